@@ -1,0 +1,69 @@
+"""The types that all acl packages share, and the protocol that a back end implements."""
+
+from . import ops
+from .activation import ActivationFunction, ActivationInfo
+from .backend import Backend, CompileOptions, Executable, Step
+from .builder import ProgramBuilder
+from .errors import (
+    AclError,
+    ArgumentError,
+    DataTypeError,
+    DeviceError,
+    FileError,
+    LimitError,
+    MissingFileError,
+    ModelError,
+    NoDeviceError,
+    NotInstalledError,
+    ShapeError,
+    StateError,
+    Status,
+    UnsupportedError,
+)
+from .geometry import DimensionRoundingType, PadStrideInfo
+from .ops import ConvolutionMethod, PaddingMode, PoolingType
+from .program import Node, Program, Value
+from .tensor import Tensor
+from .types import DataLayout, DataType, QuantizationInfo, TensorInfo
+from .window import Window
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AclError",
+    "ActivationFunction",
+    "ActivationInfo",
+    "ArgumentError",
+    "Backend",
+    "CompileOptions",
+    "ConvolutionMethod",
+    "DataLayout",
+    "DataType",
+    "DataTypeError",
+    "DeviceError",
+    "DimensionRoundingType",
+    "Executable",
+    "FileError",
+    "LimitError",
+    "MissingFileError",
+    "ModelError",
+    "NoDeviceError",
+    "Node",
+    "NotInstalledError",
+    "PadStrideInfo",
+    "PaddingMode",
+    "PoolingType",
+    "Program",
+    "ProgramBuilder",
+    "QuantizationInfo",
+    "ShapeError",
+    "StateError",
+    "Status",
+    "Step",
+    "Tensor",
+    "TensorInfo",
+    "UnsupportedError",
+    "Value",
+    "Window",
+    "ops",
+]

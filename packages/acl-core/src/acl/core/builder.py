@@ -1,0 +1,89 @@
+"""Builds a valid program node by node, folding constants and dropping dead code on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+from . import limits
+from .constant import Constant
+from .errors import AclError, LimitError, printable
+from .ops import Operator
+from .program import Node, Program, Value, live_nodes
+from .reference.evaluate import evaluate
+from .types import Array, QuantizationInfo, TensorInfo
+
+
+class ProgramBuilder:
+    """`scope` names the nodes that are added without a name, and `target` is their target hint."""
+
+    def __init__(self) -> None:
+        self.scope = ""
+        self.target: str | None = None
+        self.inputs: list[Value] = []
+        self.nodes: list[Node] = []
+        self._folded_bytes = 0
+
+    def input(self, name: str, info: TensorInfo) -> Value:
+        self.inputs.append(Value(name, info))
+        return self.inputs[-1]
+
+    def constant(self, data: npt.ArrayLike, quantization: QuantizationInfo | None = None, name: str = "") -> Value:
+        """A constant that shares `data`'s memory. Plans share packed weights only if they reuse the same `Value`."""
+        return constant_value(np.asarray(data), quantization, name or self.scope)
+
+    def add(self, op: Operator, *inputs: Value | None, name: str = "") -> Value:
+        """Add a node with one output, and return that."""
+        return self.add_node(op, inputs, name)[0]
+
+    def add_node(
+        self, op: Operator, inputs: Sequence[Value | None], name: str = "", output_names: Sequence[str] = ()
+    ) -> tuple[Value, ...]:
+        """Add a node, and return its outputs. They are constants if all of its inputs are."""
+        name = name or self.scope
+        operands = (*inputs, *[None] * (len(op.operands) - len(inputs)))
+        infos = [None if value is None else value.info for value in operands]
+        try:
+            output_infos = op.infer(infos)
+        except AclError as error:
+            if not name:
+                raise
+            raise type(error)(f"node '{printable(name)}' ({op.kind_name}): {error}") from None
+        names = output_names or [name] * len(output_infos)
+        if all(value is None or value.constant is not None for value in operands):
+            return self._fold(op, operands, names, output_infos)
+        if len(self.nodes) >= limits.MAX_NODES:
+            raise LimitError(f"the model exceeds the limit of {limits.MAX_NODES} nodes")
+        outputs = tuple(map(Value, names, output_infos))
+        self.nodes.append(Node(name, op, operands, outputs, self.target))
+        return outputs
+
+    def finish(self, outputs: Sequence[Value]) -> Program:
+        return Program(tuple(self.inputs), tuple(outputs), live_nodes(self.nodes, outputs))
+
+    def _fold(
+        self, op: Operator, inputs: Sequence[Value | None], names: Sequence[str], outputs: Sequence[TensorInfo]
+    ) -> tuple[Value, ...]:
+        present = [value for value in inputs if value is not None]
+        infos = [None if value is None else value.info for value in inputs]
+        growth = sum(info.nbytes for info in outputs) - sum(value.info.nbytes for value in present)
+        self._folded_bytes += max(0, growth)
+        if self._folded_bytes > limits.MAX_FOLDED_BYTES:
+            raise LimitError(f"folding constants needs more than the limit of {limits.MAX_FOLDED_BYTES >> 30} GiB")
+
+        def folded(index: int) -> Constant:
+            def compute(*arrays: Array) -> Array:
+                remaining = iter(arrays)
+                return evaluate(op, [None if info is None else next(remaining) for info in infos], infos)[index]
+
+            return Constant.derive((op, infos, index), [value.constant for value in present if value.constant], compute)
+
+        return tuple(Value(names[index], info, folded(index)) for index, info in enumerate(outputs))
+
+
+def constant_value(array: Array, quantization: QuantizationInfo | None = None, name: str = "") -> Value:
+    """A constant that belongs to no one program."""
+    info = TensorInfo.of(array, quantization=quantization)
+    return Value(name, info, Constant(array.astype(info.dtype, copy=False)))

@@ -1,0 +1,92 @@
+"""Constant data, and the cache through which a model's plans share what they make of it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from .types import Array
+
+_SMALL_BYTES = 16384
+_MAX_LAZY_DEPTH = 8
+
+T = TypeVar("T")
+
+
+class Constant:
+    """An array that never changes, or a recipe for one.
+
+    A derived constant, such as weights with a batch norm folded in, is computed whenever it is read and not kept, so a
+    model holds only its original and its packed weights. The same recipe on the same sources gives the same `key`,
+    which lets a new plan find packed weights without computing anything.
+    """
+
+    __slots__ = ("_array", "_compute", "_depth", "_key", "_sources")
+
+    def __init__(self, array: Array) -> None:
+        self._array: Array | None = array
+        self._compute: Callable[..., Array] | None = None
+        self._sources: tuple[Constant, ...] = ()
+        self._key: bytes | None = None
+        self._depth = 0
+
+    @classmethod
+    def derive(cls, recipe: object, sources: Sequence[Constant], compute: Callable[..., Array]) -> Constant:
+        """The result of `compute(*arrays of sources)`. The repr of `recipe` must tell apart what `compute` does."""
+        constant = cls.__new__(cls)
+        constant._array, constant._compute, constant._sources = None, compute, tuple(sources)
+        constant._key = _digest(repr(recipe).encode(), *(source.key for source in sources))
+        constant._depth = 1 + max((source._depth for source in sources), default=0)
+        if constant._depth > _MAX_LAZY_DEPTH:  # bounds the recursion, and the work that a read repeats
+            constant._array, constant._sources, constant._depth = constant.read(), (), 0
+        return constant
+
+    @property
+    def key(self) -> bytes:
+        if self._key is None:
+            array = self.read()
+            if array.nbytes <= _SMALL_BYTES:
+                self._key = _digest(f"{array.dtype.str}{array.shape}".encode(), array.tobytes())
+            else:
+                self._key = os.urandom(16)
+        return self._key
+
+    def read(self) -> Array:
+        """The data, in native byte order. It may be strided, unaligned or read-only, and must not be written."""
+        if self._array is not None:
+            return self._array
+        assert self._compute is not None
+        array = np.asarray(self._compute(*(source.read() for source in self._sources)))
+        if array.nbytes <= _SMALL_BYTES:
+            self._array = array
+        return array
+
+
+class WeightCache:
+    """Packed or uploaded weights, kept for as long as some plan uses them."""
+
+    def __init__(self) -> None:
+        self._entries: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
+        self._lock = threading.RLock()
+
+    def get(self, constant: Constant, form: Hashable, make: Callable[[Array], T]) -> T:
+        """`make(data)`, made once for each constant and `form`. The result must allow weak references."""
+        key = (constant.key, form)
+        with self._lock:
+            entry = self._entries.get(key)
+            if entry is None:
+                entry = self._entries[key] = make(constant.read())
+        return cast(T, entry)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+
+def _digest(*parts: bytes) -> bytes:
+    return hashlib.blake2b(b"".join(parts), digest_size=16).digest()

@@ -1,0 +1,101 @@
+"""The errors that acl raises, and `Status`, which holds one without raising it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+class AclError(Exception):
+    """Base of every error that acl raises for bad input or a missing resource."""
+
+
+class ArgumentError(AclError, ValueError):
+    """An argument has a value that makes no sense."""
+
+
+class ShapeError(ArgumentError):
+    """Shapes disagree."""
+
+
+class DataTypeError(ArgumentError, TypeError):
+    """A tensor has the wrong element type."""
+
+
+class ModelError(AclError, ValueError):
+    """A model is damaged, foreign or inconsistent."""
+
+
+class UnsupportedError(AclError, NotImplementedError):
+    """The request is valid, but acl or the chosen back end cannot run it."""
+
+
+class LimitError(AclError, MemoryError):
+    """A size exceeds one of acl's limits or the memory at hand."""
+
+
+class FileError(AclError, OSError):
+    """A file could not be read, written or downloaded."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file does not exist."""
+
+
+class NotInstalledError(AclError, ImportError):
+    """A back end or an optional dependency is not installed."""
+
+
+class DeviceError(AclError, RuntimeError):
+    """A device or its driver failed."""
+
+
+class NoDeviceError(DeviceError):
+    """A back end is installed, but finds no device."""
+
+
+class StateError(AclError, RuntimeError):
+    """An object was used before it was configured, or after it was closed."""
+
+
+@dataclass(frozen=True)
+class Status:
+    """The answer of a `validate` call: true when all is well, and otherwise the reason for the refusal."""
+
+    error: AclError | None = None
+
+    @classmethod
+    def of(cls, check: Callable[[], object]) -> Status:
+        """Call `check`, and hold the `AclError` that it raises, if any."""
+        try:
+            check()
+        except AclError as error:
+            return cls(error)
+        return cls()
+
+    @classmethod
+    def unsupported(cls, reason: str) -> Status:
+        return cls(UnsupportedError(reason))
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
+
+    @property
+    def reason(self) -> str:
+        return "" if self.error is None else str(self.error)
+
+    def raise_if_error(self) -> None:
+        if self.error is not None:
+            raise self.error
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def printable(text: str, limit: int = 200) -> str:
+    """`text` with control characters escaped and its length bounded, for names that come from a file."""
+    shown = text if len(text) <= limit else text[:limit] + "..."
+    if shown.isprintable():
+        return shown
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in shown)

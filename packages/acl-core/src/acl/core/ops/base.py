@@ -1,0 +1,99 @@
+"""The operator base class, and the checks that operators share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..activation import ActivationInfo
+from ..errors import ArgumentError, DataTypeError, ShapeError, UnsupportedError
+from ..types import QuantizationInfo, Shape, TensorInfo
+
+
+class Operator(ABC):
+    """A frozen description of what a node computes. Images are NHWC, and axes count from zero, never from the end."""
+
+    operands: ClassVar[tuple[str, ...]] = ("input",)  # empty for any number of them
+    optional_operands: ClassVar[int] = 0  # how many of the last operands may be None
+    weight_operands: ClassVar[tuple[int, ...]] = ()  # those that back ends need as constants
+    is_heavy: ClassVar[bool] = True  # whether a named target must run it itself, and not hand it to NumPy
+    is_view: ClassVar[bool] = False  # whether the output is the input's bytes
+
+    @property
+    def kind_name(self) -> str:
+        return type(self).__name__
+
+    def infer(self, inputs: Sequence[TensorInfo | None]) -> tuple[TensorInfo, ...]:
+        """The outputs' infos. Raises an `AclError` unless the operator and its inputs are valid together."""
+        names = self.operands or ("input",) * max(1, len(inputs))
+        infos = [*inputs, *[None] * (len(names) - len(inputs))]
+        if len(infos) > len(names):
+            raise ArgumentError(f"{self.kind_name} takes {len(names)} inputs, not {len(infos)}")
+        for name, info in zip(names[: len(names) - self.optional_operands], infos):
+            if info is None:
+                raise ArgumentError(f"{self.kind_name} lacks its {name}")
+        outputs = self._infer(*infos)
+        return outputs if isinstance(outputs, tuple) else (outputs,)
+
+    def multiply_adds(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> int:
+        return 0
+
+    @abstractmethod
+    def _infer(self, *inputs: Any, **unused: Any) -> TensorInfo | tuple[TensorInfo, ...]:
+        """`infer`, with one argument for each operand."""
+
+
+def require_rank(info: TensorInfo, rank: int, what: str) -> None:
+    if info.rank != rank:
+        raise ShapeError(f"{what} must have {rank} axes, not shape {info.shape}")
+
+
+def require_axes(axes: Sequence[int], info: TensorInfo) -> None:
+    if any(not 0 <= axis < info.rank for axis in axes) or len(set(axes)) != len(axes):
+        raise ShapeError(f"axes {tuple(axes)} do not fit shape {info.shape}")
+
+
+def require_float(info: TensorInfo, what: str = "the input") -> None:
+    if not info.data_type.is_float:
+        raise DataTypeError(f"{what} must be F32 or F16, not {info.data_type.name}")
+
+
+def require_real(info: TensorInfo, what: str = "the input") -> None:
+    """Floats, or 8-bit integers with one scale."""
+    if not (info.data_type.is_float or info.data_type.is_quantized):
+        raise DataTypeError(f"{what} must be F32, F16, QASYMM8 or QASYMM8_SIGNED, not {info.data_type.name}")
+    require_per_tensor(info, what)
+
+
+def require_per_tensor(info: TensorInfo, what: str = "the input") -> None:
+    if info.quantization is not None and info.quantization.per_channel:
+        raise UnsupportedError(f"{what} is quantized per channel, which only weights may be")
+
+
+def require_same_type(first: TensorInfo, second: TensorInfo, what: str) -> None:
+    if first.data_type is not second.data_type:
+        raise DataTypeError(f"{what} must have one type, not {first.data_type.name} and {second.data_type.name}")
+
+
+def require_fusable(activation: ActivationInfo, info: TensorInfo) -> None:
+    if not activation.is_identity and not info.data_type.is_float:
+        require_real(info)
+        if activation.bounds is None:
+            raise UnsupportedError(f"8-bit operators fuse only activations that clamp, not {activation.function.value}")
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise ShapeError(f"shapes {' and '.join(map(str, shapes))} do not broadcast") from None
+
+
+def result_info(source: TensorInfo, shape: Shape, quantization: QuantizationInfo | None) -> TensorInfo:
+    """An output of `source`'s type. An 8-bit one keeps `source`'s quantization unless it is given its own."""
+    info = TensorInfo(shape, source.data_type, quantization=quantization or source.quantization)
+    require_per_tensor(info, "the output")
+    return info

@@ -1,0 +1,182 @@
+"""Operators that move elements and compute nothing. They take any type, and keep its quantization."""
+
+from __future__ import annotations
+
+import enum
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import ArgumentError, DataTypeError, ShapeError
+from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
+from .base import Operator, broadcast, require_axes, require_per_tensor, require_same_type
+
+
+class PaddingMode(enum.Enum):
+    """The values are `numpy.pad`'s names."""
+
+    CONSTANT = "constant"
+    EDGE = "edge"
+    REFLECT = "reflect"
+    SYMMETRIC = "symmetric"
+    WRAP = "wrap"
+
+
+@dataclass(frozen=True)
+class Reshape(Operator):
+    """Per-channel scales follow their axis, which the new shape must keep whole."""
+
+    shape: Shape
+
+    is_heavy = False
+    is_view = True
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        if math.prod(self.shape) != source.size:
+            raise ShapeError(f"shape {source.shape} cannot be reshaped to {self.shape}")
+        quantization = source.quantization
+        if quantization is not None and quantization.per_channel:
+            place = math.prod(source.shape[: quantization.axis]), len(quantization.scales)
+            axes = [axis for axis, size in enumerate(self.shape) if (math.prod(self.shape[:axis]), size) == place]
+            if not axes:
+                raise ShapeError(f"reshaping {source.shape} to {self.shape} splits the axis of its scales")
+            quantization = quantization.on_axis(axes[0])
+        return TensorInfo(self.shape, source.data_type, quantization=quantization)
+
+
+@dataclass(frozen=True)
+class Reinterpret(Operator):
+    """The same stored integers with another meaning: U8 and QASYMM8, or S8 and QASYMM8_SIGNED, with any scale."""
+
+    data_type: DataType
+    quantization: QuantizationInfo | None = None
+
+    is_heavy = False
+    is_view = True
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        if source.dtype != self.data_type.dtype:
+            raise DataTypeError(f"{source.data_type.name} cannot be read as {self.data_type.name}")
+        return source.with_type(self.data_type, self.quantization)
+
+
+@dataclass(frozen=True)
+class Transpose(Operator):
+    """Output axis `i` is input axis `permutation[i]`."""
+
+    permutation: tuple[int, ...]
+
+    is_heavy = False
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        if sorted(self.permutation) != list(range(source.rank)):
+            raise ShapeError(f"{self.permutation} is no permutation of the axes of shape {source.shape}")
+        quantization = source.quantization
+        if quantization is not None and quantization.per_channel:
+            quantization = quantization.on_axis(self.permutation.index(quantization.axis))
+        shape = [source.shape[axis] for axis in self.permutation]
+        return TensorInfo(shape, source.data_type, quantization=quantization)
+
+
+@dataclass(frozen=True)
+class Slice(Operator):
+    """Takes the indices of one `range` along each axis. Steps may be negative."""
+
+    ranges: tuple[range, ...]
+
+    is_heavy = False
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_per_tensor(source)
+        if len(self.ranges) != source.rank or any(
+            indices and not (0 <= indices[0] < size and 0 <= indices[-1] < size)
+            for indices, size in zip(self.ranges, source.shape)
+        ):
+            raise ShapeError(f"the slice {self.ranges} does not fit shape {source.shape}")
+        return source.with_shape(map(len, self.ranges))
+
+
+@dataclass(frozen=True)
+class Broadcast(Operator):
+    shape: Shape
+
+    is_heavy = False
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_per_tensor(source)
+        output = source.with_shape(self.shape)
+        if broadcast(source.shape, self.shape) != self.shape:
+            raise ShapeError(f"shape {source.shape} does not broadcast to {self.shape}")
+        return output
+
+
+@dataclass(frozen=True)
+class Concat(Operator):
+    axis: int
+
+    operands = ()
+    is_heavy = False
+
+    def _infer(self, *sources: TensorInfo) -> TensorInfo:
+        first, axis = sources[0], self.axis
+        require_axes([axis], first)
+        require_per_tensor(first)
+        before, after = first.shape[:axis], first.shape[axis + 1 :]
+        for source in sources[1:]:
+            require_same_type(first, source, "the inputs")
+            if source.quantization != first.quantization:
+                raise DataTypeError(f"the inputs differ in quantization: {first.quantization}, {source.quantization}")
+            if source.rank != first.rank or (source.shape[:axis], source.shape[axis + 1 :]) != (before, after):
+                raise ShapeError(f"shapes {first.shape} and {source.shape} differ outside axis {axis}")
+        return first.with_shape((*before, sum(source.shape[axis] for source in sources), *after))
+
+
+@dataclass(frozen=True)
+class Pad(Operator):
+    """Adds (before, after) elements along each axis. `value` is a real number, quantized for an 8-bit tensor."""
+
+    padding: tuple[tuple[int, int], ...]
+    mode: PaddingMode = PaddingMode.CONSTANT
+    value: float = 0
+
+    is_heavy = False
+
+    def fill(self, info: TensorInfo) -> Array:
+        """`value` as an element of `info`."""
+        if info.quantization is not None:
+            return info.quantization.quantize(self.value, info.dtype)
+        with np.errstate(all="ignore"):
+            return np.asarray(self.value).astype(info.dtype)
+
+    def sources(self, axis: int, size: int) -> Array:
+        """The input index that each output index along `axis` reads, or -1 for the constant."""
+        indices = np.arange(size, dtype=np.int32)
+        if self.mode is PaddingMode.CONSTANT:
+            return np.pad(indices, self.padding[axis], constant_values=-1)
+        return np.pad(indices, self.padding[axis], mode=self.mode.value)
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_per_tensor(source)
+        if len(self.padding) != source.rank or any(min(sides) < 0 for sides in self.padding):
+            raise ArgumentError(f"padding {self.padding} does not fit shape {source.shape}")
+        if self.mode is not PaddingMode.CONSTANT and source.size == 0:
+            raise ShapeError(f"shape {source.shape} has no edge to pad from")
+        return source.with_shape(size + sum(sides) for size, sides in zip(source.shape, self.padding))
+
+
+@dataclass(frozen=True)
+class Take(Operator):
+    """Fixed `indices` along `axis`, as in a channel shuffle."""
+
+    axis: int
+    indices: tuple[int, ...]
+
+    is_heavy = False
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_axes([self.axis], source)
+        require_per_tensor(source)
+        if self.indices and not 0 <= min(self.indices) <= max(self.indices) < source.shape[self.axis]:
+            raise ShapeError(f"an index lies outside axis {self.axis} of shape {source.shape}")
+        return source.with_shape((*source.shape[: self.axis], len(self.indices), *source.shape[self.axis + 1 :]))

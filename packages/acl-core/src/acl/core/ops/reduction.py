@@ -1,0 +1,159 @@
+"""Pooling, reductions and normalizations. Float sums are F32 or wider."""
+
+from __future__ import annotations
+
+import enum
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import ArgumentError, DataTypeError, ShapeError, UnsupportedError
+from ..geometry import NO_PADDING, Padding, Pair, checked_extent, window_count
+from ..types import Array, DataType, QuantizationInfo, TensorInfo
+from .base import Operator, require_axes, require_float, require_per_tensor, require_rank, require_real, result_info
+
+
+class PoolingType(enum.Enum):
+    MAX = "max"
+    AVG = "avg"
+
+
+class ReduceKind(enum.Enum):
+    SUM = "sum"
+    MEAN = "mean"
+    MAX = "max"
+    MIN = "min"
+
+
+@dataclass(frozen=True)
+class Pool2D(Operator):
+    """A window that holds only padding gives the lowest value (MAX) or zero (AVG). MAX keeps the quantization."""
+
+    kind: PoolingType
+    kernel: Pair
+    stride: Pair = (1, 1)
+    padding: Padding = NO_PADDING
+    dilation: Pair = (1, 1)
+    ceil_mode: bool = False
+    count_padding: bool = False  # whether an average counts padding; it never counts ceil mode's overhang
+    quantization: QuantizationInfo | None = None
+
+    @property
+    def kind_name(self) -> str:
+        return "MaxPool2D" if self.kind is PoolingType.MAX else "AvgPool2D"
+
+    def divisors(self, axis: int, size: int) -> Array:
+        """How many taps an average counts at each output along `axis` (0 or 1) of `size` pixels; at least 1."""
+        before, after = self.padding[axis]
+        low, high = (-before, size + after) if self.count_padding else (0, size)
+        starts = np.arange(self._count(axis, size), dtype=np.int64) * self.stride[axis] - before
+        first = np.maximum(0, -((starts - low) // self.dilation[axis]))
+        end = np.minimum(self.kernel[axis], -((starts - high) // self.dilation[axis]))
+        return np.asarray(np.maximum(1, end - first), np.int32)
+
+    def _count(self, axis: int, size: int) -> int:
+        return window_count(
+            size,
+            checked_extent("a kernel size", self.kernel[axis], 1),
+            checked_extent("a stride", self.stride[axis], 1),
+            (checked_extent("padding", self.padding[axis][0], 0), checked_extent("padding", self.padding[axis][1], 0)),
+            checked_extent("a dilation", self.dilation[axis], 1),
+            self.ceil_mode,
+        )
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_rank(source, 4, "the input")
+        require_real(source)
+        if self.kind is PoolingType.MAX:
+            _require_kept(self.quantization, source)
+        batch, height, width, channels = source.shape
+        return result_info(source, (batch, self._count(0, height), self._count(1, width), channels), self.quantization)
+
+
+@dataclass(frozen=True)
+class Reduce(Operator):
+    """MAX and MIN keep the quantization."""
+
+    kind: ReduceKind
+    axes: tuple[int, ...]
+    keep_axes: bool = True
+    quantization: QuantizationInfo | None = None
+
+    @property
+    def kind_name(self) -> str:
+        return f"Reduce{self.kind.value.title()}"
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_axes(self.axes, source)
+        require_per_tensor(source)
+        if self.kind in (ReduceKind.MAX, ReduceKind.MIN):
+            _require_kept(self.quantization, source)
+        elif source.data_type is DataType.BOOL:
+            raise DataTypeError(f"{self.kind.value} takes no BOOL input")
+        kept = [(axis, size) for axis, size in enumerate(source.shape) if self.keep_axes or axis not in self.axes]
+        return result_info(source, tuple(1 if axis in self.axes else size for axis, size in kept), self.quantization)
+
+
+@dataclass(frozen=True)
+class Softmax(Operator):
+    """softmax(beta * x) along `axis`, or its logarithm (floats only)."""
+
+    axis: int
+    beta: float = 1.0
+    log: bool = False
+    quantization: QuantizationInfo | None = None
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_axes([self.axis], source)
+        (require_float if self.log else require_real)(source)
+        if not 0 < self.beta < math.inf:
+            raise ArgumentError(f"beta must be positive and finite, not {self.beta}")
+        return result_info(source, source.shape, self.quantization)
+
+
+@dataclass(frozen=True)
+class Normalize(Operator):
+    """(x - mean) / sqrt(variance + epsilon) over consecutive `axes`, then `* scale + offset` along the last axis."""
+
+    axes: tuple[int, ...]
+    epsilon: float = 1e-5
+
+    operands = ("input", "scale", "offset")
+    optional_operands = 2
+    weight_operands = (1, 2)
+
+    def _infer(self, source: TensorInfo, scale: TensorInfo | None, offset: TensorInfo | None) -> TensorInfo:
+        require_float(source)
+        require_axes(self.axes, source)
+        if not self.axes or self.axes != tuple(range(self.axes[0], self.axes[-1] + 1)):
+            raise UnsupportedError(f"normalization needs consecutive axes, not {self.axes}")
+        for name, info in (("the scale", scale), ("the offset", offset)):
+            if info is not None:
+                require_float(info, name)
+                if info.shape != source.shape[-1:]:
+                    raise ShapeError(f"{name} has shape {info.shape}, but {source.shape[-1:]} is expected")
+        return source
+
+
+@dataclass(frozen=True)
+class LocalResponseNorm(Operator):
+    """x / (bias + scale * sum of squares) ** beta, summed over `before` and `after` neighbours on the last axis."""
+
+    before: int
+    after: int
+    scale: float
+    beta: float
+    bias: float = 1.0
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_float(source)
+        require_axes([0], source)
+        checked_extent("the neighbours before", self.before, 0)
+        checked_extent("the neighbours after", self.after, 0)
+        return source
+
+
+def _require_kept(quantization: QuantizationInfo | None, source: TensorInfo) -> None:
+    if quantization not in (None, source.quantization):
+        raise UnsupportedError("a maximum or minimum keeps its input's quantization; convert the result instead")

@@ -1,0 +1,128 @@
+"""Resizing, defined by a table of taps for each axis, so that every back end samples the same pixels."""
+
+from __future__ import annotations
+
+import enum
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import limits
+from ..errors import ArgumentError, LimitError, ShapeError, UnsupportedError
+from ..geometry import Pair, checked_extent
+from ..types import Array, TensorInfo
+from .base import Operator, require_rank, require_real
+
+
+class Interpolation(enum.Enum):
+    NEAREST = "nearest"
+    LINEAR = "linear"
+    CUBIC = "cubic"
+
+
+class Coordinates(enum.Enum):
+    """Where an output pixel lies in the input. The values are ONNX's names."""
+
+    HALF_PIXEL = "half_pixel"
+    HALF_PIXEL_SYMMETRIC = "half_pixel_symmetric"
+    PYTORCH_HALF_PIXEL = "pytorch_half_pixel"
+    TF_HALF_PIXEL_FOR_NN = "tf_half_pixel_for_nn"
+    ALIGN_CORNERS = "align_corners"
+    ASYMMETRIC = "asymmetric"
+
+
+class NearestRounding(enum.Enum):
+    ROUND_PREFER_FLOOR = "round_prefer_floor"
+    ROUND_PREFER_CEIL = "round_prefer_ceil"
+    FLOOR = "floor"
+    CEIL = "ceil"
+
+
+@dataclass(frozen=True)
+class Resize(Operator):
+    """Resizes the height and width of an NHWC tensor, and keeps its quantization."""
+
+    size: Pair
+    interpolation: Interpolation = Interpolation.LINEAR
+    coordinates: Coordinates = Coordinates.HALF_PIXEL
+    scale: tuple[float, float] | None = None  # where it is not output size / input size
+    rounding: NearestRounding = NearestRounding.ROUND_PREFER_FLOOR
+    cubic_coefficient: float = -0.75
+    exclude_outside: bool = False  # whether taps beyond the edge are dropped, and not moved onto it
+    antialias: bool = False
+
+    def taps(self, axis: int, size: int) -> tuple[Array, Array]:
+        """Input indices (int32) and their weights (float64), both (outputs, taps), along `axis` of `size` pixels."""
+        positions = self._positions(axis, size)[:, None]
+        if self.interpolation is Interpolation.NEAREST:
+            indices, weights = self._nearest(positions), np.ones_like(positions)
+        else:
+            squeeze, reach = self._filter_width(axis, size)
+            indices = np.floor(positions) + np.arange(1 - reach, reach + 1)
+            weights = self._filter(np.abs(indices - positions) * squeeze)
+            if self.exclude_outside:
+                weights = np.where((indices < 0) | (indices >= size), 0, weights)
+            total = weights.sum(axis=1, keepdims=True)
+            weights = weights / np.where(total == 0, 1, total)
+        return np.clip(indices, 0, size - 1).astype(np.int32), weights
+
+    def _scale(self, axis: int, size: int) -> float:
+        return self.size[axis] / size if self.scale is None else self.scale[axis]
+
+    def _filter_width(self, axis: int, size: int) -> tuple[float, int]:
+        squeeze = min(1.0, self._scale(axis, size)) if self.antialias else 1.0
+        return squeeze, math.ceil((1 if self.interpolation is Interpolation.LINEAR else 2) / squeeze)
+
+    def _positions(self, axis: int, size: int) -> Array:
+        count = self.size[axis]
+        index = np.arange(count, dtype=np.float64)
+        # Multiplying before dividing keeps positions that are whole or half pixels exact.
+        exact = count if self.scale is None else size * self.scale[axis]
+        match self.coordinates:
+            case Coordinates.ASYMMETRIC:
+                return index * size / exact
+            case Coordinates.ALIGN_CORNERS:
+                return index * (size - 1) / (exact - 1) if exact > 1 else index * 0
+            case Coordinates.TF_HALF_PIXEL_FOR_NN:
+                return (index + 0.5) * size / exact
+            case Coordinates.PYTORCH_HALF_PIXEL if count == 1:
+                return index * 0
+            case Coordinates.HALF_PIXEL_SYMMETRIC:
+                return size / 2 * (1 - count / exact) + (index + 0.5) * size / exact - 0.5
+        return (index + 0.5) * size / exact - 0.5
+
+    def _nearest(self, positions: Array) -> Array:
+        match self.rounding:
+            case NearestRounding.ROUND_PREFER_FLOOR:
+                return np.asarray(np.ceil(positions - 0.5))
+            case NearestRounding.ROUND_PREFER_CEIL:
+                return np.asarray(np.floor(positions + 0.5))
+            case NearestRounding.CEIL:
+                return np.asarray(np.ceil(positions))
+        return np.asarray(np.floor(positions))
+
+    def _filter(self, distance: Array) -> Array:
+        if self.interpolation is Interpolation.LINEAR:
+            return np.asarray(np.maximum(0, 1 - distance))
+        a = self.cubic_coefficient
+        near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+        far = ((distance - 5) * distance + 8) * distance * a - 4 * a
+        return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        require_rank(source, 4, "the input")
+        require_real(source)
+        if 0 in source.shape[1:3]:
+            raise ShapeError(f"input {source.shape} (NHWC) has no pixels to resize")
+        if source.data_type.is_quantized and (self.interpolation is Interpolation.CUBIC or self.antialias):
+            raise UnsupportedError("8-bit tensors resize by nearest or plain linear interpolation only")
+        if not math.isfinite(self.cubic_coefficient):
+            raise ArgumentError(f"the cubic coefficient must be finite, not {self.cubic_coefficient}")
+        for axis in range(2):
+            checked_extent("an output size", self.size[axis], 1)
+            if not 1 / limits.MAX_WINDOW_EXTENT <= self._scale(axis, source.shape[1 + axis]) < math.inf:
+                raise ArgumentError(f"cannot resize {source.shape[1:3]} pixels by scales {self.scale}")
+            if self._filter_width(axis, source.shape[1 + axis])[1] * self.size[axis] > 16 * limits.MAX_WINDOW_EXTENT:
+                raise LimitError(f"resizing to {self.size} by scales {self.scale} needs too many taps")
+        return source.with_shape((source.shape[0], *self.size, source.shape[3]))

@@ -1,0 +1,99 @@
+"""Programs: operators wired together, with every shape and type known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .constant import Constant
+from .ops import Operator
+from .types import Array, DataType, Shape, TensorInfo
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor in a program: an input, a constant, or one node's output. Names are for people and may repeat."""
+
+    name: str
+    info: TensorInfo
+    constant: Constant | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return self.info.shape
+
+    @property
+    def data_type(self) -> DataType:
+        return self.info.data_type
+
+    def read(self) -> Array:
+        """The data of a constant."""
+        assert self.constant is not None, f"{self.name} is not a constant"
+        return self.constant.read()
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One use of an operator. `inputs` has an entry for each of the operator's operands, None for one left out."""
+
+    name: str
+    op: Operator
+    inputs: tuple[Value | None, ...]
+    outputs: tuple[Value, ...]
+    target: str | None = None  # the back end that the graph's author asked for
+
+    @property
+    def output(self) -> Value:
+        return self.outputs[0]
+
+    @property
+    def operands(self) -> list[Value]:
+        """The inputs that are present."""
+        return [value for value in self.inputs if value is not None]
+
+    @property
+    def input_infos(self) -> list[TensorInfo | None]:
+        return [None if value is None else value.info for value in self.inputs]
+
+    @property
+    def multiply_adds(self) -> int:
+        return self.op.multiply_adds([value.info for value in self.operands], self.output.info)
+
+    @property
+    def may_run_on_host(self) -> bool:
+        """Whether NumPy may stand in for a back end: for index work, integers and empty tensors only."""
+        infos = [value.info for value in (*self.operands, *self.outputs)]
+        if not self.op.is_heavy or any(info.size == 0 for info in infos):
+            return True
+        return not (infos[0].data_type.is_float or infos[0].data_type.is_quantized)
+
+
+@dataclass(frozen=True)
+class Program:
+    """Nodes in an order in which they can run. An output may be an input, a constant, or the same as another."""
+
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    nodes: tuple[Node, ...]
+
+    def readers(self) -> dict[Value, list[Node]]:
+        """The nodes that read each value, once for each operand that it fills."""
+        readers: dict[Value, list[Node]] = {}
+        for node in self.nodes:
+            for value in node.operands:
+                readers.setdefault(value, []).append(node)
+        return readers
+
+    def writers(self) -> dict[Value, Node]:
+        return {value: node for node in self.nodes for value in node.outputs}
+
+
+def live_nodes(nodes: Sequence[Node], outputs: Sequence[Value]) -> tuple[Node, ...]:
+    """The nodes that `outputs` depend on, in their order."""
+    needed = set(outputs)
+    live = []
+    for node in reversed(nodes):
+        if not needed.isdisjoint(node.outputs):
+            live.append(node)
+            needed.update(node.operands)
+    return tuple(reversed(live))

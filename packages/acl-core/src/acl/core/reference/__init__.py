@@ -1,0 +1,5 @@
+"""Every operator in plain NumPy: the oracle, the constant folder, and the host's stand-in for index work."""
+
+from .backend import ReferenceBackend
+
+__all__ = ["ReferenceBackend"]

@@ -1,0 +1,61 @@
+"""Computes one operator in NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import ops
+from ..errors import LimitError
+from ..types import Array, TensorInfo
+from . import elementwise, linear, movement, reduction
+from .call import Call
+
+KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...]]] = {
+    ops.Conv2D: linear.convolve,
+    ops.ConvTranspose2D: linear.convolve,
+    ops.DepthwiseConv2D: linear.convolve_depthwise,
+    ops.Dense: linear.dense,
+    ops.MatMul: linear.multiply_matrices,
+    ops.Activation: elementwise.activation,
+    ops.Binary: elementwise.binary,
+    ops.Compare: elementwise.compare,
+    ops.Where: elementwise.where,
+    ops.Convert: elementwise.convert,
+    ops.Pool2D: reduction.pool,
+    ops.Reduce: reduction.reduce,
+    ops.Softmax: reduction.softmax,
+    ops.Normalize: reduction.normalize,
+    ops.LocalResponseNorm: reduction.normalize_locally,
+    ops.Resize: reduction.resize,
+    ops.Reshape: movement.view,
+    ops.Reinterpret: movement.view,
+    ops.Transpose: movement.transpose,
+    ops.Slice: movement.take_slice,
+    ops.Broadcast: movement.broadcast,
+    ops.Concat: movement.concatenate,
+    ops.Pad: movement.pad,
+    ops.Take: movement.take,
+    ops.Gather: movement.gather,
+    ops.GatherND: movement.gather_nd,
+    ops.ArgMax: movement.arg_max,
+    ops.TopK: movement.top_k,
+}
+
+
+def evaluate(op: ops.Operator, arrays: Sequence[Array | None], infos: Sequence[TensorInfo | None]) -> list[Array]:
+    """The outputs of `op`, computed in float64 or exactly and rounded once. They may be views of the inputs."""
+    outputs = op.infer(infos)
+    if all(info.size == 0 for info in outputs):
+        return [np.empty(info.shape, info.dtype) for info in outputs]
+    try:
+        with np.errstate(all="ignore"):
+            results = KERNELS[type(op)](op, Call(arrays, infos, outputs[0]))
+            return [
+                np.asarray(result).astype(info.dtype, copy=False).reshape(info.shape)
+                for result, info in zip(results if isinstance(results, tuple) else (results,), outputs)
+            ]
+    except MemoryError as error:
+        raise LimitError(f"{op.kind_name} ran out of memory: {error}") from None

@@ -1,0 +1,244 @@
+"""What a tensor is, apart from its data: element type, layout, quantization and shape."""
+
+from __future__ import annotations
+
+import enum
+import math
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import limits
+from .errors import ArgumentError, DataTypeError, LimitError, ShapeError
+
+Array = npt.NDArray[Any]
+Shape = tuple[int, ...]
+
+
+class DataType(enum.Enum):
+    """The element type. The two QASYMM8 types are 8-bit integers that stand for real numbers."""
+
+    F32 = "F32"
+    F16 = "F16"
+    QASYMM8 = "QASYMM8"
+    QASYMM8_SIGNED = "QASYMM8_SIGNED"
+    U8 = "U8"
+    S8 = "S8"
+    S32 = "S32"
+    S64 = "S64"
+    BOOL = "BOOL"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return _DTYPES[self]
+
+    @property
+    def is_float(self) -> bool:
+        return self is DataType.F32 or self is DataType.F16
+
+    @property
+    def is_quantized(self) -> bool:
+        return self is DataType.QASYMM8 or self is DataType.QASYMM8_SIGNED
+
+    @classmethod
+    def of(cls, dtype: npt.DTypeLike, quantized: bool = False) -> DataType:
+        """The type that holds NumPy's `dtype`, in either byte order."""
+        native = np.dtype(dtype).newbyteorder("=")
+        for data_type, candidate in _DTYPES.items():
+            if candidate == native and data_type.is_quantized == (quantized and native.itemsize == 1):
+                return data_type
+        raise DataTypeError(f"tensors of {native} are not supported")
+
+
+_DTYPES: dict[DataType, np.dtype[Any]] = {
+    DataType.F32: np.dtype(np.float32),
+    DataType.F16: np.dtype(np.float16),
+    DataType.QASYMM8: np.dtype(np.uint8),
+    DataType.QASYMM8_SIGNED: np.dtype(np.int8),
+    DataType.U8: np.dtype(np.uint8),
+    DataType.S8: np.dtype(np.int8),
+    DataType.S32: np.dtype(np.int32),
+    DataType.S64: np.dtype(np.int64),
+    DataType.BOOL: np.dtype(np.bool_),
+}
+
+
+class DataLayout(enum.Enum):
+    """The order of an image tensor's axes. Operators always work in NHWC; layer functions take either."""
+
+    NHWC = "NHWC"
+    NCHW = "NCHW"
+
+    @classmethod
+    def of(cls, layout: DataLayout | str) -> DataLayout:
+        try:
+            return cls(layout.upper() if isinstance(layout, str) else layout)
+        except ValueError:
+            raise ArgumentError(f"the layout must be 'NHWC' or 'NCHW', not {layout!r}") from None
+
+
+@dataclass(frozen=True, init=False)
+class QuantizationInfo:
+    """`real = scale * (stored - zero_point)`, for a whole tensor or, with several scales, for each index of `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int
+
+    def __init__(self, scale: npt.ArrayLike, zero_point: npt.ArrayLike = 0, axis: int = 0) -> None:
+        try:
+            with np.errstate(over="ignore"):
+                scales = np.asarray(scale, np.float32).ravel()
+        except (TypeError, ValueError):
+            raise ArgumentError(f"a quantization scale must be a number, not {scale!r}") from None
+        zero_points = np.asarray(zero_point).ravel()
+        if scales.size == 0 or not (np.isfinite(scales) & (scales > 0)).all():
+            raise ArgumentError(f"quantization scales must be positive and finite, not {scales}")
+        if zero_points.dtype.kind not in "iu":
+            raise ArgumentError(f"a zero point must be an integer, not {zero_point!r}")
+        if zero_points.size not in (1, scales.size):
+            raise ArgumentError(f"{scales.size} quantization scales came with {zero_points.size} zero points")
+        object.__setattr__(self, "scales", tuple(scales.tolist()))
+        object.__setattr__(self, "zero_points", tuple(zero_points.tolist()) * (scales.size // zero_points.size))
+        object.__setattr__(self, "axis", axis if scales.size > 1 else 0)
+
+    @property
+    def per_channel(self) -> bool:
+        return len(self.scales) > 1
+
+    @property
+    def scale(self) -> float:
+        self._require_per_tensor()
+        return self.scales[0]
+
+    @property
+    def zero_point(self) -> int:
+        self._require_per_tensor()
+        return self.zero_points[0]
+
+    def quantize(self, real: npt.ArrayLike, dtype: npt.DTypeLike | DataType = np.uint8) -> Array:
+        """The 8-bit array that stands for `real`. NaN becomes the lowest value."""
+        stored = dtype.dtype if isinstance(dtype, DataType) else np.dtype(dtype)
+        if stored not in (np.uint8, np.int8):
+            raise DataTypeError(f"quantized arrays are uint8 or int8, not {stored}")
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.asarray(real, np.float32)
+            scales, zero_points = self.along_axis(values.ndim)
+            rounded = np.rint(values * (np.float32(1) / scales)) + zero_points
+        return np.asarray(np.fmin(np.fmax(rounded, np.iinfo(stored).min), np.iinfo(stored).max)).astype(stored)
+
+    def dequantize(self, stored: npt.ArrayLike) -> Array:
+        """The float32 array that `stored` stands for."""
+        values = np.asarray(stored)
+        scales, zero_points = self.along_axis(values.ndim)
+        with np.errstate(over="ignore"):
+            return np.asarray((values.astype(np.int32) - zero_points).astype(np.float32) * scales)
+
+    def along_axis(self, rank: int) -> tuple[Array, Array]:
+        """The scales and zero points, shaped to broadcast over a tensor of `rank` axes."""
+        shape = (-1,) + (1,) * (rank - 1 - self.axis % max(rank, 1)) if self.per_channel else ()
+        return np.array(self.scales, np.float32).reshape(shape), np.array(self.zero_points, np.int32).reshape(shape)
+
+    def on_axis(self, axis: int) -> QuantizationInfo:
+        """The same scales, for a tensor whose channels have moved to `axis`."""
+        return self if axis == self.axis else QuantizationInfo(self.scales, self.zero_points, axis)
+
+    def _require_per_tensor(self) -> None:
+        if self.per_channel:
+            raise ArgumentError("this quantization is per channel: it has no single scale or zero point")
+
+    def __repr__(self) -> str:
+        if self.per_channel:
+            return f"QuantizationInfo(scale={self.scales}, zero_point={self.zero_points}, axis={self.axis})"
+        return f"QuantizationInfo(scale={self.scales[0]}, zero_point={self.zero_points[0]})"
+
+
+@dataclass(frozen=True, init=False)
+class TensorInfo:
+    """A dense tensor's shape, in NumPy order, and element type."""
+
+    shape: Shape
+    data_type: DataType
+    layout: DataLayout
+    quantization: QuantizationInfo | None
+
+    def __init__(
+        self,
+        shape: Iterable[int],
+        data_type: DataType = DataType.F32,
+        layout: DataLayout | str = DataLayout.NHWC,
+        quantization: QuantizationInfo | None = None,
+    ) -> None:
+        if not isinstance(data_type, DataType):
+            raise DataTypeError(f"expected a DataType, got {data_type!r}")
+        object.__setattr__(self, "shape", _checked_shape(shape))
+        object.__setattr__(self, "data_type", data_type)
+        object.__setattr__(self, "layout", layout if isinstance(layout, DataLayout) else DataLayout.of(layout))
+        object.__setattr__(self, "quantization", quantization)
+        if data_type.is_quantized or quantization is not None:
+            self._check_quantization()
+
+    @classmethod
+    def of(
+        cls, array: Array, layout: DataLayout | str = DataLayout.NHWC, quantization: QuantizationInfo | None = None
+    ) -> TensorInfo:
+        """The info that describes `array`."""
+        return cls(array.shape, DataType.of(array.dtype, quantization is not None), layout, quantization)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return _DTYPES[self.data_type]
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def with_shape(self, shape: Iterable[int]) -> TensorInfo:
+        return TensorInfo(shape, self.data_type, self.layout, self.quantization)
+
+    def with_type(self, data_type: DataType, quantization: QuantizationInfo | None = None) -> TensorInfo:
+        return TensorInfo(self.shape, data_type, self.layout, quantization)
+
+    def _check_quantization(self) -> None:
+        quantization = self.quantization
+        if not isinstance(quantization, QuantizationInfo):
+            raise DataTypeError(f"a {self.data_type.name} tensor needs a QuantizationInfo")
+        if not self.data_type.is_quantized:
+            raise DataTypeError(f"a {self.data_type.name} tensor takes no QuantizationInfo")
+        bounds = np.iinfo(self.dtype)
+        if min(quantization.zero_points) < bounds.min or max(quantization.zero_points) > bounds.max:
+            raise ArgumentError(f"a zero point of a {self.data_type.name} tensor must be in {bounds.min}..{bounds.max}")
+        if quantization.per_channel:
+            axis, count = quantization.axis, len(quantization.scales)
+            if not -self.rank <= axis < self.rank or self.shape[axis] != count:
+                raise ShapeError(f"{count} quantization scales do not fit axis {axis} of shape {self.shape}")
+            object.__setattr__(self, "quantization", quantization.on_axis(axis % self.rank))
+
+    def __str__(self) -> str:
+        return f"{self.data_type.name} {self.shape}"
+
+
+def _checked_shape(extents: Iterable[int]) -> Shape:
+    try:
+        shape = tuple(map(operator.index, extents))
+    except TypeError:
+        raise ShapeError(f"a shape is a sequence of integers, not {extents!r}") from None
+    if len(shape) > limits.MAX_RANK:
+        raise LimitError(f"a tensor has {len(shape)} axes; the limit is {limits.MAX_RANK}")
+    if shape and min(shape) < 0:
+        raise ShapeError(f"shape {shape} has a negative extent")
+    if math.prod(filter(None, shape)) > limits.MAX_TENSOR_ELEMENTS:
+        raise LimitError(f"shape {shape} exceeds the limit of {limits.MAX_TENSOR_ELEMENTS} elements in a tensor")
+    return shape
