@@ -1,0 +1,176 @@
+"""Turns a TFLite file's main subgraph into a `Graph`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from acl.core import (
+    AclError,
+    LimitError,
+    ModelError,
+    ProgramBuilder,
+    TensorInfo,
+    UnsupportedError,
+    Value,
+    limits,
+    ops,
+)
+from acl.core.errors import printable
+from acl.core.ops.base import require_per_tensor
+
+from ...graph import Graph, Operation, TensorSpec
+from . import elementwise, linear, pieces, reduction, shapes  # noqa: F401 (they fill RULES)
+from .metadata import read_labels, read_metadata
+from .reader import read_file
+from .records import FileRecord, OperatorRecord, TensorRecord
+from .rules import RULES, Call
+from .weights import constant_of
+
+_NAMES_SHOWN = 5
+
+
+def supported_operators() -> list[str]:
+    """The builtin operators by their names in the schema, and the custom ones as "custom NAME"."""
+    return sorted(RULES)
+
+
+def import_tflite(source: bytes) -> Graph:
+    """The graph in `source`, whose constants are views of it."""
+    file = read_file(source, RULES)
+    _refuse_unsupported(file)
+    metadata = read_metadata(file.metadata)
+    return Graph(
+        metadata.get("name") or file.name or "main",
+        tuple(map(_spec, file.inputs)),
+        tuple(map(_spec, file.outputs)),
+        _constants(_check_wiring(file)),
+        tuple(map(_operation, file.operators)),
+        read_labels(source, metadata.get("label_file")),
+        metadata,
+    )
+
+
+def _refuse_unsupported(file: FileRecord) -> None:
+    refusals: dict[str, dict[str, None]] = {}
+    tensors = [*file.inputs, *file.outputs]
+    for operator in file.operators:
+        if operator.kind not in RULES:
+            refusals.setdefault(f"operator {operator.kind}", {})[operator.name] = None
+        tensors += filter(None, (*operator.inputs, *operator.outputs))
+    for tensor in tensors:
+        if tensor.refusal is not None:
+            refusals.setdefault(f"tensors with {tensor.refusal}", {})[tensor.name] = None
+    if refusals:
+        listed = "; ".join(f"{what} ({_some(list(names))})" for what, names in refusals.items())
+        raise UnsupportedError(f"the TFLite model needs what acl does not support: {listed}")
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(f"'{printable(name)}'" for name in names[:_NAMES_SHOWN]) + more
+
+
+def _check_wiring(file: FileRecord) -> list[TensorRecord]:
+    """Checks that each tensor is written once, before it is read. Returns those that are read as constants."""
+    if not file.outputs:
+        raise ModelError("the TFLite model has no outputs")
+    defined: set[str] = set()
+    constants: list[TensorRecord] = []
+
+    def define(tensor: TensorRecord) -> None:
+        if tensor.name in defined:
+            raise ModelError(f"tensor '{printable(tensor.name)}' is defined twice")
+        defined.add(tensor.name)
+
+    def read(tensor: TensorRecord) -> None:
+        if tensor.name not in defined:
+            if tensor.data is None and 0 not in tensor.shape:
+                raise ModelError(
+                    f"tensor '{printable(tensor.name)}' is read before anything writes it: "
+                    "it has lost its data, or the operators form a cycle"
+                )
+            define(tensor)
+            constants.append(tensor)
+
+    for tensor in file.inputs:
+        define(tensor)
+    for operator in file.operators:
+        if not operator.outputs or not 1 <= len(operator.inputs) <= RULES[operator.kind].most_inputs:
+            counts = f"{len(operator.inputs)} inputs and {len(operator.outputs)} outputs"
+            raise ModelError(f"{_title(operator)} cannot have {counts}")
+        for tensor in filter(None, operator.inputs):
+            read(tensor)
+        for tensor in operator.outputs:
+            define(tensor)
+    for tensor in file.outputs:
+        read(tensor)
+    return constants
+
+
+def _constants(tensors: list[TensorRecord]) -> dict[str, Value]:
+    constants, sparse_bytes = {}, 0
+    for tensor in tensors:
+        try:
+            constants[tensor.name] = constant_of(tensor)
+        except AclError as error:
+            raise _about(tensor, error) from None
+        sparse_bytes += constants[tensor.name].info.nbytes if tensor.sparsity else 0
+    if sparse_bytes > limits.MAX_FOLDED_BYTES:
+        raise LimitError(f"the sparse weights unpack to more than the limit of {limits.MAX_FOLDED_BYTES >> 30} GiB")
+    return constants
+
+
+def _spec(tensor: TensorRecord) -> TensorSpec:
+    assert tensor.data_type is not None
+    try:
+        sizes = (1 if size == -1 else size for size in tensor.signature)
+        info = TensorInfo(sizes, tensor.data_type, quantization=tensor.quantization)
+        require_per_tensor(info, "it")
+    except AclError as error:
+        raise _about(tensor, error) from None
+    shape = tuple(None if size == -1 else size for size in tensor.signature)
+    return TensorSpec(tensor.name, shape, info.dtype, info.quantization)
+
+
+def _about(tensor: TensorRecord, error: AclError) -> AclError:
+    kind = type(error) if isinstance(error, LimitError | UnsupportedError) else ModelError
+    return kind(f"tensor '{printable(tensor.name)}': {error}")
+
+
+def _operation(operator: OperatorRecord) -> Operation:
+    return Operation(
+        operator.name,
+        operator.kind.removeprefix("custom "),
+        tuple("" if tensor is None else tensor.name for tensor in operator.inputs),
+        tuple(tensor.name for tensor in operator.outputs),
+        functools.partial(_lower, operator),
+    )
+
+
+def _lower(operator: OperatorRecord, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> list[Value]:
+    call = Call(builder, operator, inputs)
+    try:
+        lowered = RULES[operator.kind].lower(call)
+        results = [lowered] if isinstance(lowered, Value) else lowered
+        if len(results) != len(operator.outputs):
+            raise ModelError(f"it has {len(results)} outputs, but the file lists {len(operator.outputs)}")
+        return [_as_declared(call, value, tensor) for value, tensor in zip(results, operator.outputs)]
+    except AclError as error:
+        if str(error).startswith("node '"):  # the builder has named it
+            raise
+        raise type(error)(f"{_title(operator)}: {error}") from None
+
+
+def _as_declared(call: Call, value: Value, tensor: TensorRecord) -> Value:
+    """TFLite's operators that move or pool elements keep the stored integers, whatever scale the output declares."""
+    assert tensor.data_type is not None
+    if value.info.dtype != tensor.data_type.dtype:
+        raise UnsupportedError(f"an output of type {tensor.type_name} from {value.data_type.name} is not supported")
+    if value.info.quantization == tensor.quantization:
+        return value
+    return call.add(ops.Reinterpret(tensor.data_type, tensor.quantization), value)
+
+
+def _title(operator: OperatorRecord) -> str:
+    return f"node '{printable(operator.name)}' ({operator.kind})"

@@ -1,0 +1,158 @@
+"""Convolutions and matrix products."""
+
+from __future__ import annotations
+
+import math
+import struct
+
+import numpy as np
+import tflite
+
+from acl.core import DataType, ModelError, ShapeError, TensorInfo, UnsupportedError, Value, ops
+from acl.core.constant import Constant
+from acl.core.geometry import NO_PADDING, Padding, Pair, checked_extent, same_padding
+from acl.core.types import Shape
+
+from .rules import FUSED, Call, rule, shape_of
+
+WINDOW = "Padding", "StrideH", "StrideW", FUSED
+_DILATION = "DilationHFactor", "DilationWFactor"
+_TRANSPOSE_BIAS_OPTIONS = struct.Struct("<3i")  # padding (1: SAME, 2: VALID), stride across, stride down
+
+
+def window(call: Call, size: Shape, kernel: Shape, dilation: Pair = (1, 1)) -> tuple[Pair, Padding]:
+    """The stride and the explicit padding of a window that slides over `size` pixels."""
+    stride = call.options["StrideH"], call.options["StrideW"]
+    if call.options["Padding"] == tflite.Padding.VALID:
+        return stride, NO_PADDING
+    if call.options["Padding"] != tflite.Padding.SAME:
+        raise UnsupportedError(f"padding number {call.options['Padding']} is not supported")
+    rows, columns = map(same_padding, size, kernel, stride, dilation)
+    return stride, (rows, columns)
+
+
+@rule("CONV_2D", 3, "Conv2DOptions", *WINDOW, *_DILATION)
+def convolve(call: Call) -> Value:
+    source, weights = shape_of(call[0], 4), shape_of(call[1], 4, "the weights")
+    dilation = call.options["DilationHFactor"], call.options["DilationWFactor"]
+    stride, padding = window(call, source[1:3], weights[1:3], dilation)
+    op = ops.Conv2D(
+        stride=stride,
+        padding=padding,
+        dilation=dilation,
+        groups=max(1, source[3] // max(1, weights[3])),
+        activation=call.activation,
+        quantization=call.quantization,
+    )
+    return call.add(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
+
+
+@rule("DEPTHWISE_CONV_2D", 3, "DepthwiseConv2DOptions", *WINDOW, *_DILATION)
+def convolve_depthwise(call: Call) -> Value:
+    """The shapes give the depth multiplier. As in LiteRT, the option is not read: converters have left it at 0."""
+    source, weights = shape_of(call[0], 4), shape_of(call[1], 4, "the weights")
+    dilation = call.options["DilationHFactor"], call.options["DilationWFactor"]
+    stride, padding = window(call, source[1:3], weights[1:3], dilation)
+    op = ops.DepthwiseConv2D(
+        stride=stride, padding=padding, dilation=dilation, activation=call.activation, quantization=call.quantization
+    )
+    filters = call.reshape(_weights(call, call[0], call[1]), weights[1:])
+    return call.add(op, call[0], filters, _bias(call, call[0], 2))
+
+
+@rule("TRANSPOSE_CONV", 4, "TransposeConvOptions", *WINDOW)
+def convolve_transposed(call: Call) -> Value:
+    _, height, width, channels = call.integers(0, 4)
+    weights = shape_of(call[1], 4, "the weights")
+    if channels != weights[0]:
+        raise ShapeError(f"weights {weights} (OHWI) do not give {channels} channels")
+    stride, padding = window(call, (height, width), weights[1:3])
+    source = shape_of(call[2], 4)
+    rows, columns = (
+        (before, (source[1 + axis] - 1) * stride[axis] + weights[1 + axis] - before - (height, width)[axis])
+        for axis, (before, _) in enumerate(padding)
+    )
+    op = ops.ConvTranspose2D(
+        stride=stride, padding=(rows, columns), activation=call.activation, quantization=call.quantization
+    )
+    return call.add(op, call[2], _weights(call, call[2], call[1]), _bias(call, call[2], 3))
+
+
+@rule("custom Convolution2DTransposeBias", 3)
+def convolve_transposed_with_bias(call: Call) -> Value:
+    """MediaPipe's operator. Its SAME padding is that of a forward convolution over the input."""
+    if len(call.operator.custom_options) < _TRANSPOSE_BIAS_OPTIONS.size:
+        raise ModelError("its options are cut short")
+    mode, across, down = _TRANSPOSE_BIAS_OPTIONS.unpack_from(call.operator.custom_options)
+    if mode not in (1, 2):
+        raise UnsupportedError(f"padding number {mode} is not supported")
+    stride = checked_extent("a stride", down, 1), checked_extent("a stride", across, 1)
+    rows, columns = map(same_padding, shape_of(call[0], 4)[1:3], shape_of(call[1], 4, "the weights")[1:3], stride)
+    op = ops.ConvTranspose2D(
+        stride=stride, padding=(rows, columns) if mode == 1 else NO_PADDING, quantization=call.quantization
+    )
+    return call.add(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
+
+
+@rule("FULLY_CONNECTED", 3, "FullyConnectedOptions", FUSED, "WeightsFormat", "KeepNumDims")
+def fully_connected(call: Call) -> Value:
+    if call.options["WeightsFormat"] != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
+        raise UnsupportedError("the weights format SHUFFLED4x16INT8 is not supported")
+    source, depth = call[0], shape_of(call[1], 2, "the weights")[1]
+    if depth == 0 or source.info.size % depth:
+        raise ShapeError(f"weights {call[1].shape} (outputs, inputs) do not fit input {source.shape}")
+    weights, bias = _weights(call, source, call[1]), _bias(call, source, 2)
+    if not call.options["KeepNumDims"]:
+        source = call.reshape(source, (source.info.size // depth, depth))
+    if weights.constant is None and source.data_type.is_float and source.info.rank > 1:
+        product = call.add(ops.MatMul(), source, _swap_last_axes(call, weights))
+        return call.activate(product if bias is None else call.add(ops.Binary(ops.BinaryKind.ADD), product, bias))
+    return call.add(ops.Dense(activation=call.activation, quantization=call.quantization), source, weights, bias)
+
+
+@rule("BATCH_MATMUL", 2, "BatchMatMulOptions", "AdjX", "AdjY")
+def multiply_matrices(call: Call) -> Value:
+    left, right = call[0], _weights(call, call[0], call[1])
+    if min(left.info.rank, right.info.rank) < 2:
+        raise ShapeError(f"matrices of shapes {left.shape} and {right.shape} cannot be multiplied")
+    if call.options["AdjX"]:
+        left = _swap_last_axes(call, left)
+    is_weights = right.constant is not None and right.info.size > 0 and math.prod(right.shape[:-2]) == 1
+    if is_weights and right.info.rank <= left.info.rank:
+        weights = call.reshape(right, right.shape[-2:])
+        weights = weights if call.options["AdjY"] else _swap_last_axes(call, weights)
+        return call.add(ops.Dense(quantization=call.quantization), left, weights)
+    right = _swap_last_axes(call, right) if call.options["AdjY"] else right
+    return call.add(ops.MatMul(quantization=call.quantization), left, right)
+
+
+def _swap_last_axes(call: Call, value: Value) -> Value:
+    *leading, rows, columns = range(value.info.rank)
+    return call.add(ops.Transpose((*leading, columns, rows)), value)
+
+
+def _weights(call: Call, source: Value, weights: Value) -> Value:
+    """Hybrid models keep 8-bit weights for float activations. They run in float."""
+    if not source.data_type.is_float or not (weights.data_type.is_quantized or weights.data_type.is_float):
+        return weights
+    quantization = weights.info.quantization
+    if (
+        weights.data_type is DataType.QASYMM8
+        and weights.constant
+        and quantization
+        and not any(quantization.zero_points)
+    ):
+        # The first hybrid converter stored signed weights under the type UINT8.
+        info = TensorInfo(weights.shape, DataType.QASYMM8_SIGNED, quantization=quantization)
+        signed = Constant.derive("signed", [weights.constant], lambda stored: stored.view(np.int8))
+        weights = Value(weights.name, info, signed)
+    return call.convert(weights, source.data_type)
+
+
+def _bias(call: Call, source: Value, index: int) -> Value | None:
+    bias = call.optional(index)
+    if bias is None:
+        return None
+    if bias.data_type is DataType.F16:
+        bias = call.convert(bias, source.data_type)
+    return call.reshape(bias, (bias.info.size,))

@@ -1,0 +1,55 @@
+"""What a TFLite file says about its tensors and operators, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from acl.core import DataType, QuantizationInfo
+from acl.core.types import Array, Shape
+
+
+@dataclass(frozen=True)
+class Sparsity:
+    """The stored values lie at the leaves of a tree, with one level for each entry of `traversal_order`."""
+
+    traversal_order: tuple[int, ...]  # the tensor's axes, then those within a block
+    block_map: tuple[int, ...]  # the tensor's axis that each axis of a block divides
+    levels: tuple[int | tuple[Array, Array], ...]  # a dense size, or (segments, indices)
+
+
+@dataclass(frozen=True)
+class TensorRecord:
+    name: str  # unique within the file
+    shape: Shape
+    signature: Shape  # the shape with -1 for each free extent
+    type_name: str
+    data_type: DataType | None  # None where acl has no such type
+    quantization: QuantizationInfo | None
+    data: memoryview | None
+    sparsity: Sparsity | None
+    refusal: str | None  # why acl cannot use the tensor
+
+
+@dataclass(frozen=True)
+class OperatorRecord:
+    kind: str
+    inputs: tuple[TensorRecord | None, ...]
+    outputs: tuple[TensorRecord, ...]
+    options: Mapping[str, Any]  # by the name of the schema's accessor
+    custom_options: bytes
+
+    @property
+    def name(self) -> str:
+        """TFLite's operators have no names of their own."""
+        return self.outputs[0].name if self.outputs else self.kind
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    name: str
+    inputs: tuple[TensorRecord, ...]
+    outputs: tuple[TensorRecord, ...]
+    operators: tuple[OperatorRecord, ...]
+    metadata: Mapping[str, memoryview]
