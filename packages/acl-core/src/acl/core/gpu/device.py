@@ -1,0 +1,109 @@
+"""What a GPU package supplies: memory, compiled kernels and a queue. A device knows no operators."""
+
+from __future__ import annotations
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..errors import DeviceError, LimitError
+from ..types import Array
+from .launch import Launch
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """What the host logic may ask of a device. The defaults are OpenGL ES 3.1's guarantees."""
+
+    group_size: int = 128
+    local_bytes: int = 16384
+    buffer_bytes: int = 2**27
+    memory_bytes: int | None = None
+    loop_iterations: int | None = None  # of one work-item, summed over all its loops
+    compute_units: int = 8
+    is_gpu: bool = True  # False for a driver that runs on the CPU, where compiling costs more than it gains
+    fast_local_memory: bool = True  # False where local memory is only cached global memory, as on Mali
+    matrix_units: bool = False  # whether the kernel `gemm_mma` is there
+
+
+class Dispatch(Protocol):
+    """A compiled launch with its arguments set."""
+
+    def bind(self, buffers: Sequence[Any]) -> None:
+        """Use `buffers`, one for each of the launch's slots, from the next submission on."""
+
+
+class Device(ABC):
+    """An in-order queue on one device. All methods but `active` are called inside `with device.active()`.
+
+    A buffer is any object that allows weak references, and gives its memory back when it is collected.
+    """
+
+    def __init__(self, name: str, identity: str, limits: Limits) -> None:
+        self.name = name
+        self.identity = identity  # the interface, the device and its driver's version: the key of what is cached
+        self.limits = limits
+        self._lock = threading.RLock()
+        self._process = os.getpid()
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Gives this thread the device. It may be nested."""
+        if os.getpid() != self._process:
+            raise forked_error()
+        with self._lock, self.entered():
+            yield
+
+    def entered(self) -> AbstractContextManager[object]:
+        """What the driver needs around its calls, such as a current context, and the translation of its errors."""
+        return nullcontext()
+
+    def allocate(self, nbytes: int) -> Any:
+        """A buffer with undefined contents, rounded up to 16 bytes."""
+        self.require_fit(nbytes)
+        return self.new_buffer(max(16, -(-nbytes // 16) * 16))
+
+    def require_fit(self, nbytes: int) -> None:
+        if nbytes > self.limits.buffer_bytes:
+            raise LimitError(
+                f"a tensor of {nbytes:,} bytes exceeds the largest buffer of {self.name}, "
+                f"{self.limits.buffer_bytes:,} bytes; use a smaller batch or image, F16, or another target"
+            )
+
+    @abstractmethod
+    def new_buffer(self, nbytes: int) -> Any: ...
+
+    @abstractmethod
+    def write(self, buffer: Any, array: Array) -> None:
+        """Queue a copy of a contiguous, non-empty `array` to the start of `buffer`. The array may change afterwards."""
+
+    @abstractmethod
+    def read(self, buffers: Sequence[Any], arrays: Sequence[Array]) -> None:
+        """Wait for the queue, and fill each contiguous, non-empty array from the start of its buffer."""
+
+    @abstractmethod
+    def prepare(self, launches: Sequence[Launch]) -> Sequence[Dispatch]:
+        """Compile the launches. Raises `DeviceError` where one does not build or the device cannot run it."""
+
+    @abstractmethod
+    def submit(self, dispatches: Sequence[Any]) -> None:
+        """Queue the dispatches. Each sees what was queued before it, and buffers are reused between them."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Wait for the queue."""
+
+    @abstractmethod
+    def time(self, dispatches: Sequence[Any]) -> list[float]:
+        """Run the dispatches, and return the seconds that each took."""
+
+
+def forked_error() -> DeviceError:
+    return DeviceError(
+        "a GPU driver cannot be used in a child that was forked after its parent opened it; "
+        "start workers with multiprocessing's 'spawn' or 'forkserver' method"
+    )
