@@ -1,0 +1,115 @@
+"""Each engine as a function from a model file to a call with NumPy arrays in and out.
+
+Peers are pinned to F32 on float models. Nothing else is imported here, because start-up is timed through this module:
+`python -m benchmarks.cpu.engines ENGINE MODEL INPUT.npy THREADS` prints its peak memory at the first result.
+"""
+
+import sys
+from collections.abc import Callable
+
+import numpy as np
+
+Run = Callable[[np.ndarray], list[np.ndarray]]
+
+
+def load_acl(path: str, threads: int) -> Run:
+    import acl.graph
+
+    return acl.graph.load(path, target="neon", threads=threads).run
+
+
+def load_onnxruntime(path: str, threads: int) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda x: session.run(None, {name: x})
+
+
+def load_openvino(path: str, threads: int) -> Run:
+    import openvino
+
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_HYPER_THREADING": True,  # or it runs one thread where two virtual CPUs share a core
+    }
+    core = openvino.Core()
+    requests = {}
+
+    def run(x: np.ndarray) -> list[np.ndarray]:
+        if x.shape not in requests:  # it is faster with every dimension fixed
+            model = core.read_model(path)
+            if model.is_dynamic():
+                model.reshape(list(x.shape))
+            requests[x.shape] = core.compile_model(model, "CPU", settings).create_infer_request()
+        return list(requests[x.shape].infer(x, share_inputs=True).to_tuple())
+
+    return run
+
+
+def load_ncnn(path: str, threads: int) -> Run:
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    net.opt.use_vulkan_compute = False
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    net.opt.use_bf16_storage = False
+    if net.load_param(path) or net.load_model(path.removesuffix(".param") + ".bin"):
+        raise RuntimeError(f"ncnn cannot load {path}")
+    names = [f"out{index}" for index in range(len(net.output_names()))]
+
+    def run(x: np.ndarray) -> list[np.ndarray]:
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(x[0]).clone())
+            return [np.array(extractor.extract(name)[1]) for name in names]
+
+    return run
+
+
+def load_litert(path: str, threads: int) -> Run:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(path, num_threads=threads)  # XNNPACK is its default
+    interpreter.allocate_tensors()
+    source = interpreter.get_input_details()[0]["index"]
+    results = [output["index"] for output in interpreter.get_output_details()]
+
+    def run(x: np.ndarray) -> list[np.ndarray]:
+        interpreter.set_tensor(source, x)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in results]
+
+    return run
+
+
+class Engine:
+    def __init__(self, title: str, load: Callable[[str, int], Run], distribution: str, *suffixes: str) -> None:
+        self.title, self.load, self.distribution, self.suffixes = title, load, distribution, suffixes
+
+
+ENGINES = {
+    "acl": Engine("acl", load_acl, "acl-neon", ".onnx", ".tflite"),
+    "onnxruntime": Engine("ONNX Runtime", load_onnxruntime, "onnxruntime", ".onnx"),
+    "openvino": Engine("OpenVINO", load_openvino, "openvino", ".onnx", ".tflite"),
+    "ncnn": Engine("ncnn", load_ncnn, "ncnn", ".onnx"),
+    "litert": Engine("LiteRT", load_litert, "ai-edge-litert", ".tflite"),
+}
+
+
+def peak_resident_bytes() -> int:
+    """Of this program alone: `getrusage` would include what the parent held when it forked."""
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM:"))
+
+
+if __name__ == "__main__":
+    engine, model_path, input_path, thread_count = sys.argv[1:]
+    ENGINES[engine].load(model_path, int(thread_count))(np.load(input_path))
+    print(peak_resident_bytes(), flush=True)

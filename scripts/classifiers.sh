@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Export the classifiers of the tests and benchmarks that FOLDER lacks: classifiers.sh FOLDER [PYTHON]
+# PyTorch (about 6 GB) goes into an environment of its own, which is removed afterwards.
+set -euo pipefail
+folder=$1 python=${2:-python3}
+
+missing=()
+for name in resnet18 resnet50 mobilenet_v1 mobilenet_v2 mobilenet_v3_small efficientnet_b0 squeezenet1_1 \
+    convnext_atto densenet121 shufflenet_v2_x1_0 dynamic/{resnet18,resnet50,mobilenet_v2}; do
+    [ -f "$folder/$name.onnx" ] || missing+=("$folder/$name.onnx")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+echo "Exporting ${#missing[@]} classifiers to $folder. This takes some minutes, once."
+mkdir -p "$folder"
+environment=$(mktemp -d "$folder/.export-XXXXXX")  # /tmp may be too small
+trap 'rm -rf "$environment"' EXIT
+"$python" -m venv "$environment"
+TMPDIR=$environment "$environment/bin/python" -m pip install --quiet --no-compile --no-cache-dir \
+    'torch>=2.9' torchvision timm onnx onnxscript scikit-image
+"$environment/bin/python" "$(dirname "$0")/export_classifiers.py" "${missing[@]}"
