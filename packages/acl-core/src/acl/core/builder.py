@@ -83,6 +83,14 @@ class ProgramBuilder:
         return tuple(Value(names[index], info, folded(index)) for index, info in enumerate(outputs))
 
 
+def unfold(value: Value) -> tuple[Operator, Value] | None:
+    """The operator and the operand of the one-operand node that was folded into `value`, if there was one."""
+    match value.constant and value.constant.origin:
+        case (Operator() as op, [TensorInfo() as info], 0), [source]:
+            return op, Value(value.name, info, source)
+    return None
+
+
 def constant_value(array: Array, quantization: QuantizationInfo | None = None, name: str = "") -> Value:
     """A constant that belongs to no one program."""
     info = TensorInfo.of(array, quantization=quantization)

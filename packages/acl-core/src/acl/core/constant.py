@@ -27,13 +27,14 @@ class Constant:
     which lets a new plan find packed weights without computing anything.
     """
 
-    __slots__ = ("_array", "_compute", "_depth", "_key", "_sources")
+    __slots__ = ("_array", "_compute", "_depth", "_key", "_recipe", "_sources")
 
     def __init__(self, array: Array) -> None:
         self._array: Array | None = array
         self._compute: Callable[..., Array] | None = None
         self._sources: tuple[Constant, ...] = ()
         self._key: bytes | None = None
+        self._recipe: object = None
         self._depth = 0
 
     @classmethod
@@ -41,6 +42,7 @@ class Constant:
         """The result of `compute(*arrays of sources)`. The repr of `recipe` must tell apart what `compute` does."""
         constant = cls.__new__(cls)
         constant._array, constant._compute, constant._sources = None, compute, tuple(sources)
+        constant._recipe = recipe
         constant._key = _digest(repr(recipe).encode(), *(source.key for source in sources))
         constant._depth = 1 + max((source._depth for source in sources), default=0)
         if constant._depth > _MAX_LAZY_DEPTH:  # bounds the recursion, and the work that a read repeats
@@ -56,6 +58,11 @@ class Constant:
             else:
                 self._key = os.urandom(16)
         return self._key
+
+    @property
+    def origin(self) -> tuple[object, tuple[Constant, ...]]:
+        """The recipe and the sources of a derived constant. One that stands by itself has no sources."""
+        return self._recipe, self._sources
 
     def read(self) -> Array:
         """The data, in native byte order. It may be strided, unaligned or read-only, and must not be written."""

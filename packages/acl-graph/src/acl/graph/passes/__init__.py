@@ -1,0 +1,28 @@
+"""Rewrites of a program that keep its results and make it quicker.
+
+They run for each new input shape, so each is one sweep over the nodes, and none reads a large constant.
+"""
+
+from __future__ import annotations
+
+from acl.core import ArgumentError, Program
+
+from .activations import recognise_activations
+from .fusion import fuse_layers
+from .layout import cancel_transposes
+from .precision import narrow_to_half
+from .quantization import quantize_operators
+from .simplify import simplify
+
+__all__ = ["optimize"]
+
+
+def optimize(program: Program, *, fuse: bool = True, precision: str = "f32") -> Program:
+    """A program with the same inputs and results. With `fuse=False`, every layer keeps a node and a tensor."""
+    if precision not in ("f32", "f16"):
+        raise ArgumentError(f"precision must be 'f32' or 'f16', not {precision!r}")
+    program = simplify(cancel_transposes(simplify(program)))
+    program = quantize_operators(program)
+    if fuse:
+        program = fuse_layers(recognise_activations(program))
+    return narrow_to_half(program) if precision == "f16" else program

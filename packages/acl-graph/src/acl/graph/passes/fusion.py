@@ -1,0 +1,101 @@
+"""Folds the work that follows a convolution, a dense layer or a normalization into it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from acl.core import ActivationInfo, Program, Value, ops
+
+from .absorption import absorb_into_pool, absorb_into_weights
+from .activations import merged_clamps
+from .affine import Affine, mapped, scaled
+from .rewriter import WEIGHTED, Match, Rewriter, Rule
+
+
+def fuse_layers(program: Program) -> Program:
+    rules: dict[type[ops.Operator], list[Rule]] = {
+        ops.Activation: [_fold_affine, _fuse_activation],
+        ops.Binary: [_fold_affine, _fuse_residual],
+        ops.Pool2D: [absorb_into_pool],
+    }
+    program = Rewriter.sweep(program, rules | {kind: [absorb_into_weights] for kind in WEIGHTED})
+    return Rewriter.sweep(program, {ops.Binary: [_batch_norm_as_depthwise]})
+
+
+def _fold_affine(rw: Rewriter, node: Match[ops.Activation | ops.Binary]) -> Value | None:
+    source = node.operand(node.source.constant is not None)
+    layer = rw.private(source, (ops.Weighted, ops.Normalize))
+    if not layer or node.output in rw.exact or not (affine := Affine.of(node)):
+        return None
+    op, (_, weights, bias, *rest) = layer.op, layer.inputs
+    if any(value is not None and value.constant is None for value in (weights, bias)):
+        return None
+    activation = node.op.activation if isinstance(node.op, ops.Binary) else ActivationInfo()
+    channels = node.output.shape[-1]
+    if bias is not None or affine.shifts:
+        bias = mapped(bias, affine.scale, affine.offset, channels, node.name)
+    if isinstance(op, ops.Normalize):
+        weights = mapped(weights, affine.scale, affine.scale if weights is None else 0, channels, node.name)
+        result = rw.add(op, layer.source, weights, bias, name=layer.name)
+        return result if activation.is_identity else rw.add(ops.Activation(activation), result)
+    assert isinstance(op, ops.Weighted)
+    assert weights is not None
+    if not op.activation.is_identity or (affine.scales and rest[0] is not None):
+        return None
+    if affine.scales:
+        weights = scaled(weights, affine.scale.reshape(-1, *[1] * (weights.info.rank - 1 - op.filter_axis)))
+    return rw.add(replace(op, activation=activation), layer.source, weights, bias, *rest, name=layer.name)
+
+
+def _fuse_activation(rw: Rewriter, node: Match[ops.Activation]) -> Value | None:
+    activation, source = node.op.activation, node.source
+    # An 8-bit activation with another scale is a second rounding, which an epilogue would skip.
+    clamps_in_place = source.data_type.is_quantized and activation.bounds and source.info == node.output.info
+    if not (source.data_type.is_float or clamps_in_place) or source in rw.exact:
+        return None
+    # Clamping commutes with a maximum, so it can go back past one.
+    pool = rw.private(source, ops.Pool2D)
+    if pool and not (pool.op.kind is ops.PoolingType.MAX and activation.bounds and _sees_real_pixels(pool.op)):
+        return None
+    layer = rw.private(pool.source if pool else source, (ops.Weighted, ops.Binary))
+    if not layer or not isinstance(layer.op, (ops.Weighted, ops.Binary)):
+        return None
+    if (merged := merged_clamps(layer.op.activation, activation)) is None:
+        return None
+    name = layer.output.name if pool else node.output.name
+    result = rw.add_node(replace(layer.op, activation=merged), layer.inputs, layer.name, [name])[0]
+    return rw.add(pool.op, result, name=pool.name) if pool else result
+
+
+def _sees_real_pixels(op: ops.Pool2D) -> bool:
+    return op.dilation == (1, 1) and all(max(sides) < size for sides, size in zip(op.padding, op.kernel))
+
+
+def _fuse_residual(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+    if node.op.kind is not ops.BinaryKind.ADD or not node.output.data_type.is_float:
+        return None
+    # The later layer takes the other's result, so that neither has to move.
+    for result, residual in sorted(node.either_way, key=lambda pair: -rw.place(pair[0])):
+        layer = rw.private(result, WEIGHTED)
+        if not layer or layer.inputs[3] is not None or not layer.op.activation.is_identity:
+            continue
+        if residual.shape == result.shape and residual.constant is None:
+            op = replace(layer.op, activation=node.op.activation)
+            return rw.add(op, *layer.inputs[:3], residual, name=layer.name)
+    return None
+
+
+def _batch_norm_as_depthwise(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+    """Two passes over a map that no layer could absorb become one: a depthwise convolution of a single tap."""
+    earlier = rw.private(node.operand(node.source.constant is not None), ops.Binary)
+    if not earlier or not earlier.op.activation.is_identity or node.output.info.rank != 4 or node.output in rw.exact:
+        return None
+    first, second = Affine.of(earlier), Affine.of(node)
+    if not (first and second and node.output.info.size and (affine := second.after(first))):
+        return None
+    channels = node.output.shape[3]
+    weights = rw.add(ops.Reshape((1, 1, channels)), mapped(None, 0, affine.scale, channels, node.name))
+    if weights.data_type is not node.output.data_type:
+        weights = rw.add(ops.Convert(node.output.data_type), weights)
+    bias = mapped(None, 0, affine.offset, channels, node.name)
+    return rw.add(ops.DepthwiseConv2D(activation=node.op.activation), affine.source, weights, bias)

@@ -1,0 +1,131 @@
+"""Turns float operators between dequantization and quantization into 8-bit ones. Every requantization stays."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acl.core import ActivationInfo, DataType, Program, Status, TensorInfo, Value, ops
+from acl.core.builder import unfold
+from acl.core.quantized import quantization_of
+
+from .activations import merged_clamps
+from .affine import derive
+from .rewriter import Match, Rewriter, Rule
+
+_MOVERS = (ops.Reshape, ops.Transpose, ops.Slice, ops.Take, ops.Broadcast, ops.Pad, ops.Pool2D, ops.Resize, ops.Concat)
+_REQUANTIZING = (ops.Weighted, ops.Binary, ops.MatMul, ops.Activation, ops.Pool2D, ops.Reduce, ops.Softmax)
+
+
+def quantize_operators(program: Program) -> Program:
+    if not any(_is_quantizing(node.op, node.operands[0]) for node in program.nodes):
+        return program
+    rules: dict[type[ops.Operator], list[Rule]] = {kind: [_dequantize_later] for kind in _MOVERS}
+    return Rewriter.sweep(program, rules | {ops.Convert: [_quantize_earlier]})
+
+
+def _is_quantizing(op: ops.Operator, source: Value) -> bool:
+    return isinstance(op, ops.Convert) and op.data_type.is_quantized and source.data_type is DataType.F32
+
+
+def _only_selects(op: ops.Operator) -> bool:
+    """Whether each result is an element of an operand, or zero."""
+    if isinstance(op, ops.Pad):
+        return op.value == 0
+    if isinstance(op, ops.Pool2D):
+        return op.kind is ops.PoolingType.MAX and all(max(pad) < size for pad, size in zip(op.padding, op.kernel))
+    return not isinstance(op, ops.Resize) or (op.interpolation is ops.Interpolation.NEAREST and not op.antialias)
+
+
+def _dequantize_later(rw: Rewriter, node: Match[ops.Operator]) -> Value | None:
+    stored = [value and _stored(rw, value) for value in node.inputs]
+    if _only_selects(node.op) and all(stored) and _is_valid(node.op, stored):
+        return rw.add(ops.Convert(DataType.F32), rw.add(node.op, *stored))
+    return None
+
+
+def _quantize_earlier(rw: Rewriter, node: Match[ops.Convert]) -> Value | None:
+    output = node.output.info
+    if not _is_quantizing(node.op, node.source) or quantization_of(output).per_channel:
+        return None
+    if (stored := _stored(rw, node.source)) is not None:
+        return _requantized(rw, stored, output)
+    layer = rw.private(node.source, ops.Operator)
+    clamp = ActivationInfo()
+    if layer and isinstance(layer.op, ops.Activation) and layer.op.activation.bounds and not _stored(rw, layer.source):
+        clamp, layer = layer.op.activation, rw.private(layer.source, ops.Operator)
+    if layer is None or (operands := _stored_operands(rw, layer)) is None:
+        return None
+    op: Any = layer.op
+    if isinstance(op, ops.Concat):
+        operands = [value and _requantized(rw, value, output) for value in operands]
+    elif isinstance(op, _REQUANTIZING):
+        op = replace(op, quantization=output.quantization)
+    elif not isinstance(op, ops.Resize):
+        return None
+    if isinstance(op, (ops.Weighted, ops.Binary)) and (merged := merged_clamps(op.activation, clamp)):
+        op, clamp = replace(op, activation=merged), ActivationInfo()
+    if not _is_valid(op, operands) or op.infer([value and value.info for value in operands]) != (output,):
+        return None
+    result = rw.add(op, *operands, name=layer.name)
+    return result if clamp.is_identity else rw.add(ops.Activation(clamp), result)
+
+
+def _requantized(rw: Rewriter, stored: Value, like: TensorInfo) -> Value:
+    if (stored.data_type, stored.info.quantization) == (like.data_type, like.quantization):
+        return stored
+    return rw.add(ops.Convert(like.data_type, like.quantization), stored)
+
+
+def _stored_operands(rw: Rewriter, layer: Match[ops.Operator]) -> list[Value | None] | None:
+    """The 8-bit operands of a float node, with the bias as S32."""
+    if not isinstance(layer.op, ops.Weighted):
+        operands = [value and _stored(rw, value) for value in layer.inputs]
+        return operands if all(operands) else None
+    _, _, bias, residual = layer.inputs
+    source, weights = _stored(rw, layer.source), _stored(rw, layer.operand(1), per_channel=True)
+    if source is None or weights is None or residual is not None:
+        return None
+    if bias is None:
+        return [source, weights]
+    units = quantization_of(source.info).scale * np.array(quantization_of(weights.info).scales)
+    if bias.constant is None or units.size not in (1, bias.info.size) or not (abs(bias.read()) < units * 2**30).all():
+        return None
+    integers = Value(bias.name, bias.info.with_type(DataType.S32), bias.constant)
+    return [source, weights, derive(integers, "quantize bias", units, lambda array: np.rint(array / units))]
+
+
+def _stored(rw: Rewriter, value: Value, per_channel: bool = False) -> Value | None:
+    """The 8-bit tensor that `value` was dequantized from."""
+    if value.data_type is not DataType.F32:
+        return None
+    if value.constant is not None:
+        stored = _stored_constant(rw, value)
+    else:
+        stored = node.source if (node := rw.writer(value, ops.Convert)) else None
+    if stored is None or stored.info.quantization is None:
+        return None
+    return stored if per_channel or not stored.info.quantization.per_channel else None
+
+
+def _stored_constant(rw: Rewriter, value: Value) -> Value | None:
+    """Goes back through the folded reshapes and transposes of a constant, and does them again on its 8-bit source."""
+    moves: list[ops.Operator] = []
+    while (origin := unfold(value)) is not None:
+        op, value = origin
+        if isinstance(op, ops.Convert) and value.data_type.is_quantized:
+            for move in reversed(moves):
+                if not _is_valid(move, [value]):
+                    return None
+                value = rw.add(move, value)
+            return value
+        if not isinstance(op, (ops.Reshape, ops.Transpose)):
+            break
+        moves.append(op)
+    return None
+
+
+def _is_valid(op: ops.Operator, operands: list[Value | None]) -> bool:
+    return Status.of(lambda: op.infer([value and value.info for value in operands])).ok

@@ -1,0 +1,181 @@
+"""Removes operators that do nothing, and writes the rest in their plainest form."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from acl.core import DataType, Program, Value, ops
+from acl.core.geometry import NO_PADDING
+from acl.core.types import Shape
+
+from .rewriter import Match, Rewriter
+
+MAX_PICKED = 1 << 14  # indices that a Take may list
+_MAX_JOINED = 256  # operands that a Concat may gain from another
+
+
+def simplify(program: Program) -> Program:
+    return Rewriter.sweep(
+        program,
+        {
+            ops.Activation: [_drop_identity],
+            ops.Binary: [_broadcast_implicitly],
+            ops.Broadcast: [_reshape_if_same_size],
+            ops.Concat: [_flatten_concat],
+            ops.Convert: [_drop_conversion],
+            ops.Gather: [_gather_as_take],
+            ops.Pad: [_reshape_if_same_size],
+            ops.Pool2D: [_pool_as_reduction],
+            ops.Reduce: [_drop_reduction],
+            ops.Reinterpret: [_merge_reinterpretations],
+            ops.Reshape: [_merge_reshapes],
+            ops.Resize: [_drop_resize],
+            ops.Slice: [_merge_picks],
+            ops.Take: [_merge_picks],
+        },
+    )
+
+
+def reshape(rw: Rewriter, value: Value, shape: Shape) -> Value:
+    if earlier := rw.writer(value, ops.Reshape):
+        value = earlier.source
+    return value if value.shape == shape else rw.add(ops.Reshape(shape), value)
+
+
+def picked(match: Match[ops.Slice | ops.Take]) -> tuple[int, Sequence[int]] | None:
+    """The axis and the indices, for a node that picks along one axis and leaves the others whole."""
+    if isinstance(match.op, ops.Take):
+        return match.op.axis, match.op.indices
+    cuts = [cut for cut, size in zip(enumerate(match.op.ranges), match.source.shape) if cut[1] != range(size)]
+    return cuts[0] if len(cuts) == 1 and len(cuts[0][1]) <= MAX_PICKED else None
+
+
+def pick(rw: Rewriter, value: Value, axis: int, indices: Sequence[int]) -> Value:
+    """`indices` along `axis`, as one Take, a Slice where they are evenly spaced, or nothing."""
+    if (earlier := rw.writer(value, (ops.Slice, ops.Take))) and (cut := picked(earlier)) and cut[0] == axis:
+        value, indices = earlier.source, [cut[1][index] for index in indices]
+    step = indices[1] - indices[0] if len(indices) > 1 else 1
+    if step < 1 or any(second - first != step for first, second in itertools.pairwise(indices)):
+        return rw.add(ops.Take(axis, tuple(indices)), value)
+    if len(indices) == value.shape[axis]:
+        return value
+    ranges = [range(size) for size in value.shape]
+    ranges[axis] = range(indices[0], indices[-1] + 1, step)
+    return rw.add(ops.Slice(tuple(ranges)), value)
+
+
+def _merge_picks(rw: Rewriter, node: Match[ops.Slice | ops.Take]) -> Value | None:
+    source = node.source
+    if node.output.info.size == 0:
+        return None
+    if isinstance(node.op, ops.Slice) and node.op.ranges == tuple(map(range, source.shape)):
+        return source
+    if (cut := picked(node)) is None or (isinstance(cut[1], range) and cut[1].step < 0):
+        return None
+    axis, indices = cut
+    # An axis that a Reshape has split off the channels: pick the channels themselves.
+    if (split := rw.writer(source, ops.Reshape)) and split.source.shape:
+        *outer, channels = split.source.shape
+        inner = math.prod(source.shape[axis + 1 :])
+        if (
+            channels <= MAX_PICKED
+            and len(indices) <= source.shape[axis]
+            and channels % (source.shape[axis] * inner) == 0
+        ):
+            chosen = np.arange(channels).reshape(-1, source.shape[axis], inner)[:, list(indices)]
+            return reshape(rw, pick(rw, split.source, len(outer), chosen.ravel().tolist()), node.output.shape)
+    return pick(rw, source, axis, indices)
+
+
+def _gather_as_take(rw: Rewriter, node: Match[ops.Gather]) -> Value | None:
+    indices, size = node.operand(1), node.source.shape[node.op.axis]
+    if indices.constant is None or node.op.batch_axes or not 0 < indices.info.size <= MAX_PICKED:
+        return None
+    listed = indices.read().ravel().tolist()
+    if not -size <= min(listed) <= max(listed) < size:
+        return None
+    return reshape(rw, pick(rw, node.source, node.op.axis, [index % size for index in listed]), node.output.shape)
+
+
+def _merge_reshapes(rw: Rewriter, node: Match[ops.Reshape]) -> Value | None:
+    if node.source.shape == node.output.shape or rw.writer(node.source, ops.Reshape):
+        return reshape(rw, node.source, node.output.shape)
+    return None
+
+
+def _reshape_if_same_size(rw: Rewriter, node: Match[ops.Broadcast | ops.Pad]) -> Value | None:
+    return reshape(rw, node.source, node.output.shape) if node.source.info.size == node.output.info.size > 0 else None
+
+
+def _drop_identity(rw: Rewriter, node: Match[ops.Activation]) -> Value | None:
+    unbounded = node.op.activation.bounds == (-math.inf, math.inf)
+    return node.source if unbounded and node.source.info == node.output.info else None
+
+
+def _drop_conversion(rw: Rewriter, node: Match[ops.Convert]) -> Value | None:
+    if node.source.info == node.output.info:
+        return node.source
+    # There and back again, by way of a type that holds every value.
+    earlier = rw.writer(node.source, ops.Convert)
+    if earlier and earlier.source.info == node.output.info and node.source.data_type is DataType.F32:
+        return earlier.source if node.output.info.dtype.itemsize <= 2 else None
+    return None
+
+
+def _merge_reinterpretations(rw: Rewriter, node: Match[ops.Reinterpret]) -> Value | None:
+    earlier = rw.writer(node.source, ops.Reinterpret)
+    source = earlier.source if earlier else node.source
+    return source if source.info == node.output.info else rw.add(node.op, source)
+
+
+def _flatten_concat(rw: Rewriter, node: Match[ops.Concat]) -> Value | None:
+    parts: list[Value | None] = []
+    for part in filter(None, node.inputs):
+        inner = rw.private(part, ops.Concat)
+        if inner and inner.op == node.op and len(inner.inputs) <= _MAX_JOINED:
+            parts += inner.inputs
+        elif part.shape[node.op.axis]:
+            parts.append(part)
+    if len(parts) == 1:
+        return parts[0]
+    return rw.add(node.op, *parts) if parts and tuple(parts) != node.inputs else None
+
+
+def _broadcast_implicitly(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+    for index in range(2):
+        if (spread := rw.writer(node.operand(index), ops.Broadcast)) and (
+            node.operand(1 - index).shape == node.output.shape
+        ):
+            operands = list(node.inputs)
+            operands[index] = spread.source
+            return rw.add(node.op, *operands)
+    return None
+
+
+def _pool_as_reduction(rw: Rewriter, node: Match[ops.Pool2D]) -> Value | None:
+    op, source = node.op, node.source
+    if op.padding != NO_PADDING or op.dilation != (1, 1):
+        return None
+    if op.kernel == (1, 1) and op.stride == (1, 1) and source.info == node.output.info:
+        return source
+    if op.kernel != source.shape[1:3]:
+        return None
+    kind = ops.ReduceKind.MEAN if op.kind is ops.PoolingType.AVG else ops.ReduceKind.MAX
+    return rw.add(ops.Reduce(kind, (1, 2), quantization=op.quantization), source)
+
+
+def _drop_reduction(rw: Rewriter, node: Match[ops.Reduce]) -> Value | None:
+    source, output = node.source.info, node.output.info
+    if source.size == output.size > 0 and source.quantization == output.quantization:
+        return reshape(rw, node.source, output.shape)
+    return None
+
+
+def _drop_resize(rw: Rewriter, node: Match[ops.Resize]) -> Value | None:
+    op = node.op
+    shifts = op.coordinates is ops.Coordinates.TF_HALF_PIXEL_FOR_NN
+    return node.source if node.source.shape == node.output.shape and op.scale in (None, (1, 1)) and not shifts else None

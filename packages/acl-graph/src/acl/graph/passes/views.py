@@ -1,0 +1,145 @@
+"""Reshapes and transposes that are put off until some operator needs their result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from acl.core import Value, limits, ops
+from acl.core.types import Shape
+
+from .rewriter import Rewriter
+from .simplify import MAX_PICKED
+
+Order = tuple[int, ...]
+Run = tuple[int, int]  # a count of steps, and their stride in elements
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A tensor of `shape` whose elements are `base`'s, in the order of the nested loops `runs`."""
+
+    base: Value
+    shape: Shape
+    runs: tuple[Run, ...]
+
+    @classmethod
+    def of(cls, value: Value) -> View:
+        size = value.info.size
+        return cls(value, value.shape, ((size, 1),) if size > 1 else ())
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_free(self) -> bool:
+        """Whether no element moves."""
+        return len(self.runs) <= 1
+
+    @property
+    def only_shuffles_channels(self) -> bool:
+        channels = self.shape[-1]
+        if self.base.shape[-1] != channels or channels > MAX_PICKED:
+            return False
+        count, stride = self.runs[0]
+        return count * stride == self.size and channels % stride == 0
+
+    def reshaped(self, shape: Shape) -> View:
+        return View(self.base, shape, self.runs)
+
+    def transposed(self, order: Order) -> View | None:
+        """None where no single Transpose of the base gives the result."""
+        axes = self.runs_by_axis()
+        if axes is None:
+            return None
+        runs = _joined(run for axis in order for run in axes[axis])
+        return View(self.base, permuted(self.shape, order), runs) if len(runs) <= limits.MAX_RANK else None
+
+    def runs_by_axis(self) -> list[list[Run]] | None:
+        """None where an axis ends in the middle of a run's step."""
+        pending = list(reversed(self.runs))
+        axes: list[list[Run]] = []
+        for extent in self.shape:
+            axes.append([])
+            while extent > 1:
+                count, stride = pending.pop()
+                if extent % count:
+                    if count % extent:
+                        return None
+                    pending.append((count // extent, stride))
+                    count, stride = extent, stride * count // extent
+                axes[-1].append((count, stride))
+                extent //= count
+        return axes
+
+    def stored_order(self) -> Order:
+        """The axes, outermost in the base first."""
+        strides = {axis: min(run[1] for run in runs) for axis, runs in enumerate(self.runs_by_axis() or ()) if runs}
+        order = sorted(strides, key=strides.__getitem__, reverse=True)
+        if (matched := _matching_order(order, self.shape, self.base.shape)) is not None:
+            return matched
+        return tuple(range(len(self.shape))) if order == sorted(order) else _units_first(order, self.shape)
+
+    def materialise(self, rw: Rewriter, name: str) -> Value:
+        """Add the fewest nodes that compute this view."""
+        value = self.base
+        for op in self._operators():
+            if not (isinstance(op, ops.Reshape) and op.shape == value.shape):
+                value = rw.add_node(op, [value], output_names=[name])[0]
+        return value
+
+    def _operators(self) -> list[ops.Operator]:
+        last = ops.Reshape(self.shape)
+        if self.is_free:
+            return [last]
+        if (order := self._base_order()) is not None:
+            return [ops.Transpose(order), last]
+        stored = sorted(self.runs, key=lambda run: run[1], reverse=True)
+        if self.only_shuffles_channels:
+            runs = [(self.shape[-1] // self.runs[0][1], self.runs[0][1]), *self.runs[1:]]
+            indices = sum(np.ix_(*(np.arange(count) * stride for count, stride in runs)))
+            return [ops.Take(self.base.info.rank - 1, tuple(np.ravel(indices).tolist())), last]
+        return [ops.Reshape(tuple(run[0] for run in stored)), ops.Transpose(tuple(map(stored.index, self.runs))), last]
+
+    def _base_order(self) -> Order | None:
+        """The permutation of the base's own axes that gives these runs, if there is one."""
+        shape = self.base.shape
+        strides = {axis: math.prod(shape[axis + 1 :]) for axis, extent in enumerate(shape) if extent > 1}
+        if not {run[1] for run in self.runs} <= set(strides.values()):
+            return None
+        order = [axis for count, low in self.runs for axis, stride in strides.items() if low <= stride < low * count]
+        return _matching_order(order, shape, self.shape) or _units_first(order, shape)
+
+
+def permuted(items: Sequence[int], order: Order) -> Shape:
+    return tuple([items[axis] for axis in order])
+
+
+def ranks(order: Sequence[int]) -> Order:
+    """The permutation that sorts `order`, and so undoes it."""
+    return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
+def _joined(runs: Iterable[Run]) -> tuple[Run, ...]:
+    joined: list[Run] = []
+    for count, stride in runs:
+        if joined and joined[-1][1] == count * stride:
+            count *= joined.pop()[0]
+        joined.append((count, stride))
+    return tuple(joined)
+
+
+def _matching_order(order: list[int], shape: Shape, wanted: Shape) -> Order | None:
+    """`order`, with the axes of extent 1 that it leaves out put in so that `shape` becomes `wanted`."""
+    if len(shape) != len(wanted) or [shape[axis] for axis in order] != [extent for extent in wanted if extent > 1]:
+        return None
+    long, units = iter(order), (axis for axis, extent in enumerate(shape) if extent == 1)
+    return tuple([next(long if extent > 1 else units) for extent in wanted])
+
+
+def _units_first(order: list[int], shape: Shape) -> Order:
+    return *(axis for axis, extent in enumerate(shape) if extent == 1), *order
