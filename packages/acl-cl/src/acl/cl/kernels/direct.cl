@@ -1,0 +1,60 @@
+// Direct convolution: each item slides over the taps with TM pixels x TN channels in registers, and reads input and
+// weights through the cache. VC is 4 where four channels are neighbours in the input.
+#include "product.cl"
+
+KERNEL direct(Source src, Source params, Source residual, Target dst ARGS) {
+    const uint id = get_local_id(0);
+    const int column = id % COLUMNS, row = id / COLUMNS % ROWS, slice = KS > 1 ? id / (COLUMNS * ROWS) : 0;
+    const int m = FIRST_ROW + row * TM, n = FIRST_COLUMN + column * 4;
+#if KS == 1
+    if (m >= M || n >= N) return;
+#endif
+    const int begin = FIRST_TERM, end = begin + min(K_CHUNK, K - begin);
+
+    Place patches[TM];
+    sum4 sums[TM][QUADS];
+    UNROLL for (int i = 0; i < TM; i++) {
+        patches[i] = patch_of(m + i PASS);
+        UNROLL for (int j = 0; j < QUADS; j++) sums[i][j] = 0;
+    }
+    int columns[QUADS];
+    UNROLL for (int j = 0; j < QUADS; j++) columns[j] = min(n + j * COLUMNS * 4, NP - 4);
+
+    for (int k = begin - (uint)begin % (uint)C; k < end; k += C) {
+        const Place tap = term_of(k PASS);
+        const int last = min(C, end - k);
+        for (int c = max(0, begin - k) + slice * VC; c < last; c += KS * VC) {
+            sum4 weights[VC][QUADS];
+            UNROLL for (int t = 0; t < VC; t++)
+                UNROLL for (int j = 0; j < QUADS; j++) weights[t][j] = WEIGHTS(k + c + t, columns[j]);
+            UNROLL for (int i = 0; i < TM; i++) {
+#if VC == 4
+                sum4 x = 0;
+                if (INSIDE(patches[i], tap)) x = CENTRED(LOAD4(SRC_T, src, OFFSET(patches[i], tap) + c));
+                UNROLL for (int j = 0; j < QUADS; j++) {
+                    sums[i][j] += x.x * weights[0][j];
+                    sums[i][j] += x.y * weights[1][j];
+                    sums[i][j] += x.z * weights[2][j];
+                    sums[i][j] += x.w * weights[3][j];
+                }
+#else
+                sum1 x = 0;
+                if (INSIDE(patches[i], tap)) x = CENTRED(LOAD1(SRC_T, src, OFFSET(patches[i], tap) + c * SRC_CHANNEL));
+                UNROLL for (int j = 0; j < QUADS; j++) sums[i][j] += x * weights[0][j];
+#endif
+            }
+        }
+    }
+
+#if KS > 1
+    local sum4 tiles[KS * BM * BN / 4];
+    UNROLL for (int i = 0; i < TM; i++)
+        UNROLL for (int j = 0; j < QUADS; j++)
+            tiles[(slice * BM + row * TM + i) * (BN / 4) + j * COLUMNS + column] = sums[i][j];
+    store_slices(params, residual, dst, tiles PASS);
+#else
+    UNROLL for (int i = 0; i < TM; i++)
+        UNROLL for (int j = 0; j < QUADS; j++)
+            store_quad(params, residual, dst, m + i, n + j * COLUMNS * 4, sums[i][j] PASS);
+#endif
+}

@@ -1,0 +1,37 @@
+// Bias, residual and activation or requantization, applied at the store.
+// `params` holds, in 32-bit words: the bias, the scales at SCALES_AT, and the weights at WEIGHTS_AT.
+
+#if V == 4
+#define STORE_LANES(type, p, i, lanes, count) STORE4(type, p, i, lanes)
+#else
+#define STORE_LANES(type, p, i, lanes, count)                 \
+    do {                                                      \
+        STORE1(type, p, i, (lanes).x);                        \
+        if ((count) > 1) STORE1(type, p, (i) + 1, (lanes).y); \
+        if ((count) > 2) STORE1(type, p, (i) + 2, (lanes).z); \
+        if ((count) > 3) STORE1(type, p, (i) + 3, (lanes).w); \
+    } while (0)
+#endif
+
+// Writes four channels from element `index` on, or `count` where fewer are left. PARTIAL stores the bare sums.
+HELPER void store_result(Source params, Source residual, Target dst, int index, int channel, int count, sum4 sums ARGS) {
+#if PARTIAL
+    STORE_LANES(SUM_T, dst, index, sums, count);
+#elif SUM_T == S32
+    const int4 result = REQUANTIZE(sums + LOAD4(S32, params, channel), LOAD4(F32, params, SCALES_AT + channel));
+    STORE_LANES(DST_T, dst, index, result, count);
+#else
+    sums += LOAD4(F32, params, channel);
+    if (HAS_RESIDUAL) {
+#if V == 4
+        sums += LOAD4(DST_T, residual, index);
+#else
+        const int4 at = index + min((int4)(0, 1, 2, 3), count - 1);
+        sums += (float4)(LOAD1(DST_T, residual, at.x), LOAD1(DST_T, residual, at.y), LOAD1(DST_T, residual, at.z),
+                         LOAD1(DST_T, residual, at.w));
+#endif
+    }
+    sums = activate(sums, ACT_A, ACT_B);
+    STORE_LANES(DST_T, dst, index, sums, count);
+#endif
+}
