@@ -1,0 +1,16 @@
+"""Conformance cases that every back end runs. They need only NumPy, and work with any test runner.
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_conformance(case):
+    check(MyBackend(), case)
+"""
+
+from . import convolutions, elementwise, movement, networks, reductions
+from .case import Case
+from .compare import assert_matches, check
+
+CASES: tuple[Case, ...] = tuple(
+    case for family in (convolutions, elementwise, reductions, movement, networks) for case in family.cases()
+)
+
+__all__ = ["CASES", "Case", "assert_matches", "check"]
