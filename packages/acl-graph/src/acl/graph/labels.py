@@ -37,8 +37,9 @@ def parse_labels(data: bytes, origin: str) -> tuple[str, ...]:
 
 def fit_labels(labels: Sequence[str], classes: int) -> tuple[str, ...]:
     """One label for each of a model's `classes`, adding or dropping a background class at the front."""
-    if len(labels) == classes:
-        return tuple(labels)
+    for candidates in (labels, list(filter(None, labels))):  # an empty line may be a class, or only spacing
+        if len(candidates) == classes:
+            return tuple(candidates)
     has_background = not labels[0] or _BACKGROUND.fullmatch(labels[0]) is not None
     if len(labels) == classes + 1 and has_background:
         return tuple(labels[1:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from acl.core import (
     AclError,
@@ -20,7 +21,7 @@ from acl.core.errors import printable
 from acl.core.ops.base import require_per_tensor
 
 from ...graph import Graph, Operation, TensorSpec
-from . import elementwise, linear, pieces, reduction, shapes  # noqa: F401 (they fill RULES)
+from . import detection, elementwise, linear, pieces, reduction, shapes  # noqa: F401 (they fill RULES)
 from .metadata import read_labels, read_metadata
 from .reader import read_file
 from .records import FileRecord, OperatorRecord, TensorRecord
@@ -43,7 +44,7 @@ def import_tflite(source: bytes) -> Graph:
     return Graph(
         metadata.get("name") or file.name or "main",
         tuple(map(_spec, file.inputs)),
-        tuple(map(_spec, file.outputs)),
+        tuple(map(_output_spec, file.outputs)),
         _constants(_check_wiring(file)),
         tuple(map(_operation, file.operators)),
         read_labels(source, metadata.get("label_file")),
@@ -131,6 +132,11 @@ def _spec(tensor: TensorRecord) -> TensorSpec:
         raise _about(tensor, error) from None
     shape = tuple(None if size == -1 else size for size in tensor.signature)
     return TensorSpec(tensor.name, shape, info.dtype, info.quantization)
+
+
+def _output_spec(tensor: TensorRecord) -> TensorSpec:
+    """Converters leave the shape empty where they do not know it, as after a custom operator."""
+    return _spec(tensor) if tensor.signature else replace(_spec(tensor), shape=None)
 
 
 def _about(tensor: TensorRecord, error: AclError) -> AclError:
