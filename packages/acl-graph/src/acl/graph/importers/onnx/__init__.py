@@ -1,0 +1,5 @@
+"""Reads ONNX files."""
+
+from .importer import import_onnx
+
+__all__ = ["import_onnx"]

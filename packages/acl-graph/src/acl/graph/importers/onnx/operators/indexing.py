@@ -1,0 +1,130 @@
+"""Operators that pick elements, or find which to pick."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from acl.core import DataType, ModelError, ShapeError, Value, ops
+from acl.core.ops.base import require_float
+
+from ....graph import known
+from ...boxes import suppress_overlaps
+from ..emitter import (
+    Emitter,
+    Ints,
+    axes_of,
+    axis_of,
+    integers,
+    require_choice,
+    require_constant,
+    require_length,
+    scalar,
+)
+from .table import operator
+
+_MAX_LISTED_INDICES = 4096  # more stay a tensor, and do not become part of an operator
+
+
+@operator("Slice")
+def slice_by_attributes(emit: Emitter, x: Value, *, starts: Ints, ends: Ints, axes: Ints = ()) -> Value:
+    return _slice(emit, x, starts, ends, axes, ())
+
+
+@operator("Slice", since=10)
+def slice_by_inputs(
+    emit: Emitter, x: Value, starts: Value, ends: Value, axes: Value | None = None, steps: Value | None = None
+) -> Value:
+    operands = {"starts": starts, "ends": ends, "axes": axes, "steps": steps}
+    return _slice(emit, x, *(() if value is None else integers(value, name) for name, value in operands.items()))
+
+
+def _slice(emit: Emitter, x: Value, starts: Ints, ends: Ints, axes: Ints, steps: Ints) -> Value:
+    axes, steps = axes_of(axes or range(len(starts)), x.info.rank), steps or (1,) * len(starts)
+    for name, values in (("ends", ends), ("axes", axes), ("steps", steps)):
+        require_length(values, len(starts), name)
+    cuts = {}
+    for axis, start, end, step in zip(axes, starts, ends, steps):
+        if step == 0:
+            raise ModelError("a step is 0")
+        size = x.shape[axis]
+        indices = range(size)[max(start, -size) : end : step]  # unlike Python, ONNX moves an early start onto index 0
+        first = indices[0] if indices else 0
+        cuts[axis] = indices if len(indices) > 1 else range(first, first + len(indices))
+    return emit.slice(x, cuts)
+
+
+@operator("Gather")
+def gather(emit: Emitter, x: Value, indices: Value, *, axis: int = 0) -> Value:
+    axis = axis_of(axis, x.info.rank)
+    if indices.constant is None or indices.info.size > _MAX_LISTED_INDICES:
+        return emit(ops.Gather(axis), x, indices)
+    size = x.shape[axis]
+    listed = integers(emit.reshape(indices, (indices.info.size,)), "the indices")
+    for index in listed:
+        if not -size <= index < size:
+            raise ShapeError(f"index {index} lies outside axis {axis} of shape {x.shape}")
+    picked = tuple(index % size for index in listed)
+    run = range(picked[0], picked[0] + len(picked)) if picked else range(0)
+    result = emit.slice(x, {axis: run}) if picked == tuple(run) else emit(ops.Take(axis, picked), x)
+    return emit.reshape(result, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+@operator("GatherND")
+def gather_nd(emit: Emitter, x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
+    return emit(ops.GatherND(batch_dims), x, indices)
+
+
+@operator("GatherElements")
+def gather_elements(emit: Emitter, x: Value, indices: Value, *, axis: int = 0) -> Value:
+    axis = axis_of(axis, x.info.rank)
+    if indices.info.rank != x.info.rank:
+        raise ShapeError(f"indices of shape {indices.shape} do not fit input {x.shape}")
+    others = [each for each in range(x.info.rank) if each != axis]
+    x = emit.slice(x, {each: range(indices.shape[each]) for each in others})
+    order = (*others, axis)
+    picked = emit(ops.Gather(len(others), len(others)), emit.transpose(x, order), emit.transpose(indices, order))
+    return emit.transpose(picked, map(order.index, range(len(order))))
+
+
+@operator("NonZero")
+def non_zero(emit: Emitter, x: Value) -> Value:
+    return emit.constant(np.argwhere(known(x)).T)
+
+
+@operator("NonMaxSuppression")
+def non_max_suppression(
+    emit: Emitter,
+    boxes: Value,
+    scores: Value,
+    max_per_class: Value | None = None,
+    iou_threshold: Value | None = None,
+    score_threshold: Value | None = None,
+    *,
+    center_point_box: int = 0,
+) -> Value:
+    require_choice("center_point_box", center_point_box, (0, 1))
+    require_float(boxes.info, "the boxes")
+    require_float(scores.info, "the scores")
+    if scores.info.rank != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
+        raise ShapeError(f"boxes {boxes.shape} and scores {scores.shape} are not (N, boxes, 4) and (N, classes, boxes)")
+    require_constant(boxes, scores)
+    counts = (0,) if max_per_class is None else integers(max_per_class, "max_output_boxes_per_class")
+    require_length(counts, 1, "max_output_boxes_per_class")
+    overlap = 0.0 if iou_threshold is None else scalar(iou_threshold, "iou_threshold")
+    if not 0 <= overlap <= 1:
+        raise ModelError(f"iou_threshold must be between 0 and 1, not {overlap}")
+    least = -math.inf if score_threshold is None else scalar(score_threshold, "score_threshold")
+
+    corners, ratings = known(boxes).astype(np.float32), known(scores)
+    if center_point_box:
+        centres, halves = corners[..., :2], corners[..., 2:] / 2
+        corners = np.concatenate([centres - halves, centres + halves], axis=-1)
+    eligible = ratings > least
+    selected: list[tuple[int, int, int]] = []
+    for image, category in np.argwhere(eligible.any(axis=2)).tolist() if eligible.size else ():
+        candidates = np.flatnonzero(eligible[image, category])
+        kept = suppress_overlaps(corners[image, candidates], ratings[image, category, candidates], overlap, counts[0])
+        selected += [(image, category, box) for box in candidates[kept].tolist()]
+    return emit.constant(np.reshape(selected, (-1, 3)), DataType.S64)

@@ -1,0 +1,168 @@
+"""Normalizations and softmax."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from acl.core import ActivationFunction as F
+from acl.core import DataType, ShapeError, TensorInfo, Value, ops
+from acl.core.constant import Constant
+from acl.core.geometry import checked_extent
+from acl.core.ops.base import require_float
+from acl.core.types import Array
+
+from ..emitter import Emitter, axis_of, require_choice, require_constant, require_least_rank
+from .table import operator
+
+_FLOAT = 1  # as a stash_type
+
+
+@operator("BatchNormalization", since=7)
+def batch_normalization(
+    emit: Emitter,
+    x: Value,
+    scale: Value,
+    offset: Value,
+    mean: Value,
+    variance: Value,
+    *,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,
+    spatial: int = 1,
+    training_mode: int = 0,
+) -> Value:
+    require_choice("training_mode", training_mode, (0,))
+    require_choice("the number of outputs", emit.output_count, (1,))  # more of them ask for training, before opset 14
+    require_choice("spatial", spatial, (1,))
+    require_float(x.info)
+    require_least_rank(x, 1)
+    parameters = scale, offset, mean, variance
+    require_constant(*parameters)
+    channels = x.shape[1:2] or (1,)
+    for parameter in parameters:
+        if parameter.shape != channels:
+            raise ShapeError(f"a parameter of shape {parameter.shape} does not fit the channels of input {x.shape}")
+    info = TensorInfo((*channels, *[1] * (x.info.rank - 2)), x.data_type)
+
+    def coefficient(index: int) -> Value:
+        def compute(*arrays: Array) -> Array:
+            gamma, beta, centre, spread = (array.astype(np.float64) for array in arrays)
+            with np.errstate(all="ignore"):
+                factor = gamma / np.sqrt(spread + epsilon)
+                return np.asarray((factor, beta - centre * factor)[index], info.dtype).reshape(info.shape)
+
+        sources = [parameter.constant for parameter in parameters if parameter.constant]
+        return Value(scale.name, info, Constant.derive(("batch norm", index, epsilon, info), sources, compute))
+
+    return emit.add(emit.multiply(x, coefficient(0)), coefficient(1))
+
+
+@operator("InstanceNormalization")
+def instance_normalization(emit: Emitter, x: Value, scale: Value, offset: Value, *, epsilon: float = 1e-5) -> Value:
+    require_least_rank(x, 3)
+    if x.info.rank == 4 and scale.constant is not None and offset.constant is not None:
+        return emit.channels_first(emit(ops.Normalize((1, 2), epsilon), emit.channels_last(x), scale, offset))
+    return _per_channel(emit, emit(ops.Normalize(tuple(range(2, x.info.rank)), epsilon), x), scale, offset)
+
+
+@operator("GroupNormalization", since=18)
+def group_normalization_by_group(
+    emit: Emitter, x: Value, scale: Value, offset: Value, *, num_groups: int, epsilon: float = 1e-5
+) -> Value:
+    return emit.reshape(_per_channel(emit, _normalized_groups(emit, x, num_groups, epsilon), scale, offset), x.shape)
+
+
+@operator("GroupNormalization", since=21)
+def group_normalization(
+    emit: Emitter,
+    x: Value,
+    scale: Value,
+    offset: Value,
+    *,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: int = _FLOAT,
+) -> Value:
+    require_choice("stash_type", stash_type, (_FLOAT,))
+    return _per_channel(emit, emit.reshape(_normalized_groups(emit, x, num_groups, epsilon), x.shape), scale, offset)
+
+
+def _normalized_groups(emit: Emitter, x: Value, groups: int, epsilon: float) -> Value:
+    require_least_rank(x, 2)
+    if x.shape[1] % checked_extent("num_groups", groups, 1):
+        raise ShapeError(f"the channels of input {x.shape} do not divide into {groups} groups")
+    return emit(ops.Normalize((2,), epsilon), emit.reshape(x, (x.shape[0], groups, math.prod(x.shape[1:]) // groups)))
+
+
+def _per_channel(emit: Emitter, x: Value, scale: Value, offset: Value) -> Value:
+    return emit.add(emit.multiply(x, emit.aligned(scale, 1, x)), emit.aligned(offset, 1, x))
+
+
+@operator("LayerNormalization")
+def layer_normalization(
+    emit: Emitter,
+    x: Value,
+    scale: Value,
+    offset: Value | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = _FLOAT,
+) -> list[Value]:
+    require_choice("stash_type", stash_type, (_FLOAT,))
+    axes = tuple(range(axis_of(axis, x.info.rank), x.info.rank))
+    op = ops.Normalize(axes, epsilon)
+    if all(each is None or (each.constant is not None and each.shape == x.shape[-1:]) for each in (scale, offset)):
+        result = emit(op, x, scale, offset)
+    else:
+        result = emit.multiply(emit(op, x), scale)
+        result = result if offset is None else emit.add(result, offset)
+    if emit.output_count == 1:
+        return [result]
+    wide = emit.cast(x, DataType.F32)
+    mean = emit(ops.Reduce(ops.ReduceKind.MEAN, axes), wide)
+    return [result, mean, _inverse_root_mean_square(emit, emit.subtract(wide, mean), axes, epsilon)]
+
+
+@operator("RMSNormalization")
+def rms_normalization(
+    emit: Emitter, x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = _FLOAT
+) -> Value:
+    require_choice("stash_type", stash_type, (_FLOAT,))
+    wide, axes = emit.cast(x, DataType.F32), tuple(range(axis_of(axis, x.info.rank), x.info.rank))
+    normalized = emit.multiply(wide, _inverse_root_mean_square(emit, wide, axes, epsilon))
+    return emit.multiply(emit.cast(normalized, scale.data_type), scale)
+
+
+def _inverse_root_mean_square(emit: Emitter, x: Value, axes: tuple[int, ...], epsilon: float) -> Value:
+    return emit.apply(F.RSQRT, emit.add(emit(ops.Reduce(ops.ReduceKind.MEAN, axes), emit.apply(F.SQUARE, x)), epsilon))
+
+
+@operator("LRN")
+def local_response_normalization(
+    emit: Emitter, x: Value, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
+) -> Value:
+    require_least_rank(x, 2)
+    checked_extent("size", size, 1)
+    op = ops.LocalResponseNorm((size - 1) // 2, size // 2, alpha / size, beta, bias)
+    return emit.channels_first(emit(op, emit.channels_last(x)))
+
+
+def _define_softmax(name: str, log: bool) -> None:
+    @operator(name, since=13)
+    def along_axis(emit: Emitter, x: Value, *, axis: int = -1) -> Value:
+        return emit(ops.Softmax(axis_of(axis, x.info.rank), log=log), x)
+
+    @operator(name)
+    def flattened(emit: Emitter, x: Value, *, axis: int = 1) -> Value:
+        axis = axis_of(axis, x.info.rank)
+        if math.prod(x.shape[axis + 1 :]) == 1:
+            return along_axis(emit, x, axis=axis)
+        rows = emit.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+        return emit.reshape(along_axis(emit, rows), x.shape)
+
+
+_define_softmax("Softmax", log=False)
+_define_softmax("LogSoftmax", log=True)

@@ -1,0 +1,111 @@
+"""Pools over any number of axes."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from acl.core import DataType, PoolingType, QuantizationInfo, Value, ops
+
+from ..emitter import Emitter, Ints, require_choice, require_least_rank
+from .quantization import as_quantized, as_stored
+from .table import operator
+from .windows import Axis, as_plane, geometry, on_image, window_axes
+
+
+@operator("AveragePool")
+def average_pool(
+    emit: Emitter,
+    x: Value,
+    *,
+    kernel_shape: Ints,
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+    dilations: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    axes = window_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
+    return _pool(emit, x, PoolingType.AVG, axes, bool(ceil_mode), bool(count_include_pad))
+
+
+@operator("MaxPool")
+def max_pool(
+    emit: Emitter,
+    x: Value,
+    *,
+    kernel_shape: Ints,
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Ints = (),
+    pads: Ints = (),
+    storage_order: int = 0,
+    strides: Ints = (),
+) -> list[Value]:
+    axes = window_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
+    if x.data_type in (DataType.U8, DataType.S8):
+        result = as_stored(
+            emit, _pool(emit, as_quantized(emit, x, QuantizationInfo(1)), PoolingType.MAX, axes, bool(ceil_mode))
+        )
+    else:
+        result = _pool(emit, x, PoolingType.MAX, axes, bool(ceil_mode))
+    if emit.output_count == 1:
+        return [result]
+    require_choice("storage_order", storage_order, (0, 1))
+    return [result, _indices_of_maxima(emit, x, result, axes, bool(storage_order))]
+
+
+@operator("GlobalAveragePool")
+def global_average_pool(emit: Emitter, x: Value) -> Value:
+    return _pool_globally(emit, x, ops.ReduceKind.MEAN)
+
+
+@operator("GlobalMaxPool")
+def global_max_pool(emit: Emitter, x: Value) -> Value:
+    return _pool_globally(emit, x, ops.ReduceKind.MAX)
+
+
+def _pool_globally(emit: Emitter, x: Value, kind: ops.ReduceKind) -> Value:
+    require_least_rank(x, 3)
+    return emit.channels_first(emit(ops.Reduce(kind, tuple(range(1, x.info.rank - 1))), emit.channels_last(x)))
+
+
+def _pool(
+    emit: Emitter, x: Value, kind: PoolingType, axes: list[Axis], ceil_mode: bool, count_padding: bool = False
+) -> Value:
+    def pool(height: Axis, width: Axis, image: Value) -> Value:
+        kernel = height.kernel, width.kernel
+        op = ops.Pool2D(kind, kernel, ceil_mode=ceil_mode, count_padding=count_padding, **geometry(height, width))
+        return emit(op, image)
+
+    if len(axes) <= 2:
+        return on_image(emit, x, functools.partial(pool, *as_plane(axes)))
+    for index, axis in enumerate(axes):  # the maximum and the mean of a box are both separable
+        x = emit.along_axis(x, 2 + index, functools.partial(pool, axis, Axis()))
+    return x
+
+
+def _indices_of_maxima(emit: Emitter, x: Value, maxima: Value, axes: list[Axis], column_major: bool) -> Value:
+    """The place in the flattened input of each window's first maximum, found one axis at a time from the last."""
+    sizes = x.shape[2:]
+    places = emit.constant(np.arange(0, x.info.size, math.prod(sizes)).reshape(*x.shape[:2], *[1] * len(sizes)))
+    for index, size in enumerate(sizes):
+        step = math.prod(sizes[:index] if column_major else sizes[index + 1 :])
+        places = emit.add(places, emit.aligned(emit.constant(np.arange(size) * step), 2 + index, x))
+    for index, axis in reversed(list(enumerate(axes, 2))):
+        size, count = x.shape[index], maxima.shape[index]
+        shape = x.info.with_shape((*x.shape[:index], count, axis.kernel, *x.shape[index + 1 :])).shape
+        starts = np.arange(count)[:, None] * axis.stride - axis.padding[0]
+        # A tap in the padding repeats the nearest of its window's real taps.
+        steps = np.clip(np.arange(axis.kernel), -(starts // axis.dilation), (size - 1 - starts) // axis.dilation)
+        taps = emit.constant(np.clip(starts + steps * axis.dilation, 0, size - 1))
+        windows, candidates = (emit(ops.Gather(index), each, taps) for each in (x, places))
+        winners = emit(ops.ArgMax(index + 1, keep_axis=True), windows)
+        order = emit.constant(np.arange(axis.kernel).reshape(-1, *[1] * (len(shape) - index - 2)))
+        chosen = emit.multiply(candidates, emit.cast(emit.compare(ops.CompareKind.EQUAL, winners, order), DataType.S64))
+        places = emit(ops.Reduce(ops.ReduceKind.SUM, (index + 1,), keep_axes=False), chosen)
+        x = emit(ops.Reduce(ops.ReduceKind.MAX, (index + 1,), keep_axes=False), windows)
+    return places

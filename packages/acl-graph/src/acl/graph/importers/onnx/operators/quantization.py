@@ -1,0 +1,169 @@
+"""8-bit operators. ONNX's integer tensors carry no scale, so each operator reinterprets its operands and result."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from acl.core import DataType, DataTypeError, QuantizationInfo, ShapeError, Value, ops
+from acl.core.ops.base import require_float, require_same_type
+
+from ....graph import known
+from ..emitter import Emitter, Ints, axis_of, require_choice, require_constant
+from ..tensors import data_type_of
+from .elementwise import round_half_even
+from .linear import convolve, kernel_of, multiply_matrices
+from .table import operator
+from .windows import window_axes
+
+
+def as_quantized(emit: Emitter, x: Value, quantization: QuantizationInfo) -> Value:
+    return emit(ops.Reinterpret(_quantized_type(x.data_type), quantization), x)
+
+
+def as_stored(emit: Emitter, x: Value) -> Value:
+    return emit(ops.Reinterpret(DataType.of(x.info.dtype)), x)
+
+
+@operator("QuantizeLinear", since=10)
+def quantize(
+    emit: Emitter,
+    x: Value,
+    scale: Value,
+    zero_point: Value | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    precision: int = 0,
+    saturate: int = 1,  # concerns only the 8-bit float types
+) -> Value:
+    stored = data_type_of(output_dtype) if output_dtype else DataType.U8 if zero_point is None else zero_point.data_type
+    target = _quantized_type(stored)
+    if zero_point is not None and zero_point.data_type is not stored:
+        raise DataTypeError(f"output_dtype is {stored.name}, but the zero point is {zero_point.data_type.name}")
+    division = data_type_of(precision) if precision else scale.data_type
+    require_choice("the precision", division.name, ("F32", "F16"))
+    x = emit.cast(x, division)
+    if _is_plain(scale, zero_point, block_size):
+        return as_stored(emit, emit(ops.Convert(target, _quantization(scale, zero_point, axis)), x))
+    steps = round_half_even(emit, emit.divide(x, _spread(emit, emit.cast(scale, division), x, axis, block_size)))
+    if zero_point is not None:
+        steps = emit.add(steps, _spread(emit, emit.cast(zero_point, division), x, axis, block_size))
+    return as_stored(emit, emit(ops.Convert(target, QuantizationInfo(1)), steps))
+
+
+@operator("DequantizeLinear", since=10)
+def dequantize(
+    emit: Emitter,
+    x: Value,
+    scale: Value,
+    zero_point: Value | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Value:
+    require_choice("the input's type", x.data_type.name, ("U8", "S8", "S32"))
+    real = data_type_of(output_dtype) if output_dtype else scale.data_type
+    require_choice("the output's type", real.name, ("F32", "F16"))
+    if zero_point is not None:
+        require_same_type(x.info, zero_point.info, "the input and the zero point")
+    if x.data_type is not DataType.S32 and _is_plain(scale, zero_point, block_size):
+        return emit(ops.Convert(real), as_quantized(emit, x, _quantization(scale, zero_point, axis)))
+    steps = emit.cast(x, DataType.F32)
+    if zero_point is not None and (zero_point.constant is None or zero_point.read().any()):
+        steps = emit.subtract(steps, _spread(emit, emit.cast(zero_point, DataType.F32), x, axis, block_size))
+    return emit.cast(emit.multiply(steps, _spread(emit, emit.cast(scale, DataType.F32), x, axis, block_size)), real)
+
+
+@operator("QLinearConv", since=10)
+def quantized_conv(
+    emit: Emitter,
+    x: Value,
+    x_scale: Value,
+    x_zero_point: Value,
+    weights: Value,
+    w_scale: Value,
+    w_zero_point: Value,
+    y_scale: Value,
+    y_zero_point: Value,
+    bias: Value | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    require_constant(weights, bias)
+    axes = window_axes(x, kernel_of(x, weights, kernel_shape), strides, dilations, pads, auto_pad)
+    x = as_quantized(emit, x, _quantization(x_scale, x_zero_point, 1))
+    weights = as_quantized(emit, weights, _quantization(w_scale, w_zero_point, 0))
+    output = _quantization(y_scale, y_zero_point, 1)
+    result = convolve(emit, x, weights, bias, axes, group, _shifted(output, y_zero_point, x))
+    return _as_output(emit, result, output, y_zero_point)
+
+
+@operator("QLinearMatMul", since=10)
+def quantized_matmul(
+    emit: Emitter,
+    left: Value,
+    a_scale: Value,
+    a_zero_point: Value,
+    right: Value,
+    b_scale: Value,
+    b_zero_point: Value,
+    y_scale: Value,
+    y_zero_point: Value,
+) -> Value:
+    if b_scale.info.size > 1:  # only packed weights may have a scale for each column
+        require_constant(right)
+    left = as_quantized(emit, left, _quantization(a_scale, a_zero_point, -2))
+    right = as_quantized(emit, right, _quantization(b_scale, b_zero_point, -1))
+    output = _quantization(y_scale, y_zero_point, -2)
+    result = multiply_matrices(emit, left, right, _shifted(output, y_zero_point, left))
+    return _as_output(emit, result, output, y_zero_point)
+
+
+def _quantized_type(stored: DataType) -> DataType:
+    require_choice("the quantized type", stored.name, ("U8", "S8"))
+    return DataType.of(stored.dtype, quantized=True)
+
+
+def _is_plain(scale: Value, zero_point: Value | None, block_size: int) -> bool:
+    """Whether a `QuantizationInfo` can stand for these operands. The others take float arithmetic."""
+    if block_size or scale.constant is None or (zero_point is not None and zero_point.constant is None):
+        return False
+    return bool((scale.read() >= np.finfo(np.float32).tiny).all())
+
+
+def _quantization(scale: Value, zero_point: Value | None, axis: int) -> QuantizationInfo:
+    require_float(scale.info, "a scale")
+    if scale.info.rank > 1 and scale.info.size > 1:
+        raise ShapeError(f"a scale must be a number or a vector, not of shape {scale.shape}")
+    return QuantizationInfo(known(scale), 0 if zero_point is None else known(zero_point), axis)
+
+
+def _shifted(output: QuantizationInfo, zero_point: Value, x: Value) -> QuantizationInfo:
+    """`output` for a result of `x`'s type, since a core operator cannot change between signed and unsigned."""
+    _quantized_type(zero_point.data_type)
+    shift = np.iinfo(x.info.dtype).min - np.iinfo(zero_point.info.dtype).min
+    return QuantizationInfo(output.scale, output.zero_point + shift)
+
+
+def _as_output(emit: Emitter, result: Value, output: QuantizationInfo, zero_point: Value) -> Value:
+    target = _quantized_type(zero_point.data_type)
+    return as_stored(emit, result if result.data_type is target else emit(ops.Convert(target, output), result))
+
+
+def _spread(emit: Emitter, parameter: Value, x: Value, axis: int, block_size: int) -> Value:
+    """A scale or zero point for the tensor, for each index of `axis` or for each block, made to broadcast over `x`."""
+    if parameter.info.size == 1:
+        return emit.reshape(parameter, ())
+    axis = axis_of(axis, x.info.rank)
+    if block_size == 0:
+        return emit.aligned(parameter, axis, x)
+    if block_size < 0 or parameter.shape != (*x.shape[:axis], -(-x.shape[axis] // block_size), *x.shape[axis + 1 :]):
+        raise ShapeError(f"a parameter of shape {parameter.shape} does not fit {x.shape} in blocks of {block_size}")
+    return emit(ops.Gather(axis), parameter, emit.constant(np.arange(x.shape[axis]) // block_size))

@@ -1,0 +1,91 @@
+"""Reductions, and the search for extremes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from acl.core import ActivationFunction as F
+from acl.core import DataType, Value, ops
+from acl.core.ops import ReduceKind
+
+from ..emitter import Emitter, Ints, axes_of, axis_of, integers, require_length
+from .table import operator
+
+Reduction = Callable[[Emitter, Value, Ints, bool], Value]
+
+
+def _define(name: str, reduction: Reduction, axes_are_input_since: int = 18) -> None:
+    @operator(name)
+    def by_attribute(emit: Emitter, x: Value, *, axes: Ints = (), keepdims: int = 1) -> Value:
+        return reduction(emit, x, tuple(sorted(axes_of(axes or range(x.info.rank), x.info.rank))), bool(keepdims))
+
+    @operator(name, since=axes_are_input_since)
+    def by_input(
+        emit: Emitter, x: Value, axes: Value | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+    ) -> Value:
+        listed = () if axes is None else integers(axes, "the axes")
+        if noop_with_empty_axes and not listed:
+            return reduction(emit, x, (), True)
+        return by_attribute(emit, x, axes=listed, keepdims=keepdims)
+
+
+def _plain(kind: ReduceKind) -> Reduction:
+    return lambda emit, x, axes, keep: emit(ops.Reduce(kind, axes, keep), x) if axes else x
+
+
+_sum = _plain(ReduceKind.SUM)
+
+
+def _sum_of(function: F) -> Reduction:
+    return lambda emit, x, axes, keep: _sum(emit, emit.apply(function, x), axes, keep)
+
+
+def _euclidean_norm(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
+    squares = _sum(emit, emit.apply(F.SQUARE, emit.cast(x, DataType.F32)), axes, keep)  # they would overflow F16
+    return emit.cast(emit.apply(F.SQRT, squares), x.data_type)
+
+
+def _product(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
+    """Multiplies the two halves of each axis together until one element is left."""
+    for axis in axes:
+        while (size := x.shape[axis]) != 1:
+            half = max(1, math.ceil(size / 2))
+            x = emit(ops.Pad(tuple((0, (2 * half - size) * (each == axis)) for each in range(x.info.rank)), value=1), x)
+            x = emit.multiply(emit.slice(x, {axis: range(half)}), emit.slice(x, {axis: range(half, 2 * half)}))
+    return emit.reshape(x, (size for axis, size in enumerate(x.shape) if keep or axis not in axes))
+
+
+_define("ReduceSum", _sum, axes_are_input_since=13)
+_define("ReduceMean", _plain(ReduceKind.MEAN))
+_define("ReduceMax", _plain(ReduceKind.MAX))
+_define("ReduceMin", _plain(ReduceKind.MIN))
+_define("ReduceL1", _sum_of(F.ABS))
+_define("ReduceL2", _euclidean_norm)
+_define("ReduceSumSquare", _sum_of(F.SQUARE))
+_define("ReduceProd", _product)
+
+
+@operator("ArgMax")
+def arg_max(emit: Emitter, x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Value:
+    return emit(ops.ArgMax(axis_of(axis, x.info.rank), bool(keepdims), bool(select_last_index)), x)
+
+
+@operator("ArgMin")
+def arg_min(emit: Emitter, x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Value:
+    # -1 - x reverses the order of signed and unsigned integers alike, and cannot overflow.
+    mirrored = emit.multiply(x, -1) if x.data_type.is_float else emit.subtract(emit.like(-1, x), x)
+    return arg_max(emit, mirrored, axis=axis, keepdims=keepdims, select_last_index=select_last_index)
+
+
+@operator("TopK")
+def top_k_by_attribute(emit: Emitter, x: Value, *, k: int, axis: int = -1) -> tuple[Value, ...]:
+    return top_k(emit, x, emit.constant([k]), axis=axis)
+
+
+@operator("TopK", since=10)
+def top_k(emit: Emitter, x: Value, k: Value, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> tuple[Value, ...]:
+    """Where `sorted` is 0 any order will do, so the sorted one does."""
+    count = integers(k, "k")
+    require_length(count, 1, "k")
+    return emit.builder.add_node(ops.TopK(axis_of(axis, x.info.rank), count[0], bool(largest)), [x])

@@ -1,0 +1,216 @@
+"""Operators that read shapes, make tensors from them, or rearrange elements."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+
+from acl.core import DataType, LimitError, ModelError, PaddingMode, ShapeError, TensorInfo, Value, limits, ops
+from acl.core.constant import Constant
+from acl.core.geometry import checked_extent
+from acl.core.ops.base import broadcast, require_rank, require_same_type
+
+from ..emitter import Emitter, Ints, axes_of, axis_of, integers, require_choice, require_length, scalar
+from .table import operator
+
+MAX_RANGE_ELEMENTS = 2**26
+
+
+@operator("Shape")
+def shape_of(emit: Emitter, x: Value, *, start: int = 0, end: int | None = None) -> Value:
+    return emit.constant(x.shape[start:end])
+
+
+@operator("Size")
+def size_of(emit: Emitter, x: Value) -> Value:
+    return emit.constant(x.info.size)
+
+
+@operator("ConstantOfShape")
+def constant_of_shape(emit: Emitter, shape: Value, *, value: Value | None = None) -> Value:
+    element = emit.constant(0, DataType.F32) if value is None else emit.reshape(value, ())
+    return emit.broadcast(element, _listed_shape(shape))
+
+
+@operator("Range")
+def arange(emit: Emitter, start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Value:
+    require_choice("stash_type", stash_type, (1,))
+    for other in (limit, delta):
+        require_same_type(start.info, other.info, "start, limit and delta")
+    first, end, step = scalar(start, "start"), scalar(limit, "limit"), scalar(delta, "delta")
+    if step == 0 or not all(map(math.isfinite, (first, end, step))):
+        raise ModelError(f"there is no range from {first} to {end} in steps of {step}")
+    count = max(0, math.ceil((end - first) / step) if start.data_type.is_float else -((first - end) // step))
+    if count > MAX_RANGE_ELEMENTS:
+        raise LimitError(f"a range of {count} elements exceeds the limit of {MAX_RANGE_ELEMENTS}")
+    info = TensorInfo((count,), start.data_type)
+    data = Constant.derive(
+        ("range", first, step, info), [], lambda: (first + np.arange(count) * step).astype(info.dtype)
+    )
+    return Value(emit.builder.scope, info, data)
+
+
+@operator("Reshape", since=5)
+def reshape(emit: Emitter, x: Value, shape: Value, *, allowzero: int = 0) -> Value:
+    wanted = _listed_shape(shape)
+    copied = () if allowzero else x.shape
+    sizes = [copied[axis] if size == 0 and axis < len(copied) else size for axis, size in enumerate(wanted)]
+    if sizes.count(-1) == 1 and (rest := -math.prod(sizes)) > 0:
+        sizes[sizes.index(-1)] = x.info.size // rest
+    if math.prod(sizes) != x.info.size or min(sizes, default=0) < 0:
+        raise ShapeError(f"shape {x.shape} cannot be reshaped to {wanted}")
+    return emit.reshape(x, sizes)
+
+
+@operator("Flatten")
+def flatten(emit: Emitter, x: Value, *, axis: int = 1) -> Value:
+    axis = axis if axis == x.info.rank else axis_of(axis, x.info.rank)
+    return emit.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+
+
+@operator("Squeeze")
+def squeeze_by_attribute(emit: Emitter, x: Value, *, axes: Ints = ()) -> Value:
+    dropped = axes_of(axes, x.info.rank) or [axis for axis, size in enumerate(x.shape) if size == 1]
+    if any(x.shape[axis] != 1 for axis in dropped):
+        raise ShapeError(f"the axes {axes} of shape {x.shape} are not all of size 1")
+    return emit.reshape(x, (size for axis, size in enumerate(x.shape) if axis not in dropped))
+
+
+@operator("Squeeze", since=13)
+def squeeze(emit: Emitter, x: Value, axes: Value | None = None) -> Value:
+    return squeeze_by_attribute(emit, x, axes=() if axes is None else integers(axes, "the axes"))
+
+
+@operator("Unsqueeze")
+def unsqueeze_by_attribute(emit: Emitter, x: Value, *, axes: Ints) -> Value:
+    rank, sizes = x.info.rank + len(axes), iter(x.shape)
+    added = set(axes_of(axes, rank))
+    return emit.reshape(x, (1 if axis in added else next(sizes) for axis in range(rank)))
+
+
+@operator("Unsqueeze", since=13)
+def unsqueeze(emit: Emitter, x: Value, axes: Value) -> Value:
+    return unsqueeze_by_attribute(emit, x, axes=integers(axes, "the axes"))
+
+
+@operator("Transpose")
+def transpose(emit: Emitter, x: Value, *, perm: Ints = ()) -> Value:
+    return emit.transpose(x, axes_of(perm, x.info.rank) or reversed(range(x.info.rank)))
+
+
+@operator("Expand")
+def expand(emit: Emitter, x: Value, shape: Value) -> Value:
+    return emit.broadcast(x, broadcast(x.shape, _listed_shape(shape)))
+
+
+@operator("Tile", since=6)
+def tile(emit: Emitter, x: Value, repeats: Value) -> Value:
+    counts = integers(repeats, "the repeats")
+    require_length(counts, x.info.rank, f"for input {x.shape}, the repeats")
+    for axis, count in enumerate(counts):
+        if count != 1:
+            before, after = x.shape[:axis], x.shape[axis:]
+            rows = emit.reshape(x, (math.prod(before), 1, math.prod(after)))
+            copies = emit.broadcast(rows, (rows.shape[0], count, rows.shape[2]))
+            x = emit.reshape(copies, (*before, count * after[0], *after[1:]))
+    return x
+
+
+@operator("Concat")
+def concatenate(emit: Emitter, first: Value, *rest: Value, axis: int) -> Value:
+    axis = axis_of(axis, first.info.rank)
+    return emit(ops.Concat(axis), first, *rest) if rest else first
+
+
+@operator("Split")
+def split_by_attribute(emit: Emitter, x: Value, *, axis: int = 0, split: Ints = ()) -> list[Value]:
+    axis = axis_of(axis, x.info.rank)
+    sizes = split or (x.shape[axis] // emit.output_count,) * emit.output_count
+    require_length(sizes, emit.output_count, "the list of sizes")
+    if sum(sizes) != x.shape[axis] or min(sizes) < 0:
+        raise ShapeError(f"axis {axis} of shape {x.shape} cannot be split into {sizes}")
+    return [emit.slice(x, {axis: range(end - size, end)}) for size, end in zip(sizes, itertools.accumulate(sizes))]
+
+
+@operator("Split", since=13)
+def split(
+    emit: Emitter, x: Value, sizes: Value | None = None, *, axis: int = 0, num_outputs: int | None = None
+) -> list[Value]:
+    listed = () if sizes is None else integers(sizes, "the sizes")
+    if num_outputs is not None:
+        if listed or num_outputs != emit.output_count:
+            raise ModelError(f"num_outputs={num_outputs} contradicts the node's sizes or outputs")
+        total = x.shape[axis_of(axis, x.info.rank)]
+        part = -(-total // num_outputs)
+        listed = tuple(max(0, min(part, total - index * part)) for index in range(num_outputs))
+    return split_by_attribute(emit, x, axis=axis, split=listed)
+
+
+@operator("Pad", since=2)
+def pad_by_attributes(emit: Emitter, x: Value, *, pads: Ints, mode: str = "constant", value: float = 0.0) -> Value:
+    return _pad(emit, x, tuple(range(x.info.rank)), pads, mode, value)
+
+
+@operator("Pad", since=11)
+def pad(
+    emit: Emitter,
+    x: Value,
+    pads: Value,
+    fill: Value | None = None,
+    axes: Value | None = None,
+    *,
+    mode: str = "constant",
+) -> Value:
+    padded = axes_of(range(x.info.rank) if axes is None else integers(axes, "the axes"), x.info.rank)
+    value = 0 if fill is None or fill.info.size == 0 else scalar(fill, "the constant value")
+    return _pad(emit, x, padded, integers(pads, "the pads"), mode, value)
+
+
+def _pad(emit: Emitter, x: Value, axes: Ints, pads: Ints, mode: str, value: float) -> Value:
+    require_choice("mode", mode, ("constant", "edge", "reflect", "wrap"))
+    require_length(pads, 2 * len(axes), f"for input {x.shape}, the pads")
+    padding, cuts = [(0, 0)] * x.info.rank, {}
+    for axis, before, after in zip(axes, pads, pads[len(axes) :]):
+        start, end = max(0, -before), x.shape[axis] - max(0, -after)
+        if start > end:
+            raise ShapeError(f"the pads {pads} crop more than the input of shape {x.shape} has")
+        cuts[axis], padding[axis] = range(start, end), (max(0, before), max(0, after))
+    x = emit.slice(x, cuts)
+    return emit(ops.Pad(tuple(padding), PaddingMode(mode), value), x) if any(map(any, padding)) else x
+
+
+@operator("DepthToSpace")
+def depth_to_space(emit: Emitter, x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
+    batch, channels, height, width = _block_image(x, blocksize, mode)
+    depth, block = channels // blocksize**2, (blocksize, blocksize)
+    if channels % blocksize**2:
+        raise ShapeError(f"the channels of input {x.shape} do not divide into blocks of {block}")
+    split, order = ((*block, depth), (0, 1, 3, 2, 4, 5)) if mode == "DCR" else ((depth, *block), (0, 1, 4, 2, 5, 3))
+    blocks = emit.transpose(emit.reshape(emit.channels_last(x), (batch, height, width, *split)), order)
+    return emit.channels_first(emit.reshape(blocks, (batch, height * blocksize, width * blocksize, depth)))
+
+
+@operator("SpaceToDepth")
+def space_to_depth(emit: Emitter, x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
+    batch, channels, height, width = _block_image(x, blocksize, mode)
+    if height % blocksize or width % blocksize:
+        raise ShapeError(f"input {x.shape} does not divide into blocks of {blocksize} pixels")
+    rows, columns = height // blocksize, width // blocksize
+    blocks = emit.reshape(emit.channels_last(x), (batch, rows, blocksize, columns, blocksize, channels))
+    stacked = emit.transpose(blocks, (0, 1, 3, 2, 4, 5) if mode == "DCR" else (0, 1, 3, 5, 2, 4))
+    return emit.channels_first(emit.reshape(stacked, (batch, rows, columns, channels * blocksize**2)))
+
+
+def _block_image(x: Value, blocksize: int, mode: str) -> Ints:
+    require_choice("mode", mode, ("DCR", "CRD"))
+    require_rank(x.info, 4, "the input")
+    checked_extent("blocksize", blocksize, 1)
+    return x.shape
+
+
+def _listed_shape(shape: Value) -> Ints:
+    if shape.info.size > limits.MAX_RANK:
+        raise LimitError(f"a shape has {shape.info.size} axes; the limit is {limits.MAX_RANK}")
+    return integers(shape, "the shape")

@@ -1,0 +1,71 @@
+"""The table of operators.
+
+A lowering's signature is its operator's schema. After the emitter come the inputs, then the attributes as keyword-only
+parameters with ONNX's names and defaults. A node that has anything else is refused.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from acl.core import ModelError, Value
+
+Lower = Callable[..., Value | Sequence[Value]]
+L = TypeVar("L", bound=Lower)
+
+_FORMS = {"int": "INT", "Ints": "INTS", "float": "FLOAT", "Floats": "FLOATS", "str": "STRING", "Value": "TENSOR"}
+
+
+@dataclass(frozen=True)
+class Definition:
+    """An operator from opset `since` until its next definition."""
+
+    since: int
+    lower: Lower
+
+    @functools.cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.lower).parameters.values())[1:]
+
+    @functools.cached_property
+    def attribute_forms(self) -> dict[str, str]:
+        """The name of each attribute's AttributeType."""
+        attributes = (each for each in self._parameters if each.kind is each.KEYWORD_ONLY)
+        return {each.name: _FORMS[each.annotation.removesuffix(" | None")] for each in attributes}
+
+    def checked_inputs(self, inputs: Sequence[str], attributes: Collection[str]) -> tuple[str, ...]:
+        """`inputs` without trailing empty ones. Raises if there are too many, or something required is missing."""
+        inputs = inputs[: max((index + 1 for index, name in enumerate(inputs) if name), default=0)]
+        remaining = list(inputs)
+        for parameter in self._parameters:
+            if parameter.kind is parameter.KEYWORD_ONLY:
+                what, present = "attribute", parameter.name in attributes
+            elif parameter.kind is parameter.VAR_POSITIONAL:
+                what, present, remaining = "input", all(remaining), []
+            else:
+                what, present = "input", bool(remaining and remaining.pop(0))
+            if not present and parameter.default is parameter.empty:
+                raise ModelError(f"it lacks the {what} '{parameter.name}'")
+        if remaining:
+            raise ModelError(f"it takes at most {len(inputs) - len(remaining)} inputs, not {len(inputs)}")
+        return tuple(inputs)
+
+
+DEFINITIONS: dict[str, list[Definition]] = {}
+
+
+def operator(kind: str, since: int = 1) -> Callable[[L], L]:
+    def enter(lower: L) -> L:
+        DEFINITIONS.setdefault(kind, []).append(Definition(since, lower))
+        return lower
+
+    return enter
+
+
+def find_definition(kind: str, opset: int) -> Definition | None:
+    candidates = (definition for definition in DEFINITIONS.get(kind, ()) if definition.since <= opset)
+    return max(candidates, key=lambda definition: definition.since, default=None)

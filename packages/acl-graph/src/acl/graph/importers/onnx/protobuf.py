@@ -1,0 +1,110 @@
+"""Parses a model with the onnx package's schema, leaving its large tensors where they lie in the source."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.machinery
+import importlib.util
+import sys
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from acl.core import ModelError, NotInstalledError
+
+Span = tuple[int, int]
+
+_SCHEMA = "onnx.onnx_ml_pb2"
+_LARGE_BYTES = 4096
+_VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
+_SEGMENT, _RAW_DATA = 3, 9
+
+# The field numbers that lead to tensors: model.graph.initializer, and model.graph.node.attribute.t.
+_Route = dict[int, "_Route"]
+_TENSOR: _Route = {}
+_MODEL: _Route = {7: {5: _TENSOR, 1: {5: {5: _TENSOR}}}}
+
+
+@functools.cache
+def schema() -> Any:
+    """ONNX's generated message classes. Loading only that module skips the checker and the operator definitions."""
+    package = importlib.util.find_spec("onnx")
+    if package is None:
+        raise NotInstalledError("reading ONNX files needs the onnx package: pip install onnx")
+    spec = importlib.machinery.PathFinder.find_spec(_SCHEMA, package.submodule_search_locations)
+    if "onnx" in sys.modules or spec is None or spec.loader is None:
+        return importlib.import_module("onnx")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def parse_model(source: bytes) -> tuple[Any, set[Span]]:
+    """The ModelProto, and the spans of `source` that its large tensors name as their `segment` in place of data.
+
+    Protobuf copies every byte that it parses, which would double the memory that loading takes.
+    """
+    spans: set[Span] = set()
+    model = schema().ModelProto()
+    try:
+        model.ParseFromString(_without_weights(memoryview(source), 0, len(source), _MODEL, spans))
+    except (DecodeError, UnicodeDecodeError):
+        raise _damaged("its protobuf encoding is invalid") from None
+    return model, spans
+
+
+def text(field: str | bytes) -> str:
+    """A string field. Protobuf hands over bytes where it is not UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="backslashreplace")
+
+
+def _without_weights(source: memoryview, start: int, end: int, route: _Route, spans: set[Span]) -> bytes:
+    parts: list[bytes | memoryview] = []
+    position = copied = start
+    while position < end:
+        field_start = position
+        tag, position = _read_varint(source, position, end)
+        number, encoding = divmod(tag, 8)
+        if number == 0 or encoding not in (_VARINT, _FIXED64, _SIZED, _FIXED32):
+            raise _damaged(f"byte {field_start} starts no protobuf field")
+        if encoding in (_FIXED64, _FIXED32):
+            position += 8 if encoding == _FIXED64 else 4
+            continue
+        size, body = _read_varint(source, position, end)
+        position = body + size if encoding == _SIZED else body
+        if position > end:
+            raise _damaged(f"it is cut short, by {position - end} bytes or more")
+        if encoding != _SIZED or size < _LARGE_BYTES:
+            continue
+        if route is _TENSOR and number == _RAW_DATA:
+            spans.add((body, position))
+            replacement = _sized(_SEGMENT, schema().TensorProto.Segment(begin=body, end=position).SerializeToString())
+        elif number in route:
+            replacement = _sized(number, _without_weights(source, body, position, route[number], spans))
+        else:
+            continue
+        parts += source[copied:field_start], replacement
+        copied = position
+    return b"".join([*parts, source[copied:end]])
+
+
+def _read_varint(source: memoryview, position: int, end: int) -> tuple[int, int]:
+    value = 0
+    for index, byte in enumerate(source[position : min(end, position + 10)]):
+        value |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return value, position + index + 1
+    raise _damaged(f"the number at byte {position} is cut short")
+
+
+def _sized(number: int, body: bytes) -> bytes:
+    header, size = bytearray([number << 3 | _SIZED]), len(body)
+    while size >= 0x80:
+        header.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*header, size]) + body
+
+
+def _damaged(reason: str) -> ModelError:
+    return ModelError(f"the file is not an ONNX model, or is damaged: {reason}")

@@ -1,0 +1,91 @@
+"""ONNX's element types and stored tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from acl.core import DataType, ModelError, TensorInfo, UnsupportedError, Value
+from acl.core.builder import constant_value
+from acl.core.constant import Constant
+from acl.core.types import Array
+
+from .external import ExternalFiles
+from .protobuf import Span, schema, text
+
+_TYPES = {
+    1: DataType.F32,
+    2: DataType.U8,
+    3: DataType.S8,
+    6: DataType.S32,
+    7: DataType.S64,
+    9: DataType.BOOL,
+    10: DataType.F16,
+}
+_EXTERNAL = 1
+
+
+def data_type_of(code: int) -> DataType:
+    """The type that a TensorProto.DataType stands for."""
+    if code not in _TYPES:
+        names = {number: name for name, number in schema().TensorProto.DataType.items()}
+        supported = ", ".join(names[number] for number in _TYPES)
+        raise UnsupportedError(f"the type {names.get(code, code)} is not supported (only {supported})")
+    return _TYPES[code]
+
+
+class TensorReader:
+    """Makes constants that refer to the source and the external files, and never to the parse tree."""
+
+    def __init__(self, source: bytes, spans: set[Span], files: ExternalFiles) -> None:
+        self._source, self._spans, self._files = memoryview(source), spans, files
+
+    def dense(self, tensor: Any, name: str) -> Value:
+        return constant_value(self._array(tensor), name=name)
+
+    def sparse(self, tensor: Any, name: str) -> Value:
+        values, indices = self.dense(tensor.values, name), self._array(tensor.indices)
+        info = values.info.with_shape(tensor.dims)
+        count = values.info.size
+        if indices.dtype != np.int64 or values.shape != (count,) or indices.shape not in ((count,), (count, info.rank)):
+            raise ModelError(f"sparse values {values.shape} and indices {indices.shape} do not fit {info.shape}")
+        extents = info.shape if indices.ndim == 2 else (info.size,)
+        if not extents or ((indices < 0) | (indices >= extents)).any():
+            raise ModelError(f"a sparse index lies outside shape {info.shape}")
+
+        def scatter(elements: Array, places: Array) -> Array:
+            result = np.zeros(extents, info.dtype)
+            result[tuple(places.reshape(count, len(extents)).T)] = elements
+            return result.reshape(info.shape)
+
+        assert values.constant is not None
+        return Value(name, info, Constant.derive(("sparse", info), [values.constant, Constant(indices)], scatter))
+
+    def _array(self, tensor: Any) -> Array:
+        info = TensorInfo(tensor.dims, data_type_of(tensor.data_type))
+        data = self._bytes(tensor, info.nbytes)
+        if data is None:
+            data = _listed_elements(tensor, info.data_type).tobytes()
+        if len(data) != info.nbytes:
+            raise ModelError(f"{info} needs {info.nbytes} bytes, but the file holds {len(data)}")
+        if info.data_type is DataType.BOOL:  # NumPy's logic goes wrong on bytes other than 0 and 1
+            return np.frombuffer(data, np.uint8).astype(np.bool_).reshape(info.shape)
+        return np.frombuffer(data, info.dtype.newbyteorder("<")).reshape(info.shape)
+
+    def _bytes(self, tensor: Any, size: int) -> bytes | memoryview | None:
+        if tensor.data_location == _EXTERNAL:
+            return self._files.read({text(entry.key): text(entry.value) for entry in tensor.external_data}, size)
+        if tensor.HasField("segment"):
+            if (tensor.segment.begin, tensor.segment.end) not in self._spans:
+                raise UnsupportedError("tensors that are stored in segments are not supported")
+            return self._source[tensor.segment.begin : tensor.segment.end]
+        return tensor.raw_data or None
+
+
+def _listed_elements(tensor: Any, data_type: DataType) -> Array:
+    if data_type is DataType.F32:
+        return np.array(tensor.float_data, "<f4")
+    if data_type is DataType.S64:
+        return np.array(tensor.int64_data, "<i8")
+    return np.array(tensor.int32_data, np.int32).astype(f"<u{data_type.dtype.itemsize}")  # F16 is listed as its bits
