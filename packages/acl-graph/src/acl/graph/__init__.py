@@ -1,0 +1,10 @@
+"""Whole networks: `load` a file, or build one with `acl.graph.frontend`, and `run` the `Model`."""
+
+from .graph import TensorSpec
+from .loading import load
+from .model import Model
+from .registry import Target, find_operation
+
+__version__ = "0.1.0"
+
+__all__ = ["Model", "Target", "TensorSpec", "find_operation", "load"]

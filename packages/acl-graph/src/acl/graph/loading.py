@@ -1,0 +1,103 @@
+"""Makes a `Model` of a file, or of a pickle."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from acl.core import ArgumentError, FileError, MissingFileError, ModelError
+from acl.core.errors import printable
+
+from .model import PICKLE_VERSION, Model, Source
+from .options import Options
+
+_FOREIGN_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive, such as a PyTorch, Keras or .npz file",
+    b"\x89HDF": "an HDF5 file, such as Keras writes",
+    b"\x1f\x8b": "a gzip archive",
+    b"\x89PNG": "a PNG image",
+    b"\xff\xd8\xff": "a JPEG image",
+    b"\x93NUMPY": "a NumPy array",
+    b"GGUF": "a GGUF file",
+    b"version https://git-lfs": "a Git LFS pointer: fetch the real file with 'git lfs pull'",
+    b"<!DOCTYPE": "a web page",
+    b"<html": "a web page",
+}
+
+
+def load(
+    source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    target: str | Sequence[str] = "auto",
+    *,
+    threads: int | None = None,
+    precision: str = "f32",
+    winograd: bool = True,
+    fuse: bool = True,
+    device: Any = None,
+) -> Model:
+    """Load an ONNX or TFLite model from a path or from bytes. Its content tells which it is.
+
+    target: "auto", "neon" (or "cpu"), "cl", "gles", "reference", or a list in order of preference.
+    threads: for the CPU; by default, all the cores that the process may use.
+    precision: "f32", or "f16" for half storage with F32 sums.
+    winograd, fuse: False turns off Winograd convolution, or the merging of layers.
+    device: the first target's device, or a dict of devices by target.
+    """
+    options = Options(target=target, threads=threads, precision=precision, winograd=winograd, fuse=fuse, device=device)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _from_bytes(bytes(source), None, options)
+    if not isinstance(source, str | os.PathLike):
+        raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
+    path = Path(os.fsdecode(source))
+    content = _read(path)
+    try:
+        return _from_bytes(content, path.absolute().parent, options, path.stem)
+    except ModelError as error:
+        raise ModelError(f"{printable(str(path))}: {error}") from error.__cause__
+
+
+def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -> Model:
+    """Pickles name this function, so it stays here, and goes on reading each version."""
+    if version != PICKLE_VERSION or kind not in ("file", "stream"):
+        raise ModelError(f"this pickled model has format {version} ({kind}); this acl reads format {PICKLE_VERSION}")
+    if kind == "stream":
+        from .frontend.network import model_of
+
+        return model_of(content, Options(**options))
+    return _from_bytes(content["bytes"], content["external_data"], Options(**options), content["name"])
+
+
+def _read(path: Path) -> bytes:
+    shown = printable(str(path))
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise MissingFileError(f"there is no model file {shown}") from None
+    except (OSError, ValueError) as error:
+        raise FileError(f"cannot read the model {shown}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _from_bytes(content: bytes, folder: Path | Mapping[str, bytes] | None, options: Options, name: str = "") -> Model:
+    if content[4:8] == b"TFL3":
+        from .importers.tflite import import_tflite
+
+        graph = import_tflite(content)
+    else:
+        _refuse_foreign(content)
+        from .importers.onnx import import_onnx
+
+        graph = import_onnx(content, folder)
+    graph = replace(graph, name=name or graph.name)
+    stored = {"name": graph.name, "bytes": content, "external_data": dict(graph.metadata.get("external_data", {}))}
+    return Model(graph, options, Source("file", stored))
+
+
+def _refuse_foreign(content: bytes) -> None:
+    if not content:
+        raise ModelError("the model is empty")
+    for signature, description in _FOREIGN_SIGNATURES.items():
+        if content.startswith(signature):
+            raise ModelError(f"this is no ONNX or TFLite model, but {description}")

@@ -1,0 +1,133 @@
+"""A network that is ready to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from acl.core import LimitError, StateError, Step, Tensor, UnsupportedError
+from acl.core.types import Array, Shape
+
+from .graph import Graph, TensorSpec
+from .inputs import checked_inputs
+from .options import Options
+from .plan import Data, Part
+from .planning import Planner, Stage
+
+PICKLE_VERSION = 1
+
+
+class Source(NamedTuple):
+    """What a graph was made from, in plain data that pickles. `loading.restore` knows each `kind`."""
+
+    kind: str
+    content: Any
+
+
+class _Shortcut(NamedTuple):
+    """The latest plan, where it is one call on one array."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    run: Callable[[Sequence[Array]], list[Array]]
+    stage: Stage  # keeps the plan open for as long as a run holds this
+
+
+class Model:
+    """What `load` and `Stream.finalize` return. Any number of threads may run one model."""
+
+    def __init__(self, graph: Graph, options: Options, source: Source | None = None) -> None:
+        self.name = graph.name
+        self.inputs: tuple[TensorSpec, ...] = graph.inputs
+        self.outputs: tuple[TensorSpec, ...] = graph.outputs
+        self.labels: tuple[str, ...] | None = graph.labels
+        self._options, self._source = options, source
+        self._planner: Planner | None = Planner(graph, options)
+        self._stages: Sequence[Stage] = ()
+        self._shortcut: _Shortcut | None = None
+        shapes: list[Any] = [spec.shape for spec in graph.inputs]
+        if all(shape is not None and None not in shape for shape in shapes):
+            stage = self._planner.prepare(shapes)
+            if stage is not None:
+                self._remember([stage])
+
+    @property
+    def steps(self) -> list[Step]:
+        """The latest plan. It is empty until the first run if the model leaves an input's shape free."""
+        return [step for stage in self._stages for step in stage.steps]
+
+    def run(self, inputs: Any = ()) -> list[Any]:
+        """The outputs for one array, a dict of arrays by name, or a list of them in the order of `inputs`.
+
+        They are new arrays, or `Tensor`s if any input is a `Tensor` on a device.
+        """
+        try:
+            shortcut = self._shortcut
+            if shortcut is not None and type(inputs) is np.ndarray:
+                shape, dtype, run, _ = shortcut
+                if inputs.shape == shape and inputs.dtype == dtype:
+                    flags = inputs.flags
+                    if flags.c_contiguous and flags.aligned:
+                        return run([inputs])
+            return self._run(checked_inputs(inputs, self.inputs))
+        except LimitError:
+            raise
+        except MemoryError as error:
+            raise LimitError(f"there is not enough memory to run the model: {error}") from None
+
+    def close(self) -> None:
+        """Release the plans, with their threads and device memory, and the weights. A second call does nothing."""
+        planner, self._planner = self._planner, None
+        self._shortcut, self._stages, self._source = None, (), None
+        if planner is not None:
+            planner.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .loading import restore
+
+        self._open_planner()
+        if self._source is None:
+            raise UnsupportedError("only a model from load() or from a Stream can be pickled")
+        if not all(isinstance(device, int | str | None) for device in self._options.device.values()):
+            raise UnsupportedError("a model on a caller's own queue or context cannot be pickled; name the device")
+        return restore, (PICKLE_VERSION, *self._source, dict(vars(self._options)))
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(f"{spec.name!r}: {spec.dtype} {spec.shape}" for spec in self.inputs)
+        return f"<{'closed ' if self._planner is None else ''}Model {self.name!r} of {inputs or 'no inputs'}>"
+
+    def _run(self, inputs: list[Data]) -> list[Any]:
+        on_device = any(type(data) is not np.ndarray for data in inputs)
+        outputs, stages = self._open_planner().run(inputs, Part.run_on_device if on_device else Part.run)
+        if stages != self._stages:
+            self._remember(stages)
+        if not on_device:
+            return outputs
+        return [
+            data if isinstance(data, Tensor) else Tensor(data, quantization=spec.quantization)
+            for data, spec in zip(outputs, self.outputs)
+        ]
+
+    def _remember(self, stages: list[Stage]) -> None:
+        planner, first, shortcut = self._planner, stages[0], None
+        is_one_call = first.remainder is None and first.plan.is_whole and len(self.inputs) == 1
+        if planner is not None and planner.depends_only_on_shapes and is_one_call:
+            info = first.plan.program.inputs[0].info
+            shortcut = _Shortcut(info.shape, info.dtype, first.plan.parts[0].executable.run, first)
+        self._stages, self._shortcut = stages, shortcut
+        if self._planner is None:  # closed by another thread during this run
+            self.close()
+
+    def _open_planner(self) -> Planner:
+        planner = self._planner
+        if planner is None:
+            raise StateError("this model is closed")
+        return planner

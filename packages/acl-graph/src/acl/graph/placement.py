@@ -1,0 +1,161 @@
+"""Decides which back end runs each node, and splits a program where that changes."""
+
+from __future__ import annotations
+
+import glob
+import heapq
+import sys
+from collections.abc import Mapping, Sequence
+
+from acl.core import (
+    Backend,
+    DeviceError,
+    Node,
+    NoDeviceError,
+    NotInstalledError,
+    Program,
+    UnsupportedError,
+    Value,
+)
+from acl.core.errors import printable
+from acl.core.reference import ReferenceBackend
+
+from . import registry
+from .options import Options
+
+# A CPU does this many multiply-adds in about the time that a GPU takes to receive a job and answer it.
+_LEAST_WORK_FOR_A_GPU = 50_000_000
+_GPU_TARGETS = ("cl", "gles")
+_GPU_DEVICE_FILES = ("dri/render*", "nvidia*", "mali*", "kgsl*", "kfd", "galcore", "pvr*", "dxg")
+_MAX_LISTED_REFUSALS = 50
+
+
+class HostBackend(ReferenceBackend):
+    """NumPy, where it stands in for a back end that lacks an index operator."""
+
+    name = "host"
+
+
+class Placer:
+    """Opens a model's back ends, each at most once. A named target that cannot be opened is an error at once."""
+
+    def __init__(self, options: Options) -> None:
+        self._devices: Mapping[str, object] = options.device
+        self._opened: dict[str, Backend | NotInstalledError | DeviceError] = {}
+        self._host = HostBackend()
+        self._preferred = None if "auto" in options.target else self._open_listed(options.target)
+
+    def split(self, program: Program) -> list[tuple[Backend, Program]]:
+        """Programs that together compute `program`, in an order in which they can run."""
+        places = self._place(program)
+        backends = set(places.values())
+        if len(backends) == 1 and all(value.info.size for value in (*program.inputs, *program.outputs)):
+            return [(backends.pop(), program)]
+        groups = _group(program, places)
+        return [(places[nodes[0]], part) for nodes, part in zip(groups, _cut(program, groups))]
+
+    def _place(self, program: Program) -> dict[Node, Backend]:
+        candidates: dict[str | None, Sequence[Backend]] = {}
+        places: dict[Node, Backend] = {}
+        homes: dict[Value, Backend] = {}
+        refusals = []
+        for node in program.nodes:
+            if node.target not in candidates:
+                candidates[node.target] = self._candidates(node.target, program)
+            backends = candidates[node.target]
+            if node.op.is_view and node.target is None and node.operands[0] in homes:
+                backends = [homes[node.operands[0]], *backends]  # a view is not worth a transfer
+            elif any(value.info.size == 0 for value in (*node.operands, *node.outputs)):
+                backends = [backend for backend in backends if isinstance(backend, ReferenceBackend)]
+            place = next((backend for backend in backends if backend.validate(node)), None)
+            if place is None and not (node.may_run_on_host and self._host.validate(node)):
+                reasons = "; ".join(backend.validate(node).reason for backend in backends)
+                refusals.append(f"node '{printable(node.name)}' ({node.op.kind_name}): {reasons}")
+            places[node] = place or self._host
+            homes.update(dict.fromkeys(node.outputs, places[node]))
+        if refusals:
+            listed = "".join(f"\n  {refusal}" for refusal in refusals[:_MAX_LISTED_REFUSALS])
+            raise UnsupportedError(
+                f"{len(refusals)} node(s) cannot run on the chosen target; a list of targets that ends in "
+                f"'reference' runs them in NumPy:{listed}"
+            )
+        return places
+
+    def _candidates(self, hint: str | None, program: Program) -> Sequence[Backend]:
+        if hint is None and self._preferred is not None:
+            return self._preferred
+        return self._choose(program) if hint in (None, "auto") else self._open_listed([hint])
+
+    def _choose(self, program: Program) -> list[Backend]:
+        """Target "auto": a device that is likely to win, then the CPU. Without a CPU back end, any device."""
+        others = [name for name in registry.installed() if name not in ("neon", "reference")]
+        cpu = self._open("neon")
+        if not isinstance(cpu, Backend):
+            return self._open_listed(["neon", *others])
+        if sum(node.multiply_adds for node in program.nodes) >= _LEAST_WORK_FOR_A_GPU:
+            for name in others:
+                if name not in _GPU_TARGETS or _may_have_gpu():
+                    backend = self._open(name)
+                    if isinstance(backend, Backend) and backend.outpaces_cpu(program):
+                        return [backend, cpu]
+        return [cpu]
+
+    def _open_listed(self, names: Sequence[str]) -> list[Backend]:
+        """Those of `names` that can be opened. At least one must."""
+        for name in names:
+            if name not in registry.names():
+                registry.backend_class(name)  # a misspelt name is an error even in a list
+        results = [self._open(name) for name in names]
+        backends = [result for result in results if isinstance(result, Backend)]
+        if not backends:
+            kinds = {type(result) for result in results if not isinstance(result, Backend)}
+            raise (kinds.pop() if len(kinds) == 1 else NoDeviceError)("; ".join(map(str, results)))
+        return backends
+
+    def _open(self, name: str) -> Backend | NotInstalledError | DeviceError:
+        if name not in self._opened:
+            try:
+                self._opened[name] = registry.open_backend(name, self._devices.get(name))
+            except (NotInstalledError, DeviceError) as error:
+                self._opened[name] = type(error)(str(error))  # without the frames that its traceback holds
+        return self._opened[name]
+
+
+def _may_have_gpu() -> bool:
+    """False where Linux shows no GPU, so that no driver is loaded only to find a software device."""
+    return sys.platform != "linux" or any(glob.glob(f"/dev/{pattern}") for pattern in _GPU_DEVICE_FILES)
+
+
+def _group(program: Program, places: Mapping[Node, Backend]) -> list[list[Node]]:
+    """Runs of nodes on one back end. Each run takes every node that it can before the next begins."""
+    readers, writers = program.readers(), program.writers()
+    order = {node: index for index, node in enumerate(program.nodes)}
+    waiting = {node: sum(value in writers for value in node.operands) for node in program.nodes}
+    ready: dict[Backend, list[int]] = {backend: [] for backend in places.values()}
+    for node in program.nodes:
+        if not waiting[node]:
+            ready[places[node]].append(order[node])
+    groups: list[list[Node]] = []
+    while any(ready.values()):
+        queue = min(filter(None, ready.values()), key=lambda indices: indices[0])
+        groups.append([])
+        while queue:
+            node = program.nodes[heapq.heappop(queue)]
+            groups[-1].append(node)
+            for reader in (reader for value in node.outputs for reader in readers.get(value, ())):
+                waiting[reader] -= 1
+                if not waiting[reader]:
+                    heapq.heappush(ready[places[reader]], order[reader])
+    return groups
+
+
+def _cut(program: Program, groups: Sequence[Sequence[Node]]) -> list[Program]:
+    wanted = set(program.outputs)
+    parts = []
+    for nodes in reversed(groups):
+        written = dict.fromkeys(value for node in nodes for value in node.outputs)
+        read = dict.fromkeys(value for node in nodes for value in node.operands)
+        inputs = tuple(value for value in read if value.constant is None and value not in written)
+        parts.append(Program(inputs, tuple(value for value in written if value in wanted), tuple(nodes)))
+        wanted.update(inputs)
+    return parts[::-1]

@@ -1,0 +1,97 @@
+"""Finds back ends through the `acl.backends` entry point, and imports each only when it is asked for."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from acl.core import ArgumentError, Backend, Node, NotInstalledError, UnsupportedError
+from acl.core.errors import printable
+from acl.core.ops import Operator
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+_PACKAGES = {"neon": "acl-neon", "cl": "acl-cl", "gles": "acl-gles", "reference": "acl-core"}
+
+
+class Target(enum.StrEnum):
+    """The built-in targets. Any other back end is named by a plain string."""
+
+    AUTO = "auto"
+    NEON = "neon"
+    CL = "cl"
+    GLES = "gles"
+    REFERENCE = "reference"
+
+
+def canonical(target: object) -> str:
+    """The registered name of `target`, or "auto"."""
+    if not isinstance(target, str):
+        raise ArgumentError(f"a target is a name such as 'neon', or a list of names, not {target!r}")
+    name = str(target).lower()
+    return "neon" if name == "cpu" else name
+
+
+def installed() -> list[str]:
+    return sorted(_entry_points(tuple(sys.path)))
+
+
+def names() -> list[str]:
+    """The built-in back ends, installed or not, and then all others."""
+    return list(dict.fromkeys([*_PACKAGES, *installed()]))
+
+
+def backend_class(target: str) -> type[Backend]:
+    """Raises `NotInstalledError`, with the command that installs a built-in back end."""
+    name = canonical(target)
+    if name not in installed():
+        _entry_points.cache_clear()  # it may have been installed since the last look
+    entry_point = _entry_points(tuple(sys.path)).get(name)
+    if entry_point is None and name not in _PACKAGES:
+        raise NotInstalledError(f"no back end is named '{printable(name)}'; installed: {', '.join(installed())}")
+    if entry_point is None:
+        raise NotInstalledError(f"the {name} back end is not installed{_install_hint(name)}")
+    try:
+        found = entry_point.load()
+    except (ImportError, AttributeError) as error:
+        raise NotInstalledError(f"the {name} back end cannot be imported ({error}){_install_hint(name)}") from error
+    if not (isinstance(found, type) and issubclass(found, Backend)):
+        raise NotInstalledError(f"the entry point of the {name} back end, {entry_point.value}, is not a Backend class")
+    return found
+
+
+def open_backend(target: str, device: Any = None) -> Backend:
+    """Raises `NotInstalledError` or `NoDeviceError`."""
+    return backend_class(target)(device)
+
+
+def find_operation(operation: type[Operator] | Operator | Node | str, target: str) -> Callable[..., Any]:
+    """The lowering with which `target` runs an operator (a class, its name or an instance) or one particular node.
+
+    Raises `NotInstalledError`, `NoDeviceError` or `UnsupportedError`, whichever stands in the way.
+    """
+    backend = open_backend(target)
+    if isinstance(operation, Node):
+        backend.validate(operation).raise_if_error()
+        operation = operation.op
+    wanted = type(operation) if isinstance(operation, Operator) else operation
+    for operator, lowering in backend.lowerings.items():
+        if wanted in (operator, operator.__name__):
+            return lowering
+    raise UnsupportedError(f"{backend.name} has no kernel for {printable(str(getattr(wanted, '__name__', wanted)))}")
+
+
+@functools.lru_cache(maxsize=1)
+def _entry_points(search_path: tuple[str, ...]) -> dict[str, EntryPoint]:
+    from importlib.metadata import entry_points
+
+    return {entry_point.name.lower(): entry_point for entry_point in entry_points(group="acl.backends")}
+
+
+def _install_hint(name: str) -> str:
+    folders = " ".join(f"./packages/{package}" for package in dict.fromkeys(["acl-core", _PACKAGES.get(name)]))
+    return f"; in acl's source folder, run: pip install {folders}" if name in _PACKAGES else ""
