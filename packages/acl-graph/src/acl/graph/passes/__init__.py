@@ -5,7 +5,10 @@ They run for each new input shape, so each is one sweep over the nodes, and none
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from acl.core import ArgumentError, Program
+from acl.core.program import live_nodes
 
 from .activations import recognise_activations
 from .fusion import fuse_layers
@@ -21,6 +24,7 @@ def optimize(program: Program, *, fuse: bool = True, precision: str = "f32") -> 
     """A program with the same inputs and results. With `fuse=False`, every layer keeps a node and a tensor."""
     if precision not in ("f32", "f16"):
         raise ArgumentError(f"precision must be 'f32' or 'f16', not {precision!r}")
+    program = replace(program, nodes=live_nodes(program.nodes, program.outputs))  # a dead reader would block fusion
     program = simplify(cancel_transposes(simplify(program)))
     program = quantize_operators(program)
     if fuse:

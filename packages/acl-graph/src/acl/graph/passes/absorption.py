@@ -70,6 +70,7 @@ def _absorb_affine(rw: Rewriter, layer: Layer) -> Layer | None:
     if affine is None or (affine.shifts and pads):
         return None
     channels, filters = layer.source.shape[-1], layer.output.shape[-1]
+    per_channel: tuple[int, ...]
     if isinstance(op, ops.DepthwiseConv2D):
         shape, per_channel, summed = (-1, channels, filters // channels), (channels, 1), "tcm,cm->cm"
     else:
@@ -96,10 +97,8 @@ def _affine_before(rw: Rewriter, value: Value, channel_axis: int) -> Affine | No
     """All the scaling and shifting along `channel_axis` that leads to `value` and to nothing else."""
     total = None
     while node := rw.private(value, (ops.Activation, ops.Binary)):
-        step = Affine.of(node, channel_axis)
-        if step is None or (isinstance(node.op, ops.Binary) and not node.op.activation.is_identity):
-            break
-        if (longer := total.after(step) if total else step) is None:
+        step = Affine.of_whole(node, channel_axis)
+        if step is None or (longer := total.after(step) if total else step) is None:
             break
         total, value = longer, step.source
     return total
@@ -114,11 +113,13 @@ def _absorb_shuffle(rw: Rewriter, layer: Layer) -> Value | None:
     axis, indices = cut
     order = np.argsort(indices)
     ascending = sorted(indices)
-    if ascending != list(range(ascending[0], ascending[0] + len(indices))) or getattr(op, "groups", 1) != 1:
+    disappears = ascending == list(range(ascending[0], ascending[0] + len(indices)))
+    if ascending == list(indices) or getattr(op, "groups", 1) != 1:
         return None
-    if not isinstance(op, ops.DepthwiseConv2D):
+    # Channels that must be picked anyway are quicker to copy in runs.
+    if not isinstance(op, ops.DepthwiseConv2D) and (disappears or rw.private(layer.source, ops.Take)):
         return rw.add(op, pick(rw, take.source, axis, ascending), _reordered(weights, order), bias, residual)
-    if residual is not None or weights.shape[2] != len(indices):
+    if not disappears or residual is not None or weights.shape[2] != len(indices):
         return None
     operands = pick(rw, take.source, axis, ascending), _reordered(weights, order), bias and _reordered(bias, order)
     return pick(rw, rw.add(op, *operands), axis, np.argsort(order).tolist())

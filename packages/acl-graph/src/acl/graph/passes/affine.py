@@ -50,6 +50,17 @@ class Affine:
         return cls.checked(source, -1, factor) if swapped else cls.checked(source, 1, -factor)
 
     @classmethod
+    def of_whole(cls, node: Match[ops.Operator], channel_axis: int = -1) -> Affine | None:
+        """`of`, with a Binary's activation."""
+        affine = cls.of(node, channel_axis)
+        if affine is None or not isinstance(node.op, ops.Binary) or node.op.activation.is_identity:
+            return affine
+        last = node.op.activation
+        if last.function is not ActivationFunction.LINEAR:
+            return None
+        return cls.checked(affine.source, affine.scale * last.a, affine.offset * last.a + last.b)
+
+    @classmethod
     def checked(cls, source: Value, scale: Array | float, offset: Array | float) -> Affine | None:
         affine = cls(source, np.asarray(scale, np.float64), np.asarray(offset, np.float64))
         limit = _LARGEST_FACTOR[source.data_type]

@@ -9,6 +9,7 @@ from acl.core import ActivationInfo, Program, Value, ops
 from .absorption import absorb_into_pool, absorb_into_weights
 from .activations import merged_clamps
 from .affine import Affine, mapped, scaled
+from .reordering import average_before_convolving, convolve_before_enlarging, factor_out_map
 from .rewriter import WEIGHTED, Match, Rewriter, Rule
 
 
@@ -19,7 +20,13 @@ def fuse_layers(program: Program) -> Program:
         ops.Pool2D: [absorb_into_pool],
     }
     program = Rewriter.sweep(program, rules | {kind: [absorb_into_weights] for kind in WEIGHTED})
-    return Rewriter.sweep(program, {ops.Binary: [_batch_norm_as_depthwise]})
+    # These would get in the way of the rules above.
+    leftovers: dict[type[ops.Operator], list[Rule]] = {
+        ops.Binary: [_batch_norm_as_depthwise, factor_out_map],
+        ops.Conv2D: [convolve_before_enlarging],
+        ops.Pool2D: [average_before_convolving],
+    }
+    return Rewriter.sweep(program, leftovers)
 
 
 def _fold_affine(rw: Rewriter, node: Match[ops.Activation | ops.Binary]) -> Value | None:
@@ -88,9 +95,9 @@ def _fuse_residual(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
 def _batch_norm_as_depthwise(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
     """Two passes over a map that no layer could absorb become one: a depthwise convolution of a single tap."""
     earlier = rw.private(node.operand(node.source.constant is not None), ops.Binary)
-    if not earlier or not earlier.op.activation.is_identity or node.output.info.rank != 4 or node.output in rw.exact:
+    if not earlier or node.output.info.rank != 4 or node.output in rw.exact:
         return None
-    first, second = Affine.of(earlier), Affine.of(node)
+    first, second = Affine.of_whole(earlier), Affine.of(node)
     if not (first and second and node.output.info.size and (affine := second.after(first))):
         return None
     channels = node.output.shape[3]

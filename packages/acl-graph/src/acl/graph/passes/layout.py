@@ -12,11 +12,12 @@ from dataclasses import replace
 from acl.core import Node, Program, Value, ops
 
 from .rewriter import Rewriter
-from .views import Order, View, permuted, ranks
+from .views import Order, View, permuted, ranks, runs_by_axis
 
 _ELEMENT_WISE = (ops.Activation, ops.Binary, ops.Compare, ops.Where, ops.Convert, ops.Reinterpret)
 _ALONG_ONE_AXIS = (ops.Concat, ops.Take, ops.Softmax, ops.ArgMax)
 _ANY_ORDER = (*_ELEMENT_WISE, *_ALONG_ONE_AXIS, ops.Slice, ops.Pad, ops.Broadcast, ops.Reduce, ops.Normalize)
+_DEFERRABLE = {ops.Reshape, ops.Transpose, *_ANY_ORDER}
 _MAX_REORDERED_WEIGHTS = 1 << 24  # beyond it, copying the weights costs more than a model's runs will save
 
 
@@ -56,7 +57,7 @@ class _Layout:
         op = node.op
         if isinstance(op, ops.Dense):
             return self.reorder_columns(node)
-        if not isinstance(op, (ops.Reshape, ops.Transpose, *_ANY_ORDER)):
+        if type(op) not in _DEFERRABLE:
             return None
         if not all(map(_can_be_viewed, (*node.operands, node.output))):
             return None
@@ -67,7 +68,7 @@ class _Layout:
             return self.transposed(source, op.permutation)
         if self.views.keys().isdisjoint(node.operands):
             return None
-        return (self.apply_to_bases(node) if isinstance(op, _ELEMENT_WISE) else None) or self.apply_reordered(node)
+        return (self.apply_to_bases(node) if type(op) in _ELEMENT_WISE else None) or self.apply_reordered(node)
 
     def transposed(self, value: Value, order: Order) -> View:
         """`value`, given leading axes of extent 1 where `order` is longer than its shape, with its axes in `order`."""
@@ -101,7 +102,8 @@ class _Layout:
         order = next((order for view in by_size if (order := view.stored_order()) != plain), None)
         if order is None or (op := _in_order(node, order)) is None:
             return None
-        kept = [axis for axis in order if axis not in _dropped_axes(node.op)]
+        dropped = _dropped_axes(node.op)
+        kept = [axis for axis in order if axis not in dropped]
         result_order = ranks(ranks(kept))
         restoring = _moved([View.of(node.output)], result_order)
         if result_order in self.wanted.get(node.output, ()):
@@ -118,7 +120,7 @@ class _Layout:
         """A Dense after Flatten reads the features as they are stored, and its weights' columns follow them."""
         source, weights = node.operands[:2]
         view = self.view(source)
-        axes = None if view.is_free else view.runs_by_axis()
+        axes = None if view.is_free else runs_by_axis(view.shape, view.runs)
         if axes is None or weights.constant is None or weights.info.size > _MAX_REORDERED_WEIGHTS:
             return None
         counts = [count for count, _ in axes[-1]]
@@ -156,7 +158,7 @@ def _wanted_orders(program: Program) -> dict[Value, set[Order]]:
     for node in reversed(program.nodes):
         if isinstance(node.op, ops.Transpose):
             wanted.setdefault(node.operands[0], set()).add(node.op.permutation)
-        elif node.output in wanted and isinstance(node.op, _ANY_ORDER):
+        elif node.output in wanted and type(node.op) in _ANY_ORDER:
             for value in node.operands:
                 if value.constant is None and len(wanted.setdefault(value, set())) < 4:
                     wanted[value] |= wanted[node.output]

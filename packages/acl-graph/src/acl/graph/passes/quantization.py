@@ -128,4 +128,4 @@ def _stored_constant(rw: Rewriter, value: Value) -> Value | None:
 
 
 def _is_valid(op: ops.Operator, operands: list[Value | None]) -> bool:
-    return Status.of(lambda: op.infer([value and value.info for value in operands])).ok
+    return Status.of(lambda: op.infer([value.info if value else None for value in operands])).ok

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from acl.core import ActivationFunction, Node, Program, ProgramBuilder, Value, ops
-from acl.core.program import live_nodes
 from acl.core.reference.evaluate import KERNELS
 
 Op = TypeVar("Op", bound=ops.Operator, covariant=True)
@@ -68,7 +67,7 @@ class Rewriter(ProgramBuilder):
         """Replace each node by the result of the first of its operator's rules that has one."""
         self = cls(program)
         replaced: dict[Any, Value] = {}
-        for node in live_nodes(program.nodes, program.outputs):
+        for node in program.nodes:
             self.enter(node)
             inputs = tuple([replaced.get(value, value) for value in node.inputs])
             for rule in rules.get(type(node.op), ()):

@@ -56,7 +56,8 @@ def picked(match: Match[ops.Slice | ops.Take]) -> tuple[int, Sequence[int]] | No
 
 def pick(rw: Rewriter, value: Value, axis: int, indices: Sequence[int]) -> Value:
     """`indices` along `axis`, as one Take, a Slice where they are evenly spaced, or nothing."""
-    if (earlier := rw.writer(value, (ops.Slice, ops.Take))) and (cut := picked(earlier)) and cut[0] == axis:
+    earlier: Match[ops.Slice | ops.Take] | None = rw.writer(value, ops.Slice) or rw.writer(value, ops.Take)
+    if earlier and (cut := picked(earlier)) and cut[0] == axis:
         value, indices = earlier.source, [cut[1][index] for index in indices]
     step = indices[1] - indices[0] if len(indices) > 1 else 1
     if step < 1 or any(second - first != step for first, second in itertools.pairwise(indices)):

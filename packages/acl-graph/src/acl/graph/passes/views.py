@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -53,40 +54,18 @@ class View:
 
     def transposed(self, order: Order) -> View | None:
         """None where no single Transpose of the base gives the result."""
-        axes = self.runs_by_axis()
-        if axes is None:
-            return None
-        runs = _joined(run for axis in order for run in axes[axis])
-        return View(self.base, permuted(self.shape, order), runs) if len(runs) <= limits.MAX_RANK else None
-
-    def runs_by_axis(self) -> list[list[Run]] | None:
-        """None where an axis ends in the middle of a run's step."""
-        pending = list(reversed(self.runs))
-        axes: list[list[Run]] = []
-        for extent in self.shape:
-            axes.append([])
-            while extent > 1:
-                count, stride = pending.pop()
-                if extent % count:
-                    if count % extent:
-                        return None
-                    pending.append((count // extent, stride))
-                    count, stride = extent, stride * count // extent
-                axes[-1].append((count, stride))
-                extent //= count
-        return axes
+        result = _transposed(self.shape, self.runs, order)
+        return None if result is None else View(self.base, *result)
 
     def stored_order(self) -> Order:
         """The axes, outermost in the base first."""
-        strides = {axis: min(run[1] for run in runs) for axis, runs in enumerate(self.runs_by_axis() or ()) if runs}
-        order = sorted(strides, key=strides.__getitem__, reverse=True)
-        if (matched := _matching_order(order, self.shape, self.base.shape)) is not None:
-            return matched
-        return tuple(range(len(self.shape))) if order == sorted(order) else _units_first(order, self.shape)
+        return _stored_order(self.shape, self.runs, self.base.shape)
 
     def materialise(self, rw: Rewriter, name: str) -> Value:
         """Add the fewest nodes that compute this view."""
         value = self.base
+        if self.is_free and self.shape == value.shape:
+            return value
         for op in self._operators():
             if not (isinstance(op, ops.Reshape) and op.shape == value.shape):
                 value = rw.add_node(op, [value], output_names=[name])[0]
@@ -122,6 +101,42 @@ def permuted(items: Sequence[int], order: Order) -> Shape:
 def ranks(order: Sequence[int]) -> Order:
     """The permutation that sorts `order`, and so undoes it."""
     return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
+def runs_by_axis(shape: Shape, runs: tuple[Run, ...]) -> list[list[Run]] | None:
+    """None where an axis ends in the middle of a run's step."""
+    pending = list(reversed(runs))
+    axes: list[list[Run]] = []
+    for extent in shape:
+        axes.append([])
+        while extent > 1:
+            count, stride = pending.pop()
+            if extent % count:
+                if count % extent:
+                    return None
+                pending.append((count // extent, stride))
+                count, stride = extent, stride * count // extent
+            axes[-1].append((count, stride))
+            extent //= count
+    return axes
+
+
+@lru_cache(maxsize=256)  # a network repeats a few shapes
+def _transposed(shape: Shape, runs: tuple[Run, ...], order: Order) -> tuple[Shape, tuple[Run, ...]] | None:
+    axes = runs_by_axis(shape, runs)
+    if axes is None:
+        return None
+    runs = _joined(run for axis in order for run in axes[axis])
+    return (permuted(shape, order), runs) if len(runs) <= limits.MAX_RANK else None
+
+
+@lru_cache(maxsize=256)
+def _stored_order(shape: Shape, runs: tuple[Run, ...], base: Shape) -> Order:
+    strides = {axis: min(run[1] for run in own) for axis, own in enumerate(runs_by_axis(shape, runs) or ()) if own}
+    order = sorted(strides, key=strides.__getitem__, reverse=True)
+    if (matched := _matching_order(order, shape, base)) is not None:
+        return matched
+    return tuple(range(len(shape))) if order == sorted(order) else _units_first(order, shape)
 
 
 def _joined(runs: Iterable[Run]) -> tuple[Run, ...]:
