@@ -48,13 +48,13 @@ def load(
     """
     options = Options(target=target, threads=threads, precision=precision, winograd=winograd, fuse=fuse, device=device)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(source), None, options)
+        return _from_bytes(bytes(source), options)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     path = Path(os.fsdecode(source))
     content = _read(path)
     try:
-        return _from_bytes(content, path.absolute().parent, options, path.stem)
+        return _from_bytes(content, options, path.stem, path.absolute().parent)
     except ModelError as error:
         raise ModelError(f"{printable(str(path))}: {error}") from error.__cause__
 
@@ -67,7 +67,7 @@ def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -
         from .frontend.network import model_of
 
         return model_of(content, Options(**options))
-    return _from_bytes(content["bytes"], content["external_data"], Options(**options), content["name"])
+    return _from_bytes(content["bytes"], Options(**options), content["name"], external=content["external_data"])
 
 
 def _read(path: Path) -> bytes:
@@ -80,7 +80,13 @@ def _read(path: Path) -> bytes:
         raise FileError(f"cannot read the model {shown}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _from_bytes(content: bytes, folder: Path | Mapping[str, bytes] | None, options: Options, name: str = "") -> Model:
+def _from_bytes(
+    content: bytes,
+    options: Options,
+    name: str = "",
+    folder: Path | None = None,
+    external: Mapping[str, bytes] | None = None,
+) -> Model:
     if content[4:8] == b"TFL3":
         from .importers.tflite import import_tflite
 
@@ -89,7 +95,7 @@ def _from_bytes(content: bytes, folder: Path | Mapping[str, bytes] | None, optio
         _refuse_foreign(content)
         from .importers.onnx import import_onnx
 
-        graph = import_onnx(content, folder)
+        graph = import_onnx(content, folder, external=external)
     graph = replace(graph, name=name or graph.name)
     stored = {"name": graph.name, "bytes": content, "external_data": dict(graph.metadata.get("external_data", {}))}
     return Model(graph, options, Source("file", stored))
