@@ -83,7 +83,7 @@ class Resize(Operator):
             case Coordinates.ASYMMETRIC:
                 return index * size / exact
             case Coordinates.ALIGN_CORNERS:
-                return index * (size - 1) / (exact - 1) if exact > 1 else index * 0
+                return index * (size - 1) / max(count - 1, 1)
             case Coordinates.TF_HALF_PIXEL_FOR_NN:
                 return (index + 0.5) * size / exact
             case Coordinates.PYTORCH_HALF_PIXEL if count == 1:
