@@ -1,5 +1,5 @@
 """Reads ONNX files."""
 
-from .importer import import_onnx
+from .importer import import_onnx, supported_operators
 
-__all__ = ["import_onnx"]
+__all__ = ["import_onnx", "supported_operators"]

@@ -18,7 +18,7 @@ from acl.core.errors import printable
 from ...graph import Graph, Operation, TensorSpec
 from .emitter import Emitter
 from .external import ExternalFiles
-from .operators import Definition, find_definition
+from .operators import DEFINITIONS, Definition, find_definition
 from .protobuf import parse_model, schema, text
 from .tensors import TensorReader, data_type_of
 
@@ -54,11 +54,15 @@ class _Node:
         return f"node '{printable(self.name)}' ({printable(self.kind)})"
 
 
-def import_onnx(source: bytes, folder: Path | None = None, *, external: Mapping[str, bytes] | None = None) -> Graph:
+def supported_operators() -> list[str]:
+    return sorted([*DEFINITIONS, "Constant"])
+
+
+def import_onnx(source: bytes, folder: Path | Mapping[str, bytes] | None = None) -> Graph:
     """The graph of an ONNX file, whose constants are views of `source`.
 
     External data is read from `folder`. The files that were read are in the graph's `metadata["external_data"]`;
-    passing that as `external` imports the model again without them.
+    passing that as `folder` imports the model again without them.
     """
     model, spans = parse_model(source)
     graph = model.graph
@@ -67,7 +71,7 @@ def import_onnx(source: bytes, folder: Path | None = None, *, external: Mapping[
     if len(graph.node) > limits.MAX_NODES:
         raise LimitError(f"the model has {len(graph.node)} nodes; the limit is {limits.MAX_NODES}")
     opset = _opset(model)
-    files = ExternalFiles(folder, external or {})
+    files = ExternalFiles(folder)
     reader = TensorReader(source, spans, files)
     stored = {text(tensor.name): (reader.dense, tensor) for tensor in graph.initializer}
     stored |= {text(tensor.values.name): (reader.sparse, tensor) for tensor in graph.sparse_initializer}

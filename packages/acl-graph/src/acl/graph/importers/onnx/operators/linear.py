@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from acl.core import ModelError, QuantizationInfo, ShapeError, UnsupportedError, Value, ops
 from acl.core.geometry import checked_extent, span
+from acl.core.ops.base import require_rank
 
-from ..emitter import Emitter, Ints, require_constant, require_least_rank, require_length
+from ..emitter import Emitter, Ints, require_least_rank, require_length
 from .table import operator
 from .windows import Axis, as_plane, geometry, on_image, window_axes, with_height
 
@@ -24,7 +25,6 @@ def conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    require_constant(weights, bias)
     axes = window_axes(x, kernel_of(x, weights, kernel_shape), strides, dilations, pads, auto_pad)
     return convolve(emit, x, weights, bias, axes, group)
 
@@ -81,7 +81,6 @@ def conv_transpose(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    require_constant(weights, bias)
     axes = window_axes(x, kernel_of(x, weights, kernel_shape), strides, dilations, pads, auto_pad)
     channels, filters = weights.shape[:2]
     if channels != x.shape[1] or channels % checked_extent("group", group, 1):
@@ -123,21 +122,22 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Value:
-    if left.info.rank != 2 or right.info.rank != 2:
-        raise ShapeError(f"the operands must be matrices, not of shapes {left.shape} and {right.shape}")
+    require_rank(right.info, 2, "the right operand")
     if not left.data_type.is_float and not (alpha.is_integer() and beta.is_integer()):
         raise UnsupportedError(f"alpha={alpha} and beta={beta} must be whole numbers for integer matrices")
-    left = emit.transpose(left, (1, 0)) if transA else left
+    if transA and (rank := left.info.rank) > 1:
+        left = emit.transpose(left, (*range(rank - 2), rank - 1, rank - 2))
     if addend is not None and beta != 1:
         addend = emit.multiply(addend, beta) if beta else None
     if _suits_dense(left, right):
         weights = right if transB else emit.transpose(right, (1, 0))
         row = weights.shape[:1]
-        if alpha == 1 and addend is not None and addend.constant is not None and addend.shape in (row, (1, *row)):
+        bias_shapes = (row, (1, *row))[: left.info.rank]
+        if alpha == 1 and addend is not None and addend.constant is not None and addend.shape in bias_shapes:
             return emit(ops.Dense(), left, weights, emit.reshape(addend, row))
         product = emit(ops.Dense(), left, weights)
     else:
-        product = emit(ops.MatMul(), left, emit.transpose(right, (1, 0)) if transB else right)
+        product = multiply_matrices(emit, left, emit.transpose(right, (1, 0)) if transB else right)
     product = product if alpha == 1 else emit.multiply(product, alpha)
     result = product if addend is None else emit.add(product, addend)
     if result.shape != product.shape:

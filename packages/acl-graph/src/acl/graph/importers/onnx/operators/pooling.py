@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from acl.core import DataType, PoolingType, QuantizationInfo, Value, ops
+from acl.core import DataType, PoolingType, QuantizationInfo, UnsupportedError, Value, ops
+from acl.core.geometry import span, window_count
 
 from ..emitter import Emitter, Ints, require_choice, require_least_rank
 from .quantization import as_quantized, as_stored
@@ -29,7 +30,18 @@ def average_pool(
     strides: Ints = (),
 ) -> Value:
     axes = window_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
+    if ceil_mode and count_include_pad and any(map(_overhangs_dilated, axes, x.shape[2:])):
+        raise UnsupportedError(
+            "dilations with ceil_mode and count_include_pad are not supported where the last window overhangs: "
+            "ONNX's reference counts the overhang, and ONNX Runtime does not"
+        )
     return _pool(emit, x, PoolingType.AVG, axes, bool(ceil_mode), bool(count_include_pad))
+
+
+def _overhangs_dilated(axis: Axis, size: int) -> bool:
+    window = size, axis.kernel, axis.stride, axis.padding, axis.dilation
+    slack = size + sum(axis.padding) - span(axis.kernel, axis.dilation)
+    return axis.dilation > 1 and (window_count(*window, ceil_mode=True) - 1) * axis.stride > slack
 
 
 @operator("MaxPool")

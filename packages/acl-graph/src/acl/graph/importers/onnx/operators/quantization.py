@@ -96,7 +96,6 @@ def quantized_conv(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Value:
-    require_constant(weights, bias)
     axes = window_axes(x, kernel_of(x, weights, kernel_shape), strides, dilations, pads, auto_pad)
     x = as_quantized(emit, x, _quantization(x_scale, x_zero_point, 1))
     weights = as_quantized(emit, weights, _quantization(w_scale, w_zero_point, 0))

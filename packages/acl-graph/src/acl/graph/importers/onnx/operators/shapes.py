@@ -102,7 +102,7 @@ def transpose(emit: Emitter, x: Value, *, perm: Ints = ()) -> Value:
 
 @operator("Expand")
 def expand(emit: Emitter, x: Value, shape: Value) -> Value:
-    return emit.broadcast(x, broadcast(x.shape, _listed_shape(shape)))
+    return emit.broadcast(x, broadcast(x.shape, TensorInfo(_listed_shape(shape)).shape))
 
 
 @operator("Tile", since=6)
@@ -173,10 +173,12 @@ def _pad(emit: Emitter, x: Value, axes: Ints, pads: Ints, mode: str, value: floa
     require_length(pads, 2 * len(axes), f"for input {x.shape}, the pads")
     padding, cuts = [(0, 0)] * x.info.rank, {}
     for axis, before, after in zip(axes, pads, pads[len(axes) :]):
-        start, end = max(0, -before), x.shape[axis] - max(0, -after)
-        if start > end:
+        size = x.shape[axis] + before + after
+        if size < 0:
             raise ShapeError(f"the pads {pads} crop more than the input of shape {x.shape} has")
-        cuts[axis], padding[axis] = range(start, end), (max(0, before), max(0, after))
+        kept = range(x.shape[axis])[max(0, -before) : max(0, x.shape[axis] + after)] or range(0)
+        leading = min(size, max(0, before))  # a crop that passes the far edge eats into the padding there
+        cuts[axis], padding[axis] = kept, (leading, size - leading - len(kept))
     x = emit.slice(x, cuts)
     return emit(ops.Pad(tuple(padding), PaddingMode(mode), value), x) if any(map(any, padding)) else x
 
