@@ -32,3 +32,20 @@ def photos_dir():
 @pytest.fixture(scope="session")
 def classifiers_dir():
     return data_folder("ACL_TEST_CLASSIFIERS", "the exported classifiers")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sample", type=int, metavar="N", help="run only N evenly spaced cases of a parametrised test")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    count = config.getoption("--sample")
+    if not count:
+        return
+    cases = {}
+    for item in items:
+        cases.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    kept = {group[index * len(group) // count] for group in cases.values() for index in range(count)}
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Export the classifiers of the tests and benchmarks that FOLDER lacks: classifiers.sh FOLDER [PYTHON]
+# Export the classifiers of the tests and benchmarks that FOLDER lacks: classifiers.sh FOLDER
 # PyTorch (about 6 GB) goes into an environment of its own, which is removed afterwards.
 set -euo pipefail
-folder=$1 python=${2:-python3}
+folder=$1
 
 missing=()
 for name in resnet18 resnet50 mobilenet_v1 mobilenet_v2 mobilenet_v3_small efficientnet_b0 squeezenet1_1 \
@@ -15,7 +15,7 @@ echo "Exporting ${#missing[@]} classifiers to $folder. This takes some minutes, 
 mkdir -p "$folder"
 environment=$(mktemp -d "$folder/.export-XXXXXX")  # /tmp may be too small
 trap 'rm -rf "$environment"' EXIT
-"$python" -m venv "$environment"
+"$(dirname "$0")/new_venv.sh" "$environment"
 TMPDIR=$environment "$environment/bin/python" -m pip install --quiet --no-compile --no-cache-dir \
     'torch>=2.9' torchvision timm onnx onnxscript scikit-image
 "$environment/bin/python" "$(dirname "$0")/export_classifiers.py" "${missing[@]}"

@@ -1,5 +1,6 @@
 """The time from process start to the first result, and the peak memory by then, beside each format's own engine."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -48,6 +49,7 @@ def main() -> None:
     parser.add_argument("--threads", default=1, type=int)
     parser.add_argument("--rounds", default=7, type=int)
     options = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     results, lines = {}, []
     with tempfile.TemporaryDirectory() as folder:
         for model in select_models(options.models, parser):

@@ -1,0 +1,73 @@
+# Each target does its own set-up on Debian or Ubuntu. docs/development.md describes them.
+
+TOOLS := $(CURDIR)/.cache/tools
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/acl-dev
+JOBS ?= $(shell nproc)
+PACKAGES := $(wildcard packages/acl-*)
+SOURCES := $(shell find packages \( -name tests -o -name build -o -name '*.egg-info' -o -name __pycache__ \) -prune \
+	-o -type f -print) setup.py pyproject.toml MANIFEST.in LICENSE
+
+export ACL_DEV_CACHE := $(CACHE)
+export ACL_TEST_CLASSIFIERS ?= $(CACHE)/classifiers-v1
+export UV_PYTHON_DOWNLOADS := never
+override PHOTO := $(value PHOTO)
+export PHOTO
+
+# ccache serves the repeated builds of acl-neon, each in another temporary folder. pyenv's Pythons join tox's matrix.
+PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[1-9]*/bin)
+WITH_TOOLS := CCACHE_NOHASHDIR=1 PATH="$(TOOLS)/bin:/usr/lib/ccache:$$PATH$(subst $() ,,$(PYENV_PYTHONS:%=:%))"
+
+.PHONY: help demo test test-slow dist bench bench-resources classifiers clean system-build system-test system-slow
+.NOTPARALLEL:
+
+help:
+	@echo 'make demo [PHOTO=file]   build into .venv and classify a photo'
+	@echo 'make test                lint, and the tests of each package on Python 3.11 to 3.13'
+	@echo 'make test-slow           sanitizers, emulators, installs, whole models on software GPUs'
+	@echo 'make dist                sdists and wheels, into dist/'
+	@echo 'make bench [ARGS=...]    CPU latency beside other engines; try ARGS=--help'
+	@echo 'make bench-resources     start-up, memory, scaling, idle CPU and the GEMM tile'
+	@echo 'make clean               remove what was built here'
+
+demo: .venv/installed
+	.venv/bin/acl classify -- "$${PHOTO:-$$(echo .venv/lib/*/site-packages/skimage/data/chelsea.png)}"
+
+test: system-test dist classifiers
+	$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV)) -- $(ARGS)
+
+test-slow: system-slow dist classifiers
+	$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV),-m slow) -- $(ARGS)
+
+bench bench-resources: dist classifiers
+	$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
+
+dist: dist/.built
+
+classifiers: system-build
+	@scripts/classifiers.sh "$$ACL_TEST_CLASSIFIERS"
+
+clean:
+	rm -rf .venv .tox .cache build dist *.egg-info packages/*/build packages/*/src/*.egg-info
+
+system-build system-test system-slow:
+	@scripts/system_packages.sh $(@:system-%=%)
+
+# scikit-image is there for its photo of a cat.
+.venv/installed: $(SOURCES) | system-build
+	scripts/new_venv.sh .venv
+	.venv/bin/python -m pip install '.[classify]'
+	.venv/bin/python -m pip install --quiet --no-deps --no-compile scikit-image
+	@touch $@
+
+.cache/tools/installed: | system-build
+	scripts/new_venv.sh "$(TOOLS)"
+	"$(TOOLS)/bin/python" -m pip install --quiet 'tox>=4.40' tox-uv
+	@touch $@
+
+# Each wheel is built from its sdist, which proves the sdist complete.
+dist/.built: $(SOURCES) | .cache/tools/installed
+	rm -rf dist
+	for package in $(PACKAGES); do $(WITH_TOOLS) uv build --quiet --out-dir dist $$package || exit; done
+	$(WITH_TOOLS) uv build --quiet --out-dir dist --sdist .
+	@ls dist
+	@touch $@
