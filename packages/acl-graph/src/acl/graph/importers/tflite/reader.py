@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-import tflite
 
 from acl.core import ArgumentError, DataType, LimitError, ModelError, QuantizationInfo, limits
 from acl.core.errors import printable
 from acl.core.types import Array
 
+from . import schema
 from .records import FileRecord, OperatorRecord, Sparsity, TensorRecord
 from .rules import Rule
 
@@ -38,9 +38,9 @@ def _enum_names(enum: type) -> dict[int, str]:
     return {number: name for name, number in vars(enum).items() if not name.startswith("_")}
 
 
-_TYPE_NAMES = _enum_names(tflite.TensorType)
-_OPERATOR_NAMES = _enum_names(tflite.BuiltinOperator)
-_INDEX_VECTORS = _enum_names(tflite.SparseIndexVector)
+_TYPE_NAMES = _enum_names(schema.TensorType)
+_OPERATOR_NAMES = _enum_names(schema.BuiltinOperator)
+_INDEX_VECTORS = _enum_names(schema.SparseIndexVector)
 
 
 def read_file(source: bytes, rules: Mapping[str, Rule]) -> FileRecord:
@@ -60,7 +60,7 @@ def read_file(source: bytes, rules: Mapping[str, Rule]) -> FileRecord:
 class _Reader:
     def __init__(self, source: bytes, rules: Mapping[str, Rule]) -> None:
         self._source = memoryview(source)
-        self._model = tflite.Model.GetRootAs(source)
+        self._model = schema.Model.GetRootAs(source)
         self._rules = rules
         self._names: set[str] = set()
         self._buffers = range(self._model.BuffersLength())
@@ -88,13 +88,13 @@ class _Reader:
             {self._text(entry.Name()): data for entry in entries if (data := self._buffer(entry.Buffer()))},
         )
 
-    def _kind(self, code: tflite.OperatorCode) -> str:
+    def _kind(self, code: Any) -> str:
         number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
-        if number == tflite.BuiltinOperator.CUSTOM:
+        if number == schema.BuiltinOperator.CUSTOM:
             return f"custom {printable(self._text(code.CustomCode()))}"
         return _OPERATOR_NAMES.get(number, f"builtin operator {number}")
 
-    def _operator(self, table: tflite.Operator, kinds: list[str], tensors: list[TensorRecord]) -> OperatorRecord:
+    def _operator(self, table: Any, kinds: list[str], tensors: list[TensorRecord]) -> OperatorRecord:
         kind = _pick(kinds, table.OpcodeIndex(), "operator code")
         inputs = self._integers(table.InputsAsNumpy())
         rule = self._rules.get(kind)
@@ -106,10 +106,10 @@ class _Reader:
             self._vector(table.CustomOptionsAsNumpy()).tobytes() if kind.startswith("custom ") else b"",
         )
 
-    def _options(self, table: tflite.Operator, rule: Rule) -> dict[str, Any]:
-        options = getattr(tflite, rule.options)()
+    def _options(self, table: Any, rule: Rule) -> dict[str, Any]:
+        options = getattr(schema, rule.options)()
         stored = table.BuiltinOptions()
-        if stored is not None and table.BuiltinOptionsType() == getattr(tflite.BuiltinOptions, rule.options):
+        if stored is not None and table.BuiltinOptionsType() == getattr(schema.BuiltinOptions, rule.options):
             options.Init(stored.Bytes, stored.Pos)
         else:
             options.Init(*_EMPTY_TABLE)
@@ -119,7 +119,7 @@ class _Reader:
             values[field] = self._integers(vector()) if vector else getattr(options, field)()
         return values
 
-    def _tensor(self, table: tflite.Tensor, index: int) -> TensorRecord:
+    def _tensor(self, table: Any, index: int) -> TensorRecord:
         name = self._text(table.Name()) or f"tensor_{index}"
         while name in self._names:
             name += f"#{index}"
@@ -145,7 +145,7 @@ class _Reader:
             name, shape, signature or shape, type_name, data_type, quantization, data, sparsity, refusal
         )
 
-    def _quantization(self, table: tflite.QuantizationParameters, name: str, rank: int) -> QuantizationInfo | None:
+    def _quantization(self, table: Any, name: str, rank: int) -> QuantizationInfo | None:
         scales = self._vector(table.ScaleAsNumpy())
         if not scales.size or not any(scales.tobytes()):
             return None
@@ -161,7 +161,7 @@ class _Reader:
         except ArgumentError as error:
             raise ModelError(f"tensor '{printable(name)}': {error}") from None
 
-    def _sparsity(self, table: tflite.SparsityParameters | None) -> Sparsity | None:
+    def _sparsity(self, table: Any) -> Sparsity | None:
         if table is None:
             return None
         levels = map(table.DimMetadata, self._range(table.DimMetadataLength(), 2 * limits.MAX_RANK, "sparse axes"))
@@ -171,8 +171,8 @@ class _Reader:
             tuple(self._sparse_level(level) for level in levels),
         )
 
-    def _sparse_level(self, table: tflite.DimensionMetadata) -> int | tuple[Array, Array]:
-        if table.Format() == tflite.DimensionType.DENSE:
+    def _sparse_level(self, table: Any) -> int | tuple[Array, Array]:
+        if table.Format() == schema.DimensionType.DENSE:
             return int(table.DenseSize())
         return (
             self._index_vector(table.ArraySegmentsType(), table.ArraySegments()),
@@ -182,7 +182,7 @@ class _Reader:
     def _index_vector(self, kind: int, table: Any) -> Array:
         if table is None or not kind or kind not in _INDEX_VECTORS:
             raise ModelError("a sparse tensor of the TFLite file lacks its indices")
-        vector = getattr(tflite, _INDEX_VECTORS[kind])()
+        vector = getattr(schema, _INDEX_VECTORS[kind])()
         vector.Init(table.Bytes, table.Pos)
         return self._vector(vector.ValuesAsNumpy())
 

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tflite import ActivationFunctionType as Fused
-
 from acl.core import (
     ActivationInfo,
     DataType,
@@ -26,11 +24,13 @@ from acl.core.activation import IDENTITY
 from acl.core.types import Shape
 
 from ...graph import known
+from . import schema
 from .records import OperatorRecord
 
 FUSED = "FusedActivationFunction"
 ANY = limits.MAX_NODES  # as a count of operands
 
+Fused = schema.ActivationFunctionType
 _FUSED_ACTIVATIONS = {
     Fused.NONE: IDENTITY,
     Fused.RELU: ActivationInfo("relu"),
