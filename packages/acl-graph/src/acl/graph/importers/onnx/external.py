@@ -13,9 +13,9 @@ from acl.core.errors import printable
 class ExternalFiles:
     """Reads each file once, and none outside `folder`. `contents` holds them by the name that the model uses."""
 
-    def __init__(self, folder: Path | Mapping[str, bytes] | None) -> None:
-        self.contents = dict(folder) if isinstance(folder, Mapping) else {}
-        self._folder = None if isinstance(folder, Mapping) else folder
+    def __init__(self, folder: Path | None, contents: Mapping[str, bytes]) -> None:
+        self.contents = dict(contents)
+        self._folder = folder
         self._by_path: dict[Path, bytes] = {}
 
     def read(self, entries: Mapping[str, str], size: int) -> memoryview:

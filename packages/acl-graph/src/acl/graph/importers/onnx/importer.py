@@ -58,11 +58,11 @@ def supported_operators() -> list[str]:
     return sorted([*DEFINITIONS, "Constant"])
 
 
-def import_onnx(source: bytes, folder: Path | Mapping[str, bytes] | None = None) -> Graph:
+def import_onnx(source: bytes, folder: Path | None = None, *, external: Mapping[str, bytes] | None = None) -> Graph:
     """The graph of an ONNX file, whose constants are views of `source`.
 
     External data is read from `folder`. The files that were read are in the graph's `metadata["external_data"]`;
-    passing that as `folder` imports the model again without them.
+    passing that as `external` imports the model again without them.
     """
     model, spans = parse_model(source)
     graph = model.graph
@@ -71,7 +71,7 @@ def import_onnx(source: bytes, folder: Path | Mapping[str, bytes] | None = None)
     if len(graph.node) > limits.MAX_NODES:
         raise LimitError(f"the model has {len(graph.node)} nodes; the limit is {limits.MAX_NODES}")
     opset = _opset(model)
-    files = ExternalFiles(folder)
+    files = ExternalFiles(folder, external or {})
     reader = TensorReader(source, spans, files)
     stored = {text(tensor.name): (reader.dense, tensor) for tensor in graph.initializer}
     stored |= {text(tensor.values.name): (reader.sparse, tensor) for tensor in graph.sparse_initializer}

@@ -9,7 +9,7 @@ import importlib.util
 import sys
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 
 from acl.core import ModelError, NotInstalledError
 
