@@ -67,12 +67,29 @@ class Device(ABC):
         self.require_fit(nbytes)
         return self.new_buffer(max(16, -(-nbytes // 16) * 16))
 
+    def upload(self, array: Array) -> Any:
+        """A buffer with a copy of a contiguous `array`."""
+        buffer = self.allocate(array.nbytes)
+        if array.size:
+            self.write(buffer, array)
+        return buffer
+
     def require_fit(self, nbytes: int) -> None:
         if nbytes > self.limits.buffer_bytes:
             raise LimitError(
                 f"a tensor of {nbytes:,} bytes exceeds the largest buffer of {self.name}, "
                 f"{self.limits.buffer_bytes:,} bytes; use a smaller batch or image, F16, or another target"
             )
+
+    def require_memory(self, nbytes: int) -> None:
+        if self.limits.memory_bytes is not None and nbytes > self.limits.memory_bytes:
+            raise self.memory_error(f"{nbytes:,} bytes are needed, and it has {self.limits.memory_bytes:,}")
+
+    def memory_error(self, detail: str) -> LimitError:
+        return LimitError(
+            f"{self.name} is out of memory ({detail}); "
+            "close other models, or use a smaller batch or image, F16, or another target"
+        )
 
     @abstractmethod
     def new_buffer(self, nbytes: int) -> Any: ...

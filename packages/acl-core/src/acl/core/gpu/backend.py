@@ -1,0 +1,136 @@
+"""The part of a GPU back end that does not depend on its interface to the driver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from .. import ops
+from ..backend import Backend, CompileOptions, Step
+from ..builder import ProgramBuilder
+from ..errors import LimitError
+from ..ops import ConvolutionMethod
+from ..program import Node, Program
+from ..types import TensorInfo
+from . import lowering, spaces
+from .cache import cache_path
+from .device import Device
+from .executable import GpuExecutable
+from .plan import Plan
+from .problem import Problem, problem_of
+from .spaces import Tiling
+from .tuner import Trial, TunedLayer, read_winners, save_winner
+
+_MULTIPLY_ADDS_PER_LAUNCH = 2e6  # what a CPU gets through while a kernel is being launched, several times over
+_LEAST_MULTIPLY_ADDS = 5e7
+
+
+class GpuBackend(Backend):
+    """A subclass sets `device` in its constructor."""
+
+    lowerings = lowering.LOWERINGS
+    device: Device
+    tuned_candidates = 32  # how many of a problem's tilings the tuner tries
+
+    @property
+    def description(self) -> str:
+        return self.device.name
+
+    @property
+    def tuning_path(self) -> Path:
+        return cache_path("tuning", self.device.identity)
+
+    def refusal(self, node: Node) -> str | None:
+        reason = lowering.refusal(node, self.device.limits)
+        problem = None if reason or node.output.info.size == 0 else problem_of(node)
+        if problem is not None and not self.tilings(problem):
+            return f"no kernel for shape {node.operands[0].shape} stays within the limits of {self.device.name}"
+        return reason
+
+    def tilings(self, problem: Problem) -> Sequence[Tiling]:
+        """The ways to run `problem`, the default first."""
+        return spaces.tilings(problem, self.device.limits)
+
+    def convolution_method(self, node: Node, options: CompileOptions) -> ConvolutionMethod:
+        problem = problem_of(node, winograd=options.winograd)
+        assert problem is not None
+        return self._tiling(problem, read_winners(self.tuning_path)).method
+
+    def outpaces_cpu(self, program: Program) -> bool:
+        work = sum(node.multiply_adds for node in program.nodes)
+        enough = max(_LEAST_MULTIPLY_ADDS, _MULTIPLY_ADDS_PER_LAUNCH * len(program.nodes))
+        return self.device.limits.is_gpu and work >= enough
+
+    def compile(self, program: Program, options: CompileOptions) -> GpuExecutable:
+        self.require_support(program)
+        winners = read_winners(self.tuning_path)
+        return self._load(program, options, lambda problem: self._tiling(problem, winners))
+
+    def tune(
+        self, program: Program, *, retune: bool = False, progress: Callable[[int, int, str], object] | None = None
+    ) -> list[TunedLayer]:
+        """Find and store the fastest tiling of each distinct layer that has none yet, for later calls of `compile`.
+
+        `progress(done, total, name)` is called before each layer and at the end.
+        """
+        options, results = CompileOptions(), []
+        known = {} if retune else read_winners(self.tuning_path)
+        layers = {
+            unit.problem: unit
+            for unit in lowering.units(program, options)
+            if unit.problem is not None and repr(unit.problem) not in known and self.validate(unit.nodes[-1])
+        }
+        for done, (problem, unit) in enumerate(layers.items()):
+            if progress is not None:
+                progress(done, len(layers), unit.nodes[-1].name)
+            trial = self.trial(unit)
+            if trial.is_checkable:
+                results.append(trial.best(self.tilings(problem)[: self.tuned_candidates]))
+                save_winner(self.tuning_path, repr(problem), results[-1].kernel)
+        if progress is not None:
+            progress(len(layers), len(layers), "")
+        return results
+
+    def trial(self, unit: lowering.Unit) -> Trial:
+        options = CompileOptions()
+        return Trial(self.device, unit, lambda program, tiling: self._load(program, options, lambda _: tiling))
+
+    def measure_peaks(self) -> tuple[float, float]:
+        """The rates of our own matrix product and of our own copy."""
+        side, elements = (2048, 2**24) if self.device.limits.is_gpu else (256, 2**22)
+        product, copy = ProgramBuilder(), ProgramBuilder()
+        matrix = np.random.default_rng(0).random((side, side), np.float32)
+        dense = product.add(ops.Dense(), product.input("x", TensorInfo.of(matrix)), product.constant(matrix))
+        source = copy.input("x", TensorInfo((elements,)))
+
+        def seconds(program: Program) -> float:
+            executable = self.compile(program, CompileOptions())
+            executable.run([np.resize(matrix, program.inputs[0].shape)])
+            return min(executable.time_again() for _ in range(3))
+
+        return 2 * side**3 / seconds(product.finish([dense])), 8 * elements / seconds(copy.finish([source]))
+
+    def _tiling(self, problem: Problem, winners: Mapping[str, str]) -> Tiling:
+        """A stored name only selects among today's candidates, so no file can ask for a kernel that is wrong."""
+        candidates, name = self.tilings(problem), winners.get(repr(problem))
+        if not candidates:
+            raise LimitError(f"no kernel for {problem} stays within the limits of {self.device.name}")
+        for tiling in candidates if name else ():
+            if name in (str(tiling), f"{tiling}_baked"):
+                return replace(tiling, baked=name != str(tiling))
+        return candidates[0]
+
+    def _load(
+        self, program: Program, options: CompileOptions, choose: Callable[[Problem], Tiling | None]
+    ) -> GpuExecutable:
+        steps, ends = [], []
+        with self.device.active():
+            plan = Plan(self.device, options.weights)
+            for unit in lowering.units(program, options):
+                kernel = unit.lower(plan, unit.problem and choose(unit.problem))
+                steps.append(Step.of(unit.nodes, self.name, kernel))
+                ends.append(len(plan.launches))
+            return GpuExecutable(program, plan, steps, ends)

@@ -1,0 +1,113 @@
+"""Convolutions, dense layers and matrix products, reduced to the sizes that decide how they are best tiled."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from .. import ops
+from ..geometry import Pair, span
+from ..ops import ConvolutionMethod
+from ..program import Node
+from ..types import DataType
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """`batches` convolutions from `c` channels to `n`. Its repr is the key under which a tuned tiling is stored."""
+
+    data_type: DataType
+    images: int
+    c: int
+    n: int
+    size: Pair = (1, 1)
+    output: Pair = (1, 1)
+    kernel: Pair = (1, 1)
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    before: Pair = (0, 0)  # the padding above and to the left
+    batches: int = 1
+    separate: bool = False  # whether the batches are matrices one after the other, and not groups of channels
+    planar: bool = False  # whether the input is NCHW
+    depthwise: bool = False
+    general: bool = False  # whether a depthwise kernel for any size was asked for
+    methods: tuple[ConvolutionMethod, ...] = (ConvolutionMethod.DIRECT, ConvolutionMethod.GEMM)
+
+    @property
+    def m(self) -> int:
+        return self.images * math.prod(self.output)
+
+    @property
+    def k(self) -> int:
+        return math.prod(self.kernel) * self.c
+
+    @property
+    def pointwise(self) -> bool:
+        plain = self.kernel == self.stride == (1, 1) and self.before == (0, 0)
+        return plain and self.size == self.output and not self.planar
+
+    def tiles(self, tile: int) -> Pair:
+        return -(-self.output[0] // tile), -(-self.output[1] // tile)
+
+    def transformed(self, tile: int) -> Problem:
+        """The products in the middle of Winograd's F(tile, 3)."""
+        return Problem(
+            data_type=DataType.F32,
+            images=self.images * math.prod(self.tiles(tile)),
+            c=self.c,
+            n=-(-self.n // 4) * 4,
+            batches=(tile + 2) ** 2,
+            separate=True,
+        )
+
+
+def problem_of(node: Node, *, winograd: bool = True, planar: bool = False) -> Problem | None:
+    """None for a node that has no tiling to choose."""
+    op, output = node.op, node.output.shape
+    if not isinstance(op, ops.Weighted | ops.MatMul):
+        return None
+    source, weights = (value.info for value in node.operands[:2])
+    if not isinstance(op, ops.Convolving):
+        batches = math.prod(output[:-2]) if isinstance(op, ops.MatMul) and math.prod(weights.shape[:-2]) > 1 else 1
+        rows = math.prod(output[:-1]) // batches
+        return Problem(
+            data_type=source.data_type, images=rows, c=source.shape[-1], n=output[-1], batches=batches, separate=True
+        )
+    problem = Problem(
+        data_type=source.data_type,
+        images=output[0],
+        c=source.shape[3],
+        n=output[3],
+        size=(source.shape[1], source.shape[2]),
+        output=(output[1], output[2]),
+        kernel=(weights.shape[-3], weights.shape[-2]),
+        stride=op.stride,
+        dilation=op.dilation,
+        before=(op.padding[0][0], op.padding[1][0]),
+        planar=planar,
+    )
+    if isinstance(op, ops.DepthwiseConv2D):
+        return replace(problem, depthwise=True, general=not op.tuned, methods=())
+    assert isinstance(op, ops.Conv2D | ops.ConvTranspose2D)
+    problem = replace(problem, c=problem.c // op.groups, n=problem.n // op.groups, batches=op.groups)
+    if isinstance(op, ops.ConvTranspose2D):
+        return _by_phases(problem)
+    if op.method is not None:
+        return replace(problem, methods=(op.method,))
+    if winograd and not planar and op.suits_winograd(source, weights):
+        return replace(problem, methods=tuple(ConvolutionMethod))
+    return problem
+
+
+def _by_phases(transposed: Problem) -> Problem:
+    """The plain convolution whose channels are a transposed one's pixels, `stride` x `stride` at a time."""
+
+    def along(axis: int) -> tuple[int, int, int]:
+        stride, cropped = transposed.stride[axis], transposed.before[axis]
+        taps = -(-span(transposed.kernel[axis], transposed.dilation[axis]) // stride)
+        first, last = cropped // stride, (cropped + transposed.output[axis] - 1) // stride
+        return taps, last - first + 1, taps - 1 - first
+
+    kernel, output, before = zip(along(0), along(1))
+    n = transposed.n * math.prod(transposed.stride)
+    return replace(transposed, n=n, kernel=kernel, output=output, before=before, stride=(1, 1), dilation=(1, 1))

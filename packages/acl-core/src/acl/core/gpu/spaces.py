@@ -1,0 +1,213 @@
+"""The ways to tile a problem on a device: all that the tuner tries, best guess first."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ..ops import ConvolutionMethod
+from ..types import DataType
+from .device import Limits
+from .plan import round_up
+from .problem import Problem
+
+_LOOPS_PER_MULTIPLY_ADD = 4  # where a compiler unrolls nothing
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A group computes `bm` pixels x `bn` channels and an item `tm` x `tn`, with `bk` terms fetched at a time.
+
+    A reduction is split over `ks` items of a group, and over `splits` groups. A depthwise item computes `tm` rows x
+    `tn` columns.
+    """
+
+    kernel: str
+    bm: int = 0
+    bn: int = 0
+    tm: int = 1
+    tn: int = 1
+    bk: int = 16
+    ks: int = 1
+    splits: int = 1
+    winograd: int = 0  # the side of an output tile
+    baked: bool = False  # whether the kernel is compiled for this one shape
+
+    @property
+    def method(self) -> ConvolutionMethod:
+        if self.winograd:
+            return ConvolutionMethod.WINOGRAD
+        return ConvolutionMethod.GEMM if self.kernel.startswith("gemm") else ConvolutionMethod.DIRECT
+
+    @property
+    def group_size(self) -> int:
+        return (self.bm // self.tm) * (self.bn // self.tn) * self.ks
+
+    def local_bytes(self, stages: int = 1) -> int:
+        if self.kernel == "gemm_mma":
+            return max(2 * stages * (self.bm * (self.bk + 8) + self.bk * (self.bn + 8)), 2048 * self.group_size // 32)
+        staged = stages * self.bk * (self.bm + 4 + self.bn) if self.kernel == "gemm" else 0
+        return 4 * max(staged, self.ks * self.bm * self.bn if self.ks > 1 else 0)
+
+    def chunk(self, k: int) -> int:
+        """The terms in each split."""
+        return round_up(-(-k // self.splits), self.bk)
+
+    def __str__(self) -> str:
+        if self.kernel == "depthwise":
+            return f"depthwise_{self.tm}x{self.tn}" + "_baked" * self.baked
+        return (
+            f"winograd_f{self.winograd}3_" * bool(self.winograd)
+            + f"{self.kernel}_{self.bm}x{self.bn}x{self.bk}_{self.tm}x{self.tn}"
+            + f"_lanes{self.ks}" * (self.ks > 1)
+            + f"_split{self.splits}" * (self.splits > 1)
+            + "_baked" * self.baked
+        )
+
+
+_GEMMS = [
+    Tiling("gemm", *sizes)
+    for sizes in (
+        (128, 128, 8, 8, 16),
+        (128, 128, 8, 8, 8),
+        (128, 64, 8, 8, 16),
+        (128, 64, 8, 8, 8),
+        (64, 128, 8, 8, 16),
+        (64, 128, 8, 8, 8),
+        (64, 64, 8, 8, 8),
+        (64, 64, 8, 4, 16),
+        (64, 64, 4, 4, 16),
+        (128, 32, 8, 4, 16),
+        (128, 32, 8, 4, 8),
+        (64, 32, 4, 4, 16),
+        (32, 64, 4, 4, 16),
+        (128, 16, 4, 4, 16),
+        (32, 32, 4, 4, 16),
+        (64, 64, 8, 4, 32, 2),
+        (64, 32, 4, 4, 32, 2),
+        (32, 64, 4, 4, 32, 2),
+        (32, 32, 4, 4, 32, 2),
+        (32, 32, 4, 4, 64, 4),
+        (16, 64, 4, 4, 64, 4),
+        (16, 32, 4, 4, 64, 8),
+        (16, 16, 4, 4, 64, 8),
+        (16, 16, 4, 4, 128, 16),
+    )
+]
+_DIRECTS = [
+    Tiling("direct", *sizes)
+    for sizes in (
+        (64, 32, 4, 4),
+        (128, 32, 4, 8),
+        (128, 16, 4, 4),
+        (32, 32, 2, 4),
+        (16, 32, 1, 4),
+        (256, 4, 4, 4),
+        (32, 32, 4, 8),
+        (16, 32, 4, 4, 16, 4),
+        (8, 32, 2, 4, 16, 8),
+        (4, 32, 4, 4, 16, 16),
+        (1, 32, 1, 4, 16, 16),
+        (1, 16, 1, 4, 16, 32),
+    )
+]
+# A warp computes 32 x 32, 64 x 32 or 32 x 64 results, which its items share as tm x tn.
+_MMAS = [
+    Tiling("gemm_mma", *sizes)
+    for sizes in (
+        (128, 128, 8, 8, 32),
+        (128, 64, 8, 8, 32),
+        (128, 64, 4, 8, 32),
+        (64, 128, 4, 8, 32),
+        (64, 64, 4, 8, 32),
+        (64, 64, 4, 8, 64),
+        (128, 32, 4, 8, 32),
+        (64, 32, 4, 8, 64),
+        (32, 64, 4, 8, 64),
+    )
+]
+_SINGLE = Tiling("direct", 1, 4, 1, 4)  # fits any device
+_ON_CPU = Tiling("direct", 64, 32, 4, 8)
+_ROW_ON_CPU = Tiling("direct", 1, 512, 1, 8)
+
+
+@functools.lru_cache(maxsize=1024)
+def tilings(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
+    """The tilings that the device can run, sorted by a guess of their time. There may be none."""
+    if problem.depthwise:
+        return tuple(_depthwise(problem, limits))
+    costs = {}
+    for tile in (0, 4, 2) if ConvolutionMethod.WINOGRAD in problem.methods else (0,):
+        product = problem.transformed(tile) if tile else problem
+        if tile and 4 * product.batches * max(product.m, product.c) * max(product.c, product.n) > limits.buffer_bytes:
+            continue
+        for tiling in _products(product, limits):
+            tiling = replace(tiling, winograd=tile)
+            if tiling.method in problem.methods:
+                costs[tiling] = (_gpu_cost if limits.is_gpu else _cpu_cost)(product, tiling, limits)
+    return tuple(sorted(costs, key=costs.__getitem__))
+
+
+def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
+    taps = math.prod(problem.kernel)
+    if limits.loop_iterations is not None and taps * _LOOPS_PER_MULTIPLY_ADD > limits.loop_iterations:
+        return
+    tiles = [(1, 1)]
+    if not problem.general and problem.dilation == (1, 1) and taps <= 49 and max(problem.stride) <= 3:
+        tiles = [(2, 4), (2, 2), (1, 4), (1, 2), (1, 1)] if taps <= 9 else [(1, 4), (2, 2), (1, 2), (1, 1)]
+    # The largest tile that leaves the device enough items comes first. On a CPU, tiles take long to compile.
+    items = problem.m * problem.n // 4
+    wanted = limits.compute_units * 512 if limits.is_gpu else math.inf if taps != 9 else items // 2
+    for rows, columns in sorted(tiles, key=lambda tile: max(0, wanted and 1 - items / math.prod(tile) / wanted)):
+        yield Tiling("depthwise", tm=rows, tn=columns)
+
+
+def _products(problem: Problem, limits: Limits) -> Iterator[Tiling]:
+    matrix_units = limits.matrix_units and problem.data_type is DataType.F16 and problem.n % 8 == 0
+    m, n, k = problem.m, problem.n, problem.k
+    on_cpu = [] if limits.is_gpu else [_ON_CPU, _ROW_ON_CPU]
+    for tiling in (*on_cpu, *_GEMMS, *_DIRECTS, *(_MMAS if matrix_units else ()), _SINGLE):
+        if tiling.group_size > limits.group_size or tiling.local_bytes() > limits.local_bytes:
+            continue
+        least = 1
+        if limits.loop_iterations is not None:
+            loops_per_term = tiling.tm * (tiling.tn // 4) * _LOOPS_PER_MULTIPLY_ADD / tiling.ks
+            least = math.ceil(k * loops_per_term / limits.loop_iterations)
+        groups = -(-m // tiling.bm) * -(-n // tiling.bn) * problem.batches
+        for splits in {max(least, splits) for splits in (1, 2, 4, 8, 16)}:
+            idle = groups * splits <= 4 * limits.compute_units and k >= 4 * tiling.bk * splits
+            fits = splits == 1 or 4 * splits * m * n * problem.batches <= min(limits.buffer_bytes, 2**32)
+            if fits and (splits == least or idle) and splits <= (limits.loop_iterations or 2**16) // 2:
+                yield replace(tiling, splits=splits)
+
+
+def _cpu_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
+    """Few distinct kernels, since compiling one takes as long as running a network."""
+    plain = replace(tiling, winograd=0, splits=1)
+    preferred = _ROW_ON_CPU if problem.m == 1 else _ON_CPU, Tiling("gemm", 32, 32, 4, 4)
+    rank = preferred.index(plain) if plain in preferred else len(preferred)
+    return 100 * rank + {0: 0, 4: 10, 2: 20}[tiling.winograd] + math.log2(tiling.splits)
+
+
+def _gpu_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
+    """Roughly the cycles of one compute unit."""
+    groups = -(-problem.m // tiling.bm) * -(-problem.n // tiling.bn) * problem.batches * tiling.splits
+    rounds = -(-groups // limits.compute_units)
+    terms, tile = tiling.chunk(problem.k), tiling.bm * tiling.bn
+    loads = (tiling.tm + tiling.tn) / (tiling.tm * tiling.tn)
+    if tiling.kernel == "direct":
+        per_term, steps = tile * (1 + 8 * loads) / 128, terms / (4 * tiling.ks)
+    else:
+        per_term = tile * (0.15 if tiling.kernel == "gemm_mma" else 1 + 2 * loads) / 128 + (tiling.bm + tiling.bn) / 8
+        per_term *= 1 if limits.fast_local_memory else 4
+        steps = terms / tiling.bk
+    work = terms * per_term + tile * (1 + tiling.ks) / 16
+    cycles = max(rounds * work, steps * 500 + work)
+    results = problem.m * problem.n * problem.batches
+    if tiling.splits > 1:
+        cycles += 6000 + results * tiling.splits / limits.compute_units / 2
+    if tiling.winograd:
+        cycles += 12000 + (results + problem.m * problem.c * problem.batches) / limits.compute_units / 2
+    return cycles

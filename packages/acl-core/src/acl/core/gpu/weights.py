@@ -1,0 +1,83 @@
+"""The `params` buffer of a weighted layer: bias, scales and weights, the last as [batch][K][N rounded up to 4]."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+from .. import ops
+from ..geometry import Pair
+from ..program import Node
+from ..quantized import Requantization, centred, product_rule
+from ..types import Array
+from .launch import Slot
+from .plan import Plan, round_up
+
+_WINOGRAD_FILTERS = {
+    2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
+    4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
+}
+
+
+def rule_of(node: Node) -> Requantization | None:
+    source, weights = node.operands[:2]
+    if not source.data_type.is_quantized:
+        return None
+    activation = (node.op.activation,) if isinstance(node.op, ops.Weighted) else ()
+    return product_rule(source.info, weights.info, node.output.info, *activation)
+
+
+def params_of(
+    plan: Plan, node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1, repeats: int = 1
+) -> Slot:
+    """`arrange` gives [batch][K][N]. Each of the `groups` has the bias and scales of its filters, `repeats` times."""
+    _, weights, bias, _ = node.inputs
+    assert weights is not None
+    assert weights.constant is not None
+    rule, filters = rule_of(node), node.output.shape[-1]
+
+    def per_channel(values: Array) -> Array:
+        grouped = np.tile(np.broadcast_to(values, filters).reshape(groups, -1), repeats)
+        return np.pad(grouped, ((0, 0), (0, -grouped.shape[1] % 4)))
+
+    def pack(stored: Array) -> Array:
+        matrices = arrange(stored if rule is None else centred(stored, weights.info, np.int16))
+        biases = np.asarray(0 if bias is None else bias.read(), np.float32 if rule is None else np.int32)
+        scales = np.ones(1, np.float32) if rule is None else rule.scales
+        head = np.frombuffer(per_channel(biases).tobytes() + per_channel(scales).tobytes(), np.uint8)
+        batches, k, n = matrices.shape
+        packed = np.zeros(head.size + batches * k * round_up(n, 4) * matrices.itemsize, np.uint8)
+        packed[: head.size] = head
+        packed[head.size :].view(matrices.dtype).reshape(batches, k, -1)[:, :, :n] = matrices
+        return packed
+
+    bias_key = None if bias is None or bias.constant is None else bias.constant.key
+    scale_key = None if rule is None else rule.scales.tobytes()
+    return plan.packed(weights.constant, (form, groups, weights.info, bias_key, scale_key), pack)
+
+
+def by_groups(filters: Array, groups: int) -> Array:
+    """From filters on the first axis."""
+    return filters.reshape(groups, len(filters) // groups, -1).transpose(0, 2, 1)
+
+
+def by_taps(depthwise: Array) -> Array:
+    return depthwise.reshape(1, -1, depthwise.shape[2])
+
+
+def winograd_filters(ohwi: Array, tile: int) -> Array:
+    transform = np.kron(_WINOGRAD_FILTERS[tile], _WINOGRAD_FILTERS[tile]).astype(np.float32)
+    taps = ohwi.transpose(1, 2, 3, 0).astype(np.float32, order="C").reshape(9, -1)
+    with np.errstate(all="ignore"):
+        return np.asarray(transform @ taps).reshape(-1, ohwi.shape[3], ohwi.shape[0])
+
+
+def by_phases(ohwi: Array, op: ops.ConvTranspose2D, taps: Pair) -> Array:
+    """A transposed convolution's filters, for output channels in the order (group, row, column, filter)."""
+    filters, height, width, channels = ohwi.shape
+    (stride_y, stride_x), (step_y, step_x) = op.stride, op.dilation
+    spread = np.zeros((filters, taps[0] * stride_y, taps[1] * stride_x, channels), ohwi.dtype)
+    spread[:, : height * step_y : step_y, : width * step_x : step_x] = ohwi
+    phases = spread.reshape(op.groups, -1, taps[0], stride_y, taps[1], stride_x, channels)[:, :, ::-1, :, ::-1]
+    return phases.transpose(0, 2, 4, 6, 3, 5, 1).reshape(op.groups, taps[0] * taps[1] * channels, -1)
