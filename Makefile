@@ -33,13 +33,13 @@ demo: .venv/installed
 	.venv/bin/acl classify -- "$${PHOTO:-$$(echo .venv/lib/*/site-packages/skimage/data/chelsea.png)}"
 
 test: system-test dist classifiers
-	$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV)) -- $(ARGS)
+	@$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV)) -- $(ARGS)
 
 test-slow: system-slow dist classifiers
-	$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV),-m slow) -- $(ARGS)
+	@$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV),-m slow) -- $(ARGS)
 
 bench bench-resources: dist classifiers
-	$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
+	@$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
 
 dist: dist/.built
 
@@ -67,7 +67,6 @@ system-build system-test system-slow:
 # Each wheel is built from its sdist, which proves the sdist complete.
 dist/.built: $(SOURCES) | .cache/tools/installed
 	rm -rf dist
-	for package in $(PACKAGES); do $(WITH_TOOLS) uv build --quiet --out-dir dist $$package || exit; done
-	$(WITH_TOOLS) uv build --quiet --out-dir dist --sdist .
-	@ls dist
+	@for package in $(PACKAGES); do $(WITH_TOOLS) scripts/build.sh --out-dir dist $$package || exit; done
+	@$(WITH_TOOLS) scripts/build.sh --out-dir dist --sdist .
 	@touch $@

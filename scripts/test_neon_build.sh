@@ -10,7 +10,7 @@ pytest=(-m pytest -q packages/acl-neon/tests --capture=sys)  # so that a sanitiz
 
 # The wheel is unpacked, not installed, since it may be for another processor.
 build() {
-    env "$@" uv build --quiet --wheel --out-dir "$work" dist/acl_neon-*.tar.gz
+    env "$@" scripts/build.sh --wheel --out-dir "$work" dist/acl_neon-*.tar.gz
     for wheel in dist/acl_core-*.whl "$work"/acl_neon-*.whl; do python -m zipfile -e "$wheel" "$site"; done
     export PYTHONPATH=$site
 }
