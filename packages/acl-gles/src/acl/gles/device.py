@@ -1,0 +1,208 @@
+"""Buffers, shaders and dispatches on one OpenGL ES context."""
+
+from __future__ import annotations
+
+import functools
+import time
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import moderngl
+
+from acl.core import DeviceError
+from acl.core.gpu import Device, Launch
+from acl.core.types import Array
+
+from . import source
+from .context import STORAGE_BARRIER, TRANSFER_BARRIER, Context
+from .schedule import Hazards, Triple, split_grid
+from .worker import Worker
+
+T = TypeVar("T")
+
+_IDLE_SHADERS = 256  # kept after their last plan is gone
+_READBACK_BYTES = 2**22
+_FIRST_FLUSH = 2  # the GPU starts only at a flush: make one early, then at ever longer intervals
+
+
+class Owned:
+    """A moderngl object that is deleted on the context's thread, whichever thread collects it."""
+
+    __slots__ = ("__weakref__", "gl", "worker")
+
+    def __init__(self, worker: Worker, gl: Any) -> None:
+        self.worker, self.gl = worker, gl
+
+    def __del__(self) -> None:
+        self.worker.post(self.gl.release)
+
+
+class GlesDispatch:
+    """`parts` holds the arguments and the group counts of each GL dispatch that the launch's grid needs."""
+
+    __slots__ = ("buffers", "names", "parts", "shader")
+
+    def __init__(self, shader: Owned, parts: Sequence[tuple[Owned | None, Triple]]) -> None:
+        self.shader, self.parts = shader, parts
+        self.bind(())
+
+    def bind(self, buffers: Sequence[Owned]) -> None:
+        self.buffers = tuple(buffers)
+        self.names = tuple(buffer.gl.glo for buffer in buffers)
+
+
+class GlesDevice(Device):
+    """Made on `worker`'s thread, where `context` is current."""
+
+    def __init__(self, worker: Worker, context: Context, *, guaranteed_limits: bool = False) -> None:
+        limits, self.group_limit = context.limits(guaranteed_only=guaranteed_limits)
+        egl = context.egl
+        identity = f"gles {egl.vendor} {egl.description}{' at minimum limits' if guaranteed_limits else ''}"
+        super().__init__(egl.description, identity, limits)
+        self.worker, self.context = worker, context
+        self._hazards = Hazards()
+        self._shaders: weakref.WeakValueDictionary[object, Owned] = weakref.WeakValueDictionary()
+        self._recent_shaders: OrderedDict[object, Owned] = OrderedDict()
+        # Mapping a buffer makes a discrete GPU's driver move it to host memory for good, so reads go through this one.
+        self._readback = context.readback_buffer(_READBACK_BYTES)
+        context.check("starting")
+
+    def new_buffer(self, nbytes: int) -> Owned:
+        return self._call(f"allocating {nbytes:,} bytes", lambda: self._own(self.context.gl.buffer(reserve=nbytes)))
+
+    def write(self, buffer: Owned, array: Array) -> None:
+        def upload() -> None:
+            self.context.gl.memory_barrier(TRANSFER_BARRIER)
+            buffer.gl.write(_bytes_of(array))
+
+        self._call("receiving a tensor", upload)
+
+    def read(self, buffers: Sequence[Owned], arrays: Sequence[Array]) -> None:
+        self._call("returning a tensor", lambda: self._download(buffers, arrays))
+
+    def prepare(self, launches: Sequence[Launch]) -> list[GlesDispatch]:
+        return [self._call("compiling shaders", functools.partial(self._prepare, launch)) for launch in launches]
+
+    def submit(self, dispatches: Sequence[GlesDispatch]) -> None:
+        self._call("running shaders", lambda: self._submit(dispatches))
+
+    def finish(self) -> None:
+        self._call("running shaders", self.context.finish)
+
+    def time(self, dispatches: Sequence[GlesDispatch]) -> list[float]:
+        return self._call("running shaders", lambda: self._time(dispatches))
+
+    def _call(self, doing: str, work: Callable[[], T]) -> T:
+        def checked() -> T:
+            try:
+                return work()
+            except moderngl.Error as error:
+                raise DeviceError(f"{self.name} failed while {doing}: {error}") from None
+            finally:
+                self.context.check(doing)
+
+        return self.worker.call(checked)
+
+    def _own(self, gl: Any) -> Owned:
+        return Owned(self.worker, gl)
+
+    def _download(self, buffers: Sequence[Owned], arrays: Sequence[Array]) -> None:
+        gl = self.context.gl
+        gl.memory_barrier(TRANSFER_BARRIER)
+        # Small outputs share the readback buffer, and so one wait.
+        waiting: list[tuple[Array, int]] = []
+
+        def collect() -> None:
+            self.context.finish()
+            for piece, offset in waiting:
+                self._readback.read_into(piece, size=piece.size, offset=offset)
+            waiting.clear()
+
+        used = 0
+        for buffer, array in zip(buffers, arrays):
+            data = _bytes_of(array)
+            for start in range(0, data.size, _READBACK_BYTES):
+                piece = data[start : start + _READBACK_BYTES]
+                if used + piece.size > _READBACK_BYTES:
+                    collect()
+                    used = 0
+                gl.copy_buffer(self._readback, buffer.gl, piece.size, read_offset=start, write_offset=used)
+                waiting.append((piece, used))
+                used += -(-piece.size // 16) * 16
+        collect()
+
+    def _prepare(self, launch: Launch) -> GlesDispatch:
+        grids = list(split_grid(launch.groups, self.group_limit))
+        is_split = len(grids) > 1
+        parts = []
+        for first_group, counts in grids:
+            arguments = source.pack_arguments(launch, first_group if is_split else None)
+            parts.append((self._own(self.context.gl.buffer(arguments)) if arguments else None, counts))
+        return GlesDispatch(self._shader(launch, is_split), parts)
+
+    def _shader(self, launch: Launch, is_split: bool) -> Owned:
+        key = launch.variant, is_split
+        shader = self._shaders.get(key)
+        if shader is None:
+            text = source.specialise(launch, is_split=is_split, is_es=self.context.egl.is_es)
+            try:
+                shader = self._shaders[key] = self._own(self.context.gl.compute_shader(text))
+            except moderngl.Error as error:
+                raise DeviceError(
+                    f"{self.name} cannot compile the shader {launch.kernel}; update its driver, or use another "
+                    f"target. The driver says: {' '.join(str(error).split())[:2000]}"
+                ) from None
+        self._recent_shaders[key] = shader
+        self._recent_shaders.move_to_end(key)
+        if len(self._recent_shaders) > _IDLE_SHADERS:
+            self._recent_shaders.popitem(last=False)
+        return shader
+
+    def _submit(self, dispatches: Sequence[GlesDispatch]) -> None:
+        must_wait, barrier, worker = self._hazards.must_wait, self.context.gl.memory_barrier, self.worker
+        bound: list[Owned | None] = [None] * 4
+        next_flush = _FIRST_FLUSH
+        for position, dispatch in enumerate(dispatches, 1):
+            if worker.is_abandoned:
+                return
+            if must_wait(dispatch.names):
+                barrier(STORAGE_BARRIER)
+            for binding, buffer in enumerate(dispatch.buffers):
+                if bound[binding] is not buffer:
+                    bound[binding] = buffer
+                    buffer.gl.bind_to_storage_buffer(binding)
+            for arguments, counts in dispatch.parts:
+                if arguments is not None:
+                    arguments.gl.bind_to_uniform_block(0)
+                dispatch.shader.gl.run(*counts)
+            if position == next_flush:
+                self.context.flush()
+                next_flush *= 2
+        if len(dispatches) > 1:
+            self.context.flush()
+
+    def _time(self, dispatches: Sequence[GlesDispatch]) -> list[float]:
+        def run_alone(dispatch: GlesDispatch) -> None:
+            self._submit([dispatch])
+            self.context.gl.memory_barrier(STORAGE_BARRIER)
+            self._hazards.clear()
+
+        if self.context.has_timers:
+            seconds = self.context.time_on_device([functools.partial(run_alone, each) for each in dispatches])
+            if seconds is not None:
+                return seconds
+            self.context.has_timers = False
+        seconds = []
+        self.context.finish()
+        for dispatch in dispatches:
+            start = time.perf_counter()
+            run_alone(dispatch)
+            self.context.finish()
+            seconds.append(time.perf_counter() - start)
+        return seconds
+
+
+def _bytes_of(array: Array) -> Array:
+    return array.reshape(-1).view("u1")

@@ -1,0 +1,39 @@
+#version 310 es
+// Direct convolution: each invocation slides over the taps with TM pixels x TN channels in registers, and reads input
+// and weights through the cache.
+#include "product.glsl"
+
+#if KS > 1
+shared sum4 tile[SLICE_QUADS];
+#endif
+#include "slices.glsl"
+
+void main() {
+    int m = FIRST_ROW + ROW, n = FIRST_COLUMN + COLUMN * 4;
+#if KS == 1
+    if (m >= M || n >= N) return;
+#endif
+    int begin = FIRST_TERM, end = begin + min(K_CHUNK, K - begin);
+
+    ivec3 patches[TM];
+    UNROLL for (int i = 0; i < TM; i++) patches[i] = patch_of(m + i * ROWS);
+    sum4 sums[TM * QUADS];
+    UNROLL for (int i = 0; i < TM * QUADS; i++) sums[i] = sum4(0);
+
+    for (int k = begin - modulo(begin, C); k < end; k += C) {
+        ivec3 tap = term_of(k);
+        int last = min(C, end - k);
+        for (int c = max(0, begin - k) + SLICE * VC; c < last; c += KS * VC) {
+            ivec3 term = tap + ivec3(0, 0, VC == 4 ? c : c * SRC_CHANNEL);
+            sum4 x[TM];
+            UNROLL for (int i = 0; i < TM; i++) x[i] = input_at(patches[i] + term, true);
+            UNROLL for (int t = 0; t < VC; t++) {
+                UNROLL for (int j = 0; j < QUADS; j++) {
+                    sum4 weights = weights_at(k + c + t, min(n + j * COLUMNS * 4, NP - 4));
+                    UNROLL for (int i = 0; i < TM; i++) sums[i * QUADS + j] += x[i][t] * weights;
+                }
+            }
+        }
+    }
+    store_sums(sums);
+}

@@ -1,0 +1,60 @@
+// Bias, residual and activation or requantization, applied at the store.
+// `params` holds, in 32-bit words: the bias, the scales at SCALES_AT, and the weights at WEIGHTS_AT.
+#if PARTIAL
+#undef DST_T
+#define DST_T SUM_T
+#endif
+#ifndef WEIGHT_T
+#define WEIGHT_T F32
+#endif
+#define DST_SLOT 3
+#include "dst.glsl"
+
+#if WEIGHT_T == F32
+READS(1, Params, uvec4, params);
+uvec4 four_words(int word) { return params[word >> 2]; }
+sum4 four_weights(int index) { return decode(WEIGHT_T, params[(WEIGHTS_AT >> 2) + (index >> 2)]); }
+#else
+READS(1, Params, uvec2, params);
+uvec4 four_words(int word) { return uvec4(params[word >> 1], params[(word >> 1) + 1]); }
+sum4 four_weights(int index) { return decode(WEIGHT_T, params[(WEIGHTS_AT >> 1) + (index >> 2)]); }
+#endif
+
+#if PARTIAL
+Result epilogue(int index, int channel, int count, sum4 sums) { return sums; }
+#elif SUM_T == S32
+#include "scaling.glsl"
+
+Result epilogue(int index, int channel, int count, sum4 sums) {
+    return requantize(vec4(sums + ivec4(four_words(channel))), uintBitsToFloat(four_words(SCALES_AT + channel)));
+}
+#else
+#include "activation.glsl"
+READS(2, Residual, DstUnit, residual);
+
+Result epilogue(int index, int channel, int count, sum4 sums) {
+    sums += uintBitsToFloat(four_words(channel));
+    if (HAS_RESIDUAL != 0) {
+#if V == 4
+        sums += LOAD4(DST_T, residual, index);
+#else
+        ivec4 at = neighbours(index, count);
+        sums += GATHER(DST_T, residual, at);
+#endif
+    }
+    return activate(sums);
+}
+#endif
+
+// Writes four channels from element `index` on, or `count` where fewer are left. PARTIAL stores the bare sums.
+void store_result(int index, int channel, int count, sum4 sums) {
+    Result result = epilogue(index, channel, count, sums);
+#if V == 4
+    store(index, result);
+#else
+    for (int lane = 0; lane < min(count, 4); lane++) {
+        store(index + lane, result);
+        result = result.yzwx;
+    }
+#endif
+}

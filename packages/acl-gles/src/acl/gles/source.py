@@ -1,0 +1,66 @@
+"""Specialises a shader file for a launch. Only numbers enter the source."""
+
+from __future__ import annotations
+
+import functools
+import re
+import struct
+from importlib import resources
+
+import numpy as np
+
+from acl.core.gpu import Launch
+
+from .schedule import Triple
+
+_VERSION = "#version 310 es\n"
+_DESKTOP_VERSION = "#version 430 core\n"
+_INCLUDE = re.compile(r'^#include "(\w+\.glsl)"$', re.MULTILINE)
+
+
+@functools.cache
+def read(name: str) -> str:
+    """A file of `shaders/`, with its includes pasted in, since GLSL has none."""
+    text = (resources.files(__package__) / "shaders" / name).read_text(encoding="utf-8")
+    return _INCLUDE.sub(lambda match: read(match[1]), text)
+
+
+def specialise(launch: Launch, *, is_split: bool = False, is_es: bool = True) -> str:
+    """The source with its constants as macros and its arguments as a uniform block, which `pack_arguments` fills."""
+    members = [f"{'float' if _is_float(value) else 'int'} {name};" for name, value in launch.arguments.items()]
+    if is_split:
+        members.insert(0, "ivec4 FIRST_GROUP;")
+    lines = [
+        "precision highp float;",
+        "precision highp int;",
+        *(f"#define {name} {_literal(value)}" for name, value in launch.constants.items()),
+        f"#define GROUP (ivec3(gl_WorkGroupID){' + FIRST_GROUP.xyz' if is_split else ''})",
+        f"layout(std140, binding = 0) uniform Arguments {{ {' '.join(members)} }};" if members else "",
+    ]
+    body = read(f"{launch.kernel}.comp").removeprefix(_VERSION)
+    return (_VERSION if is_es else _DESKTOP_VERSION) + "\n".join(lines) + "\n" + body
+
+
+def pack_arguments(launch: Launch, first_group: Triple | None = None) -> bytes:
+    """The uniform block's contents; empty if there is no block."""
+    words = [] if first_group is None else [*first_group, 0]
+    words += [_bits(value) for value in launch.arguments.values()]
+    words += [0] * (-len(words) % 4)
+    return struct.pack(f"{len(words)}I", *words)
+
+
+def _is_float(value: float) -> bool:
+    return isinstance(value, float | np.floating)
+
+
+def _bits(value: float) -> int:
+    if not _is_float(value):
+        return int(value) & 0xFFFFFFFF
+    with np.errstate(over="ignore"):
+        return int(np.float32(value).view(np.uint32))
+
+
+def _literal(value: float) -> str:
+    if _is_float(value):
+        return f"uintBitsToFloat({_bits(value):#x}u)"  # exact, and GLSL has no literal for infinity
+    return "(-2147483647 - 1)" if value == -(2**31) else f"({int(value)})"

@@ -1,0 +1,40 @@
+import itertools
+import random
+
+import numpy as np
+
+from acl.gles.schedule import Hazards, split_grid
+
+
+def waits(*dispatches):
+    hazards = Hazards()
+    return [hazards.must_wait(buffers) for buffers in dispatches]
+
+
+def test_branches_that_read_one_tensor_need_no_barrier_until_they_join():
+    assert waits((0, 1), (0, 2), (0, 3), (1, 2, 4), (3, 5)) == [False, False, False, True, False]
+
+
+def test_overwriting_what_was_read_or_written_waits():
+    assert waits((0, 1), (2, 0)) == [False, True]
+    assert waits((0, 1), (2, 1)) == [False, True]
+
+
+def test_a_barrier_comes_exactly_where_a_dispatch_conflicts_with_one_since_the_last():
+    generator = random.Random(0)
+    dispatches = [generator.sample(range(12), generator.randint(2, 4)) for _ in range(500)]
+    overlapping = []
+    for buffers, waited in zip(dispatches, waits(*dispatches)):
+        assert waited == any(other[-1] in buffers or buffers[-1] in other for other in overlapping)
+        overlapping = [buffers] if waited else [*overlapping, buffers]
+
+
+def test_split_grids_cover_each_group_once():
+    limit = 4, 3, 2
+    for groups in itertools.product((1, 4, 9), (1, 7), (2, 3)):
+        visits = np.zeros(groups, int)
+        for first, counts in split_grid(groups, limit):
+            assert all(1 <= count <= most for count, most in zip(counts, limit))
+            assert all(start + count <= end for start, count, end in zip(first, counts, groups))
+            visits[tuple(slice(start, start + count) for start, count in zip(first, counts))] += 1
+        assert (visits == 1).all()
