@@ -212,6 +212,11 @@ def test_batch_norm_residual_and_activation_fuse(n):
     assert n.becomes(n.act("relu", n.op("add", shortcut, branch))) == "MaxPool2D Conv2D+residual+relu"
 
 
+def test_ones_and_zeros_do_not_get_in_the_way(n):
+    dense = n.add(ops.Dense(), n.op("mul", n.x, np.ones(4)), n.random(3, 4))
+    assert n.becomes(n.act("gelu", n.op("add", dense, np.zeros(3)))) == "Dense+gelu"
+
+
 def test_a_tensor_with_a_second_reader_stays(n):
     conv = n.conv(n.x)
     assert n.becomes(n.op("mul", conv, n.random(4)), n.act("relu", conv), conv) == "Conv2D Mul relu"
@@ -405,6 +410,14 @@ def test_each_requantization_stays(n):
     coarse = n.rounded(quantized_conv(n, n.rounded(n.x)), 1)
     assert n.becomes(n.rounded(n.act("relu", coarse), 0.25), tolerance=0) == "Convert Conv2D relu Convert"
     assert n.becomes(n.rounded(coarse, 0.25), tolerance=0) == "Convert Conv2D Convert Convert"
+
+
+def test_a_bias_that_fills_32_bits_does_not_overflow(n):
+    stored = n.constant(np.full((2, 4), 100, np.int8), QuantizationInfo(2.0**-20))
+    bias = n.constant(np.float32([2**31 - 256, 5]) * 2.0**-23)
+    dense = n.add(ops.Dense(), n.rounded(n.act("abs", n.x)), n.add(ops.Convert(DataType.F32), stored), bias)
+    program = n.optimized(n.rounded(dense, 2), tolerance=0)
+    assert [node.output.data_type for node in program.nodes if node.multiply_adds] == [DataType.QASYMM8]
 
 
 def test_a_bias_beyond_32_bits_keeps_its_layer_in_float(n):

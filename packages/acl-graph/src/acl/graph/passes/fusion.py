@@ -30,14 +30,16 @@ def fuse_layers(program: Program) -> Program:
 
 
 def _fold_affine(rw: Rewriter, node: Match[ops.Activation | ops.Binary]) -> Value | None:
-    source = node.operand(node.source.constant is not None)
-    layer = rw.private(source, (ops.Weighted, ops.Normalize))
-    if not layer or node.output in rw.exact or not (affine := Affine.of(node)):
+    if not (affine := Affine.of(node)) or node.output in rw.exact:
+        return None
+    activation = node.op.activation if isinstance(node.op, ops.Binary) else ActivationInfo()
+    if activation.is_identity and not (affine.scales or affine.shifts):
+        return affine.source
+    if not (layer := rw.private(affine.source, (ops.Weighted, ops.Normalize))):
         return None
     op, (_, weights, bias, *rest) = layer.op, layer.inputs
     if any(value is not None and value.constant is None for value in (weights, bias)):
         return None
-    activation = node.op.activation if isinstance(node.op, ops.Binary) else ActivationInfo()
     channels = node.output.shape[-1]
     if bias is not None or affine.shifts:
         bias = mapped(bias, affine.scale, affine.offset, channels, node.name)

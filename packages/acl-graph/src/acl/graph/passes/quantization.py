@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from acl.core import ActivationInfo, DataType, Program, Status, TensorInfo, Value, ops
+from acl.core import ActivationInfo, DataType, Program, QuantizationInfo, Status, TensorInfo, Value, ops
 from acl.core.builder import unfold
 from acl.core.quantized import quantization_of
+from acl.core.types import Array
 
 from .activations import merged_clamps
 from .affine import derive
 from .rewriter import Match, Rewriter, Rule
+from .simplify import simplify
 
 _MOVERS = (ops.Reshape, ops.Transpose, ops.Slice, ops.Take, ops.Broadcast, ops.Pad, ops.Pool2D, ops.Resize, ops.Concat)
 _REQUANTIZING = (ops.Weighted, ops.Binary, ops.MatMul, ops.Activation, ops.Pool2D, ops.Reduce, ops.Softmax)
@@ -23,7 +25,7 @@ def quantize_operators(program: Program) -> Program:
     if not any(_is_quantizing(node.op, node.operands[0]) for node in program.nodes):
         return program
     rules: dict[type[ops.Operator], list[Rule]] = {kind: [_dequantize_later] for kind in _MOVERS}
-    return Rewriter.sweep(program, rules | {ops.Convert: [_quantize_earlier]})
+    return simplify(Rewriter.sweep(program, rules | {ops.Convert: [_quantize_earlier]}))
 
 
 def _is_quantizing(op: ops.Operator, source: Value) -> bool:
@@ -90,11 +92,27 @@ def _stored_operands(rw: Rewriter, layer: Match[ops.Operator]) -> list[Value | N
         return None
     if bias is None:
         return [source, weights]
-    units = quantization_of(source.info).scale * np.array(quantization_of(weights.info).scales)
-    if bias.constant is None or units.size not in (1, bias.info.size) or not (abs(bias.read()) < units * 2**30).all():
+    axis, scales = layer.op.filter_axis, quantization_of(weights.info)
+    if bias.constant is None or (scales.per_channel and scales.axis != axis):
         return None
+    units = quantization_of(source.info).scale * np.array(scales.scales)
+    sizes = abs(bias.read()) / units
+    if not (sizes <= 2**31).all():
+        return None
+    # Quantizers let the bias of a nearly dead filter fill all 32 bits, which leaves no room for the products.
+    if (sizes > 2**30).any():
+        factors = np.where(sizes > 2**30, 2, 1)
+        weights, units = _coarsened(weights, factors, axis), units * factors
     integers = Value(bias.name, bias.info.with_type(DataType.S32), bias.constant)
     return [source, weights, derive(integers, "quantize bias", units, lambda array: np.rint(array / units))]
+
+
+def _coarsened(weights: Value, factors: Array, axis: int) -> Value:
+    """The same real weights, to the nearest step, with each filter's scale multiplied by its factor."""
+    old = quantization_of(weights.info)
+    new = QuantizationInfo(factors * old.scales, old.zero_points, axis)
+    like = Value(weights.name, weights.info.with_type(weights.data_type, new), weights.constant)
+    return derive(like, f"requantize {old} {axis}", factors, lambda q: new.quantize(old.dequantize(q), q.dtype))
 
 
 def _stored(rw: Rewriter, value: Value, per_channel: bool = False) -> Value | None:
