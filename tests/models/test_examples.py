@@ -1,0 +1,56 @@
+"""The detector and the segmenter in examples/ draw what is in the photo."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+MODELS = {"detect_objects.py": "fastestdet.onnx", "segment_photo.py": "deeplabv3_dm05_u8.tflite"}
+
+
+@pytest.fixture
+def run(models_dir, tmp_path):
+    def run(script, photo):
+        command = [sys.executable, EXAMPLES / script, models_dir / MODELS[script], photo, tmp_path / "drawn.png"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    return run
+
+
+def pixels(path):
+    with Image.open(path) as image:
+        return np.asarray(image.convert("RGB"), int)
+
+
+def test_the_detector_draws_a_box_around_the_cup(run, photos_dir, tmp_path):
+    result = run("detect_objects.py", photos_dir / "coffee.png")
+    assert result.stdout.startswith("cup 0.81 "), result.stderr
+    left, top, right, bottom = box = json.loads(result.stdout.splitlines()[0].removeprefix("cup 0.81 "))
+    assert box == pytest.approx([168, 16, 416, 234], abs=3)
+    drawn = pixels(tmp_path / "drawn.png")
+    assert (drawn[bottom, left:right] == (0, 255, 0)).all()
+    inside = slice(top + 40, bottom - 5), slice(left + 5, right - 5)
+    assert (drawn[inside] == pixels(photos_dir / "coffee.png")[inside]).all()
+
+
+def test_the_segmenter_tints_the_astronaut(run, photos_dir, tmp_path):
+    result = run("segment_photo.py", photos_dir / "astronaut.png")
+    shares = dict(line.rstrip("%").rsplit(" ", 1) for line in result.stdout.splitlines())
+    assert 35 <= int(shares.get("person", 0)) <= 55, result.stderr
+    tint = 2 * pixels(tmp_path / "drawn.png") - pixels(photos_dir / "astronaut.png")
+    face, suit, wall = tint[120, 225], tint[350, 180], tint[60, 330]
+    assert face == pytest.approx(suit, abs=2)
+    assert face.max() > 250
+    assert abs(wall).max() <= 2
+
+
+@pytest.mark.parametrize("script", MODELS)
+def test_a_missing_photo_gets_one_line(script, run, tmp_path):
+    result = run(script, tmp_path / "absent.jpg")
+    assert result.returncode == 1
+    assert result.stderr == f"error: the photo '{tmp_path / 'absent.jpg'}' does not exist\n"

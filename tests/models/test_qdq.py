@@ -1,0 +1,55 @@
+"""Models quantized by ONNX Runtime's tool run on the integer kernels."""
+
+import numpy as np
+import pytest
+from onnxruntime import quantization
+
+import acl.graph
+from acl.graph import inspection
+
+from .catalogue import CLASSIFIERS, PHOTOS
+from .peers import peer_for
+
+CASE = CLASSIFIERS["resnet18"]
+RECIPES = {
+    "signed_per_channel": {"per_channel": True},
+    "unsigned_per_tensor": {"activation_type": quantization.QuantType.QUInt8},
+}
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self, inputs):
+        self.feeds = ({"x": x} for x in inputs)
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+@pytest.fixture(scope="module")
+def inputs(photos_dir):
+    return [CASE.input(photos_dir / photo) for photo in PHOTOS]
+
+
+@pytest.fixture(scope="module", params=RECIPES)
+def quantized(request, inputs, classifiers_dir, tmp_path_factory):
+    path = tmp_path_factory.mktemp("qdq") / CASE.file
+    path.write_bytes((classifiers_dir / CASE.file).read_bytes())  # the tool writes beside its source
+    quantization.quantize_static(
+        path, path, Calibration(inputs), quantization.QuantFormat.QDQ, **RECIPES[request.param]
+    )
+    return path
+
+
+def test_resnet18_keeps_its_answers(quantized, target, inputs, classifiers_dir):
+    in_float, peer = peer_for(classifiers_dir / CASE.file), peer_for(quantized)
+    with acl.graph.load(quantized, target) as model:
+        (program,) = inspection.programs(model)
+        assert all(node.output.data_type.is_quantized for node in program.nodes[:-1])
+        assert sum(node.multiply_adds > 0 for node in program.nodes) == 21
+        assert {step.target for step in model.steps} == {target}
+        step = program.nodes[-2].output.info.quantization.scale
+        for x in inputs:
+            (logits,) = model.run(x)
+            assert logits.argmax() == in_float(x)[0].argmax()
+            assert abs(logits - peer(x)[0]).max() <= 4.01 * step
+        np.testing.assert_array_equal(logits, acl.graph.load(quantized, "reference").run(x)[0])
