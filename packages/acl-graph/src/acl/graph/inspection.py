@@ -25,6 +25,15 @@ def graph_of(model: Model) -> Graph:
     return model._open_planner().graph
 
 
+def plan_for(model: Model, inputs: Any) -> None:
+    """Makes the latest plan the one for `inputs`. The model runs only if later shapes depend on the data."""
+    stage = model._open_planner().prepare([data.shape for data in checked_inputs(inputs, model.inputs)])
+    if stage is None or stage.remainder is not None:
+        model.run(inputs)
+    else:
+        model._remember([stage])
+
+
 def programs(model: Model) -> list[Program]:
     """The optimized program of each stage of the latest plan. Most models have one."""
     return [stage.plan.program for stage in model._stages]

@@ -1,0 +1,5 @@
+"""The `acl` command."""
+
+from .app import main
+
+__all__ = ["main"]

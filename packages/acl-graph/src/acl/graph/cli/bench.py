@@ -1,0 +1,85 @@
+"""`acl bench`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import click
+import numpy as np
+
+from .. import inspection
+from .feeds import describe_inputs, input_options, make_inputs
+from .models import load_options, open_model
+from .terminal import json_option, print_json, say
+from .timing import repeat, repeat_options
+
+
+@click.command()
+@click.argument("source", metavar="MODEL")
+@input_options()
+@repeat_options(seconds=3)
+@load_options()
+@json_option
+def bench(
+    source: str,
+    inputs: Sequence[str],
+    shapes: Sequence[str],
+    batch: int | None,
+    seconds: float,
+    runs: int | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Time a model, from NumPy arrays in to NumPy arrays out.
+
+    MODEL is a file, or a network of the zoo with untrained weights. Inputs are random unless .npy files, .npz files or
+    photos are given.
+
+    \b
+    Examples:
+      acl bench mobilenet_v1
+      acl bench model.tflite --threads 1 --json
+      acl bench model.onnx --shape 8x3x320x320 --target cl --precision f16
+    """
+    start = time.perf_counter()
+    opened = open_model(source, **options)
+    load_time = 1e3 * (time.perf_counter() - start)
+    with opened.model as model:
+        arrays = make_inputs(model, inputs, shapes, batch)
+        feed = next(iter(arrays.values())) if len(arrays) == 1 else arrays
+
+        def measure() -> float:
+            start = time.perf_counter()
+            model.run(feed)
+            return 1e3 * (time.perf_counter() - start)
+
+        first, times = measure(), repeat(measure, seconds, runs)
+        backend, multiply_adds = inspection.describe(model), sum(step.multiply_adds for step in model.steps)
+    least, low, median, high = np.percentile(times, [0, 10, 50, 90]).tolist()
+    rate = 2e-6 * multiply_adds / median
+    if as_json:
+        print_json(
+            {
+                "model": model.name,
+                "untrained": opened.untrained,
+                "backend": backend,
+                "threads": options["threads"],
+                "precision": options["precision"],
+                "inputs": {name: array.shape for name, array in arrays.items()},
+                "runs": len(times),
+                "load_ms": load_time,
+                "first_run_ms": first,
+                "min_ms": least,
+                "p10_ms": low,
+                "median_ms": median,
+                "p90_ms": high,
+                "gflops": rate,
+            }
+        )
+        return
+    threads = f", {options['threads']} thread(s)" if options["threads"] else ""
+    say(f"{opened.title} on {backend}{threads}; input {describe_inputs(arrays)}")
+    say(f"median {median:.3f} ms  (min {least:.3f}, 10% {low:.3f}, 90% {high:.3f}; {len(times)} runs)")
+    say(f"{1e3 / median:.1f} runs/s, {rate:.1f} GFLOP/s; load {load_time:.0f} ms, first run {first:.1f} ms")
