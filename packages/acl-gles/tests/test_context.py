@@ -35,8 +35,8 @@ def chain(length):
 
 
 def test_every_way_to_name_a_device_gives_the_same_one(backend, monkeypatch):
-    description = GlesBackend.devices()[0]
-    assert description == backend.description
+    description = backend.description
+    assert GlesBackend.devices()[0] == f"0: {description}"
     monkeypatch.setenv("ACL_GLES_DEVICE", description[:6].upper())
     assert {GlesBackend(choice).device for choice in (0, "0", description, None)} == {backend.device}
 
@@ -99,7 +99,8 @@ def test_the_applications_own_context_stays_current_and_usable(in_new_process):
     egl.library().eglGetCurrentContext.restype = ctypes.c_void_p
     before = egl.library().eglGetCurrentContext()
     GlesBackend.devices()
-    print(squarer()(), egl.library().eglGetCurrentContext() == before, moderngl.get_context() is gl, buffer.read(), gl.error)
+    print(squarer()(), egl.library().eglGetCurrentContext() == before, moderngl.get_context() is gl, end=" ")
+    print(buffer.read(), gl.error)
     """
     assert in_new_process(code) == f"{SQUARES} True True b'mine' GL_NO_ERROR"
 
@@ -139,7 +140,8 @@ def test_a_forked_child_gets_an_error_and_the_parent_goes_on(in_new_process):
             except DeviceError as error:
                 print("'spawn'" in str(error), end=" ")
         del run
-        sys.exit(0)
+        sys.stdout.flush()
+        os._exit(0)  # as multiprocessing does: Mesa's own exit handler crashes in a child
     print(os.wait()[1], run())
     """
     assert in_new_process(code) == f"True True True 0 {SQUARES}"

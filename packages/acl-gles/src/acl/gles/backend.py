@@ -17,4 +17,4 @@ class GlesBackend(GpuBackend):
 
     @classmethod
     def devices(cls) -> list[str]:
-        return list_devices()
+        return [f"{index}: {description}" for index, description in enumerate(list_devices())]

@@ -145,9 +145,8 @@ def contexts() -> Iterator[EglContext]:
         if (context := _first_context(display, failures)) is not None:
             yield context
     if not seen:
-        raise NoDeviceError(
-            f"no device offers OpenGL ES 3.1 or OpenGL 4.3, which compute shaders need: {'; '.join(failures)}. {_ADVICE}"
-        )
+        reasons = "; ".join(failures)
+        raise NoDeviceError(f"no device offers OpenGL ES 3.1 or OpenGL 4.3, for compute shaders: {reasons}. {_ADVICE}")
 
 
 def _first_context(display: int | None, failures: dict[str, None]) -> EglContext | None:

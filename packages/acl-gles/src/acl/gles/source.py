@@ -63,4 +63,5 @@ def _bits(value: float) -> int:
 def _literal(value: float) -> str:
     if _is_float(value):
         return f"uintBitsToFloat({_bits(value):#x}u)"  # exact, and GLSL has no literal for infinity
-    return "(-2147483647 - 1)" if value == -(2**31) else f"({int(value)})"
+    # A layout qualifier takes only a bare literal.
+    return str(int(value)) if value >= 0 else f"({int(value) + 1} - 1)"

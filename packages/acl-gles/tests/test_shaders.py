@@ -1,0 +1,73 @@
+"""Mesa accepts more than the language allows, so Khronos's reference compiler checks each shader that the cases need."""
+
+import functools
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from importlib import resources
+
+import pytest
+
+from acl.core import CompileOptions
+from acl.core.constant import WeightCache
+from acl.core.gpu import Limits, lowering, spaces
+from acl.core.gpu.plan import Plan
+from acl.core.testing import CASES
+from acl.gles import source
+
+FILES = {path.name: path.read_text() for path in (resources.files("acl.gles") / "shaders").iterdir()}
+SHADERS = {name.removesuffix(".comp") for name in FILES if name.endswith(".comp")}
+
+
+def launches_of(backend, cases, limits):
+    plan = Plan(backend.device, WeightCache())
+    plan.limits = limits
+    for case in cases:
+        for unit in lowering.units(case.build()[0], CompileOptions()):
+            if backend.validate(unit.nodes[-1]):
+                unit.lower(plan, unit.problem and spaces.tilings(unit.problem, limits)[0])
+    return list({launch.variant: launch for launch in plan.launches}.values())
+
+
+def validator(*arguments):
+    program = shutil.which("glslangValidator")
+    assert program, "glslangValidator is missing: install glslang-tools"
+    result = subprocess.run([program, *arguments], capture_output=True, text=True)
+    assert result.returncode == 0, sorted({line for line in result.stdout.splitlines() if "ERROR" in line})
+    return result.stdout
+
+
+def test_every_shader_is_a_plain_es_31_file():
+    assert all(FILES[f"{name}.comp"].startswith("#version 310 es\n") for name in SHADERS)
+    assert not any("#extension" in text for text in FILES.values())
+
+
+@pytest.mark.usefixtures("device")
+@pytest.mark.parametrize("is_gpu", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_the_shaders_validate_within_the_guaranteed_limits(backend, tmp_path, is_gpu):
+    launches = launches_of(backend, CASES, replace(Limits(), is_gpu=is_gpu, loop_iterations=65_535))
+    assert {launch.kernel for launch in launches} == SHADERS
+    paths = [tmp_path / f"{launch.kernel}_{index}.comp" for index, launch in enumerate(launches)]
+    for index, (path, launch) in enumerate(zip(paths, launches)):
+        assert launch.group_size <= 128
+        assert len(launch.slots) <= 4
+        path.write_text(source.specialise(launch, is_split=index % 5 == 0))
+    validator(*paths)
+
+    # Neither llvmpipe nor the validator enforces the smallest device's shared memory and storage blocks.
+    for text in validator("-E", *paths).split("#version")[1:]:
+        assert len(re.findall(r"\bbuffer\b", text)) <= 4
+        sizes = re.findall(r"\bshared \w*vec4 \w+\[(.*)\];", text)
+        assert len(sizes) == len(re.findall(r"\bshared\b", text))
+        assert sum(16 * evaluated(size) for size in sizes) <= 16384
+
+
+@functools.cache
+def evaluated(size):
+    """An array's size, by way of the validator's own arithmetic."""
+    program = f"#version 310 es\nlayout(local_size_x = 1) in; const int size = {size}; void main() {{}}"
+    tree = subprocess.run(
+        ["glslangValidator", "--stdin", "-S", "comp", "-i"], input=program, text=True, capture_output=True
+    )
+    return int(re.search(r"'size'.*\n\S+\s+(\d+) \(const int\)", tree.stdout)[1])
