@@ -1,0 +1,89 @@
+"""Builds acl-neon's extensions: the micro-kernels once for each instruction set, and everything else once.
+
+ACL_BUILD_BOUNDSCHECK=1   turns on Cython's bounds checks
+ACL_BUILD_SANITIZE=1      builds with AddressSanitizer and UBSan
+ACL_BUILD_SIMDE=DIR       builds the AVX-512 sets on SIMDe's headers in DIR, so that they run on any AVX2 host
+ACL_BUILD_MACHINE=NAME    names the processor of a cross build
+"""
+
+import os
+import platform
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+AVX2 = ["-mavx2", "-mfma", "-mf16c"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+NEON = ["-DACL_NEON", "-fno-schedule-insns"]  # scheduling before register allocation spills the tiles' sums
+# Tiles keep their sums in registers only if the loops over them are unrolled completely.
+UNROLL = ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
+OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
+OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
+
+
+def enabled(name: str) -> bool:
+    return os.environ.get(name, "0") not in ("", "0")
+
+
+def instruction_sets() -> dict[str, list[str]]:
+    machine = os.environ.get("ACL_BUILD_MACHINE", platform.machine()).lower()
+    if machine in ("x86_64", "amd64"):
+        simde = os.environ.get("ACL_BUILD_SIMDE")
+        wide = [*AVX2, "-DACL_SIMDE", f"-I{simde}", "-O1", "-Wno-psabi"] if simde else AVX512
+        return {
+            "generic": [],
+            "avx2": ["-DACL_AVX2", *AVX2],
+            "avx512": ["-DACL_AVX512", *wide],
+            "avx512vnni": ["-DACL_AVX512", "-DACL_BYTE_DOT", *wide, *([] if simde else ["-mavx512vnni"])],
+        }
+    if machine in ("aarch64", "arm64"):
+        return {"generic": [], "neon": NEON, "neondot": [*NEON, "-DACL_BYTE_DOT", "-march=armv8.2-a+dotprod"]}
+    return {"generic": []}
+
+
+def extensions(root: Path) -> list[Extension]:
+    """The extensions of the package in `root`, a path relative to the working directory."""
+    source = root / "src"
+    package = source / "acl" / "neon"
+    checked, sanitized = enabled("ACL_BUILD_BOUNDSCHECK"), enabled("ACL_BUILD_SANITIZE")
+    sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"] if sanitized else []
+    # Contraction would let the compiler round one formula in two ways, and results would depend on the tiling.
+    common = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fno-wrapv", "-pthread"]
+    common += ["-Wno-unused-const-variable", "-Wno-unused-function"]  # in what Cython generates
+    headers = [str(path) for path in sorted(package.rglob("*.h"))]
+
+    def extension(path: Path, flags: list[str]) -> Extension:
+        return Extension(
+            ".".join(path.relative_to(source).with_suffix("").parts),
+            [str(path)],
+            include_dirs=[str(package)],
+            depends=headers,
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            py_limited_api=True,
+            libraries=["m"],
+            extra_compile_args=[*common, *flags, *sanitizers, *(["-O1", "-g1"] if sanitized else [])],
+            extra_link_args=["-pthread", *sanitizers],
+        )
+
+    modules = [
+        extension(package / "ukernels" / f"{name}.pyx", [*UNROLL, *flags]) for name, flags in instruction_sets().items()
+    ]
+    portable = ["-O2", *(["-DACL_SIMDE"] if enabled("ACL_BUILD_SIMDE") else [])]
+    for pattern in ("ukernels/table.pyx", "runtime/*.pyx", "kernels/*.pyx"):
+        modules += [extension(path, portable) for path in sorted(package.glob(pattern))]
+    directives = {
+        "language_level": 3,
+        "boundscheck": checked,
+        "initializedcheck": checked,
+        "wraparound": False,
+        "cdivision": True,
+        "auto_pickle": False,
+        "binding": False,
+    }
+    build_dir = "build/cython-checked" if checked else "build/cython"
+    return cythonize(modules, include_path=[str(source)], build_dir=build_dir, compiler_directives=directives)
+
+
+if __name__ == "__main__":
+    setup(ext_modules=extensions(Path()), options=OPTIONS)

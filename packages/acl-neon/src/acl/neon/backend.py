@@ -1,0 +1,105 @@
+"""The CPU back end."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from acl.core import Backend, CompileOptions, ConvolutionMethod, Executable, Node, Program, Tensor, TensorInfo, ops
+from acl.core.types import Array
+
+from .lowering.elementwise import ELEMENTS
+from .lowering.methods import convolution_method
+from .lowering.schedule import LOWERINGS, Schedule, schedule
+from .machine import instruction_set, usable_cores
+from .runtime.cpu import supported_instruction_sets
+from .runtime.plan import Binding
+
+_ANY_TYPE = (ops.Reshape, ops.Reinterpret, ops.Transpose, ops.Slice, ops.Broadcast, ops.Concat, ops.Pad, ops.Take)
+
+
+class NeonBackend(Backend):
+    """SIMD kernels on a pool of threads. `device` names an instruction set; the default is the fastest."""
+
+    name = "neon"
+    lowerings = LOWERINGS
+
+    def __init__(self, device: Any = None) -> None:
+        self._isa = instruction_set(device)
+
+    @classmethod
+    def devices(cls) -> list[str]:
+        return supported_instruction_sets()
+
+    @property
+    def description(self) -> str:
+        return self._isa.name
+
+    def measure_peaks(self) -> tuple[float, float]:
+        from .peak import measure_bandwidth, measure_fma_peak
+
+        return measure_fma_peak(self._isa), measure_bandwidth()
+
+    def convolution_method(self, node: Node, options: CompileOptions) -> ConvolutionMethod:
+        return convolution_method(node, options)
+
+    def refusal(self, node: Node) -> str | None:
+        source, output = node.operands[0].info, node.output.info
+        if any(value.info.size == 0 for value in (*node.operands, node.output)):
+            return "a tensor is empty"
+        if any(info.quantization and info.quantization.per_channel for info in (source, output)):
+            return "only weights may be quantized per channel"
+        if isinstance(node.op, ops.Convert):
+            if source.data_type in ELEMENTS and _is_real(output):
+                return None
+            return f"no kernel converts {source.data_type.name} to {output.data_type.name}"
+        if not (_is_real(source) or isinstance(node.op, _ANY_TYPE)):
+            return f"no kernel computes on {source.data_type.name}"
+        return None
+
+    def compile(self, program: Program, options: CompileOptions) -> Executable:
+        self.require_support(program)
+        return _NeonExecutable(program, schedule(program, self._isa, options.threads or usable_cores(), options))
+
+
+class _NeonExecutable(Executable):
+    def __init__(self, program: Program, scheduled: Schedule) -> None:
+        super().__init__(program)
+        self._schedule, self._plan = scheduled, scheduled.plan
+        self._output_infos = [value.info for value in program.outputs]
+        self.steps, self.arena_bytes = scheduled.steps, scheduled.arena_bytes
+
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        return self._plan.run(inputs)
+
+    def profile(self, inputs: Sequence[Array]) -> list[float]:
+        cuts = [0, *itertools.accumulate(self._schedule.kernel_counts)]
+        timings = np.zeros(cuts[-1] + 1)
+        self._plan.run(inputs, timings)
+        return [float(timings[start:end].sum()) for start, end in itertools.pairwise(cuts)]
+
+    def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[[], object]:
+        tensors = (*inputs, *outputs)
+        if any(tensor.storage is not None for tensor in tensors):
+            return super().bind(inputs, outputs)
+        arrays = [tensor.numpy() for tensor in tensors]
+        usable = all(
+            array.dtype == info.dtype and array.flags.c_contiguous and array.flags.aligned
+            for array, info in zip(arrays, (*self.input_infos, *self._output_infos))
+        )
+        apart = all(
+            array.flags.writeable and not any(np.may_share_memory(array, other) for other in arrays[:position])
+            for position, array in enumerate(arrays)
+            if position >= len(inputs)
+        )
+        return Binding(self._plan, tuple(arrays)) if usable and apart else super().bind(inputs, outputs)
+
+    def close(self) -> None:
+        self._plan.close()
+
+
+def _is_real(info: TensorInfo) -> bool:
+    return info.data_type.is_float or info.data_type.is_quantized

@@ -1,0 +1,1 @@
+"""Kernels: each runs any sub-window of its tiles without the GIL."""

@@ -1,0 +1,54 @@
+"""The fixed rules that choose a convolution's algorithm, fitted to measurements.
+
+They look at shapes and types alone, so results depend neither on the thread count nor on the machine's caches.
+"""
+
+from __future__ import annotations
+
+from acl.core import CompileOptions, ConvolutionMethod, Node, ops
+
+_MOST_DIRECT_CHANNELS = 8
+_LEAST_WINOGRAD_CHANNELS = 12
+# What a transform costs for one point of one channel, and what streaming one weight from memory costs, both in
+# multiply-adds of the GEMM tile.
+_TRANSFORM_COST = 7
+_WEIGHT_COST = 9
+
+
+def convolution_method(node: Node, options: CompileOptions) -> ConvolutionMethod:
+    op, source, weights = node.op, node.operands[0].info, node.operands[1].info
+    assert isinstance(op, ops.Conv2D)
+    if op.method is not None:
+        return op.method
+    filters, _, kernel_width, channels = weights.shape
+    if options.winograd and op.suits_winograd(source, weights) and channels >= _LEAST_WINOGRAD_CHANNELS:
+        pixels = node.output.info.size // filters
+        if _winograd_cost(node, winograd_size(node)) < 9 * channels * filters * max(pixels, _WEIGHT_COST):
+            return ConvolutionMethod.WINOGRAD
+    if channels <= _MOST_DIRECT_CHANNELS and kernel_width > 1 and op.groups == op.dilation[1] == 1:
+        return ConvolutionMethod.DIRECT
+    return ConvolutionMethod.GEMM
+
+
+def winograd_size(node: Node) -> int:
+    """The side of the output tile: 4, or 2 on maps so small that the larger weights would cost more than they save."""
+    return min((2, 4), key=lambda size: _winograd_cost(node, size))
+
+
+def winograd_tiles(node: Node, size: int) -> int:
+    batch, height, width, _ = node.output.shape
+    return batch * -(-height // size) * -(-width // size)
+
+
+def _winograd_cost(node: Node, size: int) -> int:
+    filters, _, _, channels = node.operands[1].shape
+    tiles = winograd_tiles(node, size)
+    per_point = channels * filters * max(tiles, _WEIGHT_COST) + _TRANSFORM_COST * tiles * (channels + filters)
+    return (size + 2) ** 2 * per_point
+
+
+def is_pointwise(node: Node) -> bool:
+    op = node.op
+    if not isinstance(op, ops.Conv2D):
+        return True
+    return node.operands[1].shape[1:3] == op.stride == (1, 1) and op.padding == ((0, 0), (0, 0))

@@ -1,0 +1,123 @@
+"""Lays weights out in the order in which micro-kernels read them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from acl.core.types import Array
+
+from ..ukernels.table import InstructionSet, Product
+
+Allocate = Callable[[int], Array]
+
+_WINOGRAD_FILTER_TRANSFORMS = {
+    2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
+    4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Panels:
+    weights: Array
+    table: Array  # as `Filters` takes it
+    product: Product
+    sums: Array | None  # of each filter's weights, for BYTE_QUADS
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def panel_widths(filters: int, lanes: int, most_vectors: int) -> list[int]:
+    """Panels of nearly equal width, the wide ones first: a narrow tile wastes loads."""
+    vectors = -(-filters // lanes)
+    count = -(-vectors // most_vectors)
+    widths = [lanes * (vectors // count + (panel < vectors % count)) for panel in range(count)]
+    widths[-1] -= sum(widths) - filters
+    return widths
+
+
+def pack_panels(
+    isa: InstructionSet, allocate: Allocate, weights: Array, groups: int, segments: int, most_vectors: int
+) -> Panels:
+    """`weights` are (filters, ...): floats, or centred integers as int16 or, for the byte product, as int8."""
+    filters, channels = len(weights) // groups, weights.shape[-1]
+    product = {1: Product.BYTE_QUADS, 2: Product.SHORT_PAIRS, 4: Product.FLOATS}[weights.itemsize]
+    sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if product == Product.BYTE_QUADS else None
+    if product != Product.FLOATS:
+        weights = _as_words(weights.reshape(len(weights), segments if product == Product.SHORT_PAIRS else 1, -1))
+    grouped = weights.reshape(groups, filters, *weights.shape[1:])
+    words = math.prod(weights.shape[1:])
+    block = allocate(4 * groups * round_up(filters, isa.lanes) * words)
+    by_group = block.view(weights.dtype).reshape(groups, -1)
+    rows, column = [], 0
+    for width, run in itertools.groupby(panel_widths(filters, isa.lanes, most_vectors)):
+        count, padded = len(list(run)), round_up(width, isa.lanes)
+        source = grouped[:, column : column + count * width].reshape(groups, count, width, *weights.shape[1:])
+        target = by_group[:, column * words : (column + count * padded) * words]
+        target.reshape(groups, count, *weights.shape[1:], padded)[..., :width] = np.moveaxis(source, 2, -1)
+        rows += [(first, width, 0, 4 * first * words) for first in range(column, column + count * width, width)]
+        column += count * width
+    if product == Product.SHORT_PAIRS:
+        _order_pairs(isa, block)
+    steps = np.arange(groups)[:, None, None] * np.array([filters, 0, channels, len(block) // groups])
+    return Panels(block, (np.array(rows, np.int64) + steps).reshape(-1, 4), product, sums)
+
+
+def pack_winograd(isa: InstructionSet, allocate: Allocate, weights: Array, size: int, chunk: int, panel: int) -> Array:
+    """(O, 3, 3, I) weights, transformed and laid out as `Winograd` takes them."""
+    filters, channels = len(weights), weights.shape[3]
+    half = _WINOGRAD_FILTER_TRANSFORMS[size]
+    transform = np.kron(half, half).astype(np.float32)
+    block = allocate(4 * len(transform) * channels * round_up(filters, isa.lanes))
+    remaining = block.view(np.float32)
+    for first in range(0, filters, chunk):
+        count = round_up(min(chunk, filters - first), isa.lanes)
+        taps = np.zeros((3, 3, count * channels), np.float32)
+        for column in range(0, count, panel):
+            source, width = weights[first + column :][:panel], min(panel, count - column)
+            target = taps[:, :, column * channels : (column + width) * channels].reshape(3, 3, channels, width)
+            target[..., : len(source)] = np.moveaxis(source, 0, -1)
+        target, remaining = np.split(remaining, [len(transform) * count * channels])
+        with np.errstate(all="ignore"):
+            np.matmul(transform, taps.reshape(9, -1), out=target.reshape(len(transform), -1))
+    return block
+
+
+def pack_depthwise(isa: InstructionSet, allocate: Allocate, weights: Array) -> Array:
+    """(kh, kw, C) floats or centred int16, as rows of bytes for the depthwise stages."""
+    taps, channels = weights.shape[0] * weights.shape[1], weights.shape[2]
+    if weights.dtype == np.float32:
+        row = 64 * (round_up(4 * channels, 64) // 64 | 1)  # an odd number of lines keeps the taps in different sets
+        rows = allocate(taps * row).reshape(taps, row)
+        rows.view(np.float32)[:, :channels] = weights.reshape(taps, channels)
+        return rows
+    padded = np.zeros((round_up(taps, 2), round_up(channels, 2 * isa.lanes)), np.int16)
+    padded[:taps, :channels] = weights.reshape(taps, channels)
+    pairs = in_zip_order(isa, padded).reshape(len(padded) // 2, 2, -1, 2 * isa.lanes).transpose(2, 0, 3, 1)
+    block = allocate(pairs.nbytes)
+    block.view(np.int16).reshape(pairs.shape)[...] = pairs
+    _order_pairs(isa, block)
+    return block.reshape(len(pairs), -1)
+
+
+def in_zip_order(isa: InstructionSet, channels: Array) -> Array:
+    """The last axis, a multiple of two vectors long, in the order that `vi_zip_low` and `vi_zip_high` give."""
+    return channels.reshape(*channels.shape[:-1], -1, isa.lanes // 4, 2, 4).swapaxes(-3, -2).reshape(channels.shape)
+
+
+def _as_words(runs: Array) -> Array:
+    padded = np.zeros((*runs.shape[:-1], round_up(runs.shape[-1], 4 // runs.itemsize)), runs.dtype)
+    padded[..., : runs.shape[-1]] = runs
+    return padded.view(np.int32)
+
+
+def _order_pairs(isa: InstructionSet, block: Array) -> None:
+    if not isa.pairs_interleaved:
+        vectors = block.view(np.int16).reshape(-1, 2 * isa.lanes)
+        vectors[...] = vectors.reshape(-1, isa.lanes, 2).swapaxes(1, 2).reshape(vectors.shape)

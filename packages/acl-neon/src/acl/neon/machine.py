@@ -1,0 +1,64 @@
+"""What this machine offers: instruction sets, cores and cache."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import math
+import os
+from pathlib import Path
+
+from acl.core import ArgumentError
+
+from .runtime.cpu import supported_instruction_sets
+from .ukernels.table import InstructionSet
+
+_USUAL_L2_BYTES = 512 << 10
+
+
+def instruction_set(name: str | None = None) -> InstructionSet:
+    """The named set, else that of `ACL_ISA`, else the fastest that the processor runs."""
+    supported = supported_instruction_sets()
+    chosen = name or os.environ.get("ACL_ISA") or supported[0]
+    if chosen not in supported:
+        source = "the device" if name else "ACL_ISA"
+        raise ArgumentError(f"{source} is {chosen!r}, but this processor runs only {', '.join(supported)}")
+    return _load(chosen)
+
+
+@functools.cache
+def _load(name: str) -> InstructionSet:
+    return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{name}").TABLE)
+
+
+def usable_cores() -> int:
+    """The cores in the affinity mask, or fewer under a cgroup's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, math.ceil(min(cores, _cgroup_quota())))
+
+
+@functools.cache
+def _cgroup_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
+    own = [line[4:] for line in _read(membership).splitlines() if line.startswith("0::/")]
+    group = Path(own[0] if own else "")
+    limits = [_read(root / folder / "cpu.max").split() for folder in (group, *group.parents)]
+    limits.append([_read(root / "cpu" / name) for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")])
+    quotas = [int(pair[0]) / int(pair[1]) for pair in limits if len(pair) == 2 and all(map(str.isdigit, pair))]
+    return min(quotas, default=math.inf)
+
+
+@functools.cache
+def l2_bytes() -> int:
+    """The second-level cache that one core can count on."""
+    for cache in sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*")):
+        size = _read(cache / "size").removesuffix("K")
+        if _read(cache / "level") == "2" and size.isdigit():
+            return min(max(int(size) << 10, 256 << 10), 2 << 20)
+    return _USUAL_L2_BYTES
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""

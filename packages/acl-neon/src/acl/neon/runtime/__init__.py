@@ -1,0 +1,1 @@
+"""Memory, the thread pool, and the plan that replays kernels on it."""

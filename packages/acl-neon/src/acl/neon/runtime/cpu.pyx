@@ -1,0 +1,42 @@
+"""Asks the processor which instruction sets it runs. Built without any of their flags."""
+
+cdef extern from *:
+    """
+    #if defined(__x86_64__)
+    #include <cpuid.h>
+    static int has_f16c(void) { unsigned a, b, c, d; return __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C); }
+    #define HAS(feature) __builtin_cpu_supports(feature)
+    #define HAS_AVX2 (HAS("avx2") && HAS("fma") && has_f16c())
+    #ifdef ACL_SIMDE
+    #define HAS_AVX512 HAS_AVX2
+    #define HAS_VNNI HAS_AVX2
+    #else
+    #define HAS_AVX512 (HAS_AVX2 && HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"))
+    #define HAS_VNNI (HAS_AVX512 && HAS("avx512vnni"))
+    #endif
+    #else
+    #define HAS_AVX2 0
+    #define HAS_AVX512 0
+    #define HAS_VNNI 0
+    #endif
+
+    #if defined(__aarch64__)
+    #define HAS_NEON 1
+    #else
+    #define HAS_NEON 0
+    #endif
+
+    #if defined(__aarch64__) && defined(__linux__)
+    #include <sys/auxv.h>
+    #define HAS_DOTPROD ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+    #else
+    #define HAS_DOTPROD 0
+    #endif
+    """
+    bint HAS_AVX2, HAS_AVX512, HAS_VNNI, HAS_NEON, HAS_DOTPROD
+
+
+def supported_instruction_sets():
+    """Their names, the fastest first."""
+    found = {"avx512vnni": HAS_VNNI, "avx512": HAS_AVX512, "avx2": HAS_AVX2, "neondot": HAS_DOTPROD, "neon": HAS_NEON}
+    return [name for name, present in found.items() if present] + ["generic"]

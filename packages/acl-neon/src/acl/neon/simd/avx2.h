@@ -1,0 +1,33 @@
+/* AVX2 with FMA and F16C: 16 registers of 8 lanes. */
+#include <immintrin.h>
+
+#define TILE_ROWS(vectors) ((vectors) == 1 ? 8 : (vectors) == 2 ? 6 : 4)
+enum { TILE_VECTORS = 3, PAIRS_INTERLEAVED = 1 };
+
+WRAPPER vf vf_fma(vf a, vf b, vf c) { return _mm256_fmadd_ps(a, b, c); }
+WRAPPER vf vf_max(vf a, vf b) { return _mm256_max_ps(a, b); }
+WRAPPER vf vf_min(vf a, vf b) { return _mm256_min_ps(a, b); }
+WRAPPER vf vf_sqrt(vf x) { return _mm256_sqrt_ps(x); }
+WRAPPER vf vf_load_part(const void *p, int count) { return _mm256_maskload_ps(p, (__m256i)vi_first_lanes(count)); }
+WRAPPER vf vf_load_halves(const void *p) { return _mm256_cvtph_ps(_mm_loadu_si128(p)); }
+WRAPPER void vf_store_halves(void *p, vf x) { _mm_storeu_si128(p, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)); }
+WRAPPER vi vi_round(vf x) { return (vi)_mm256_cvtps_epi32(x); }
+
+WRAPPER __m128i as_shorts(vi x) {
+    return _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x), _mm256_extracti128_si256((__m256i)x, 1));
+}
+WRAPPER vi vi_load_shorts(const void *p) { return (vi)_mm256_cvtepi16_epi32(_mm_loadu_si128(p)); }
+WRAPPER vi vi_load_uint8(const void *p) { return (vi)_mm256_cvtepu8_epi32(_mm_loadl_epi64(p)); }
+WRAPPER vi vi_load_int8(const void *p) { return (vi)_mm256_cvtepi8_epi32(_mm_loadl_epi64(p)); }
+WRAPPER void vi_store_shorts(void *p, vi x) { _mm_storeu_si128(p, as_shorts(x)); }
+WRAPPER vi vi_unzip(vi a, vi b) { return (vi)_mm256_packs_epi32((__m256i)a, (__m256i)b); }
+WRAPPER vi vi_narrow(vi a, vi b) { return (vi)_mm256_permute4x64_epi64((__m256i)vi_unzip(a, b), 0xD8); }
+WRAPPER vi vi_zip_low(vi a, vi b) { return (vi)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b); }
+WRAPPER vi vi_zip_high(vi a, vi b) { return (vi)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b); }
+
+/* As assembly, since the compiler would reorder the integer additions of an unrolled loop and run out of registers. */
+WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
+    vi products;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(b), "xm"(a));
+    return sum;
+}

@@ -1,0 +1,74 @@
+/* AVX-512 F, BW, DQ and VL, and VNNI under ACL_BYTE_DOT: 32 registers of 16 lanes. */
+#ifdef ACL_SIMDE
+#include <simde/x86/avx512.h>
+#include <simde/x86/f16c.h>
+#define X(name) simde_mm512_##name
+#define Y(name) simde_mm256_##name
+typedef simde__m512i zmm;
+typedef simde__m256 ymm_floats;
+#else
+#include <immintrin.h>
+#define X(name) _mm512_##name
+#define Y(name) _mm256_##name
+typedef __m512i zmm;
+typedef __m256 ymm_floats;
+#endif
+
+#define TILE_ROWS(vectors) ((vectors) == 4 ? 6 : 8)
+enum { TILE_VECTORS = 4, PAIRS_INTERLEAVED = 1 };
+
+typedef int16_t sixteen_shorts __attribute__((vector_size(32), aligned(1), may_alias));
+typedef union { vf whole; ymm_floats half[2]; } two_halves;
+
+WRAPPER vf vf_fma(vf a, vf b, vf c) { return X(fmadd_ps)(a, b, c); }
+WRAPPER vf vf_max(vf a, vf b) { return X(max_ps)(a, b); }
+WRAPPER vf vf_min(vf a, vf b) { return X(min_ps)(a, b); }
+WRAPPER vf vf_sqrt(vf x) { return X(sqrt_ps)(x); }
+WRAPPER vf vf_load_halves(const void *p) {
+    two_halves x;
+    for (int i = 0; i < 2; i++) x.half[i] = Y(cvtph_ps)(_mm_loadu_si128((const __m128i *)p + i));
+    return x.whole;
+}
+WRAPPER void vf_store_halves(void *p, vf whole) {
+    two_halves x = {whole};
+    for (int i = 0; i < 2; i++) _mm_storeu_si128((__m128i *)p + i, Y(cvtps_ph)(x.half[i], 0));
+}
+WRAPPER vi vi_round(vf x) { return (vi)(x + 0x1.8p23f) - (vi)vf_splat(0x1.8p23f); }
+
+#ifdef ACL_SIMDE /* which lacks these conversions, and whose masked load reads the whole vector */
+#define EACH_LANE(type) vi r; for (int i = 0; i < LANES; i++) r[i] = ((const type *)p)[i]; return r
+WRAPPER vf vf_load_part(const void *p, int count) { vf x = {0}; copy_short(&x, p, 4 * count); return x; }
+WRAPPER vi vi_load_shorts(const void *p) { EACH_LANE(int16_t); }
+WRAPPER vi vi_load_uint8(const void *p) { EACH_LANE(uint8_t); }
+WRAPPER vi vi_load_int8(const void *p) { EACH_LANE(int8_t); }
+#else
+WRAPPER vf vf_load_part(const void *p, int count) { return _mm512_maskz_loadu_ps((1u << count) - 1, p); }
+WRAPPER vi vi_load_shorts(const void *p) { return (vi)_mm512_cvtepi16_epi32(_mm256_loadu_si256(p)); }
+WRAPPER vi vi_load_uint8(const void *p) { return (vi)_mm512_cvtepu8_epi32(_mm_loadu_si128(p)); }
+WRAPPER vi vi_load_int8(const void *p) { return (vi)_mm512_cvtepi8_epi32(_mm_loadu_si128(p)); }
+#endif
+
+WRAPPER void vi_store_shorts(void *p, vi x) { *(sixteen_shorts *)p = __builtin_convertvector(x, sixteen_shorts); }
+WRAPPER vi vi_unzip(vi a, vi b) { return (vi)X(packs_epi32)((zmm)a, (zmm)b); }
+WRAPPER vi vi_narrow(vi a, vi b) {
+    return (vi)X(permutexvar_epi64)(X(set_epi64)(7, 5, 3, 1, 6, 4, 2, 0), (zmm)vi_unzip(a, b));
+}
+WRAPPER vi vi_zip_low(vi a, vi b) { return (vi)X(unpacklo_epi16)((zmm)a, (zmm)b); }
+WRAPPER vi vi_zip_high(vi a, vi b) { return (vi)X(unpackhi_epi16)((zmm)a, (zmm)b); }
+
+#if defined(ACL_SIMDE)
+WRAPPER vi vi_dot2(vi sum, vi a, vi b) { return vi_add(sum, (vi)X(madd_epi16)((zmm)a, (zmm)b)); }
+#elif defined(ACL_BYTE_DOT)
+WRAPPER vi vi_dot2(vi sum, vi a, vi b) { return (vi)X(dpwssd_epi32)((zmm)sum, (zmm)a, (zmm)b); }
+#else
+WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
+    sum = vi_add(sum, (vi)X(madd_epi16)((zmm)a, (zmm)b));
+    __asm__("" : "+v"(sum)); /* keeps the compiler from reordering the additions and running out of registers */
+    return sum;
+}
+#endif
+
+#ifdef ACL_BYTE_DOT
+#define BYTE_DOT_LOWEST 0
+#define vi_dot4_word(sum, b, a, index) ((vi)X(dpbusd_epi32)((zmm)(sum), (zmm)words_splat(a, index), (zmm)(b)))
+#endif

@@ -1,0 +1,59 @@
+/* Armv8 NEON, and the dot product extension under ACL_BYTE_DOT: 32 registers of 4 lanes. */
+#include <arm_neon.h>
+
+/* A tile holds its sums, four words of each of its rows, and one word of weights for each column. */
+#define TILE_ROWS(vectors) ((vectors) == 4 ? 5 : (vectors) == 3 ? 6 : 8)
+enum { TILE_VECTORS = 4, PAIRS_INTERLEAVED = 0 };
+
+WRAPPER vf vf_fma(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
+WRAPPER vf vf_max(vf a, vf b) { return vmaxq_f32(a, b); }
+WRAPPER vf vf_min(vf a, vf b) { return vminq_f32(a, b); }
+#define vf_max_nan vf_max
+#define vf_min_nan vf_min
+WRAPPER vf vf_sqrt(vf x) { return vsqrtq_f32(x); }
+WRAPPER vf vf_load_part(const void *p, int count) {  /* lane by lane: a copy would go through the stack */
+    vf x = {0};
+    if (count > 0) x = vld1q_lane_f32(p, x, 0);
+    if (count > 1) x = vld1q_lane_f32((const float *)p + 1, x, 1);
+    if (count > 2) x = vld1q_lane_f32((const float *)p + 2, x, 2);
+    if (count > 3) x = vld1q_lane_f32((const float *)p + 3, x, 3);
+    return x;
+}
+WRAPPER vf vf_load_halves(const void *p) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p))); }
+WRAPPER void vf_store_halves(void *p, vf x) { vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(x))); }
+WRAPPER vi vi_round(vf x) { return vcvtnq_s32_f32(x); }
+
+WRAPPER uint32x2_t one_word(const void *p) { uint32_t x; memcpy(&x, p, 4); return vdup_n_u32(x); }
+WRAPPER vi vi_load_shorts(const void *p) { return vmovl_s16(vld1_s16(p)); }
+WRAPPER vi vi_load_uint8(const void *p) { return (vi)vmovl_u16(vget_low_u16(vmovl_u8((uint8x8_t)one_word(p)))); }
+WRAPPER vi vi_load_int8(const void *p) { return vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)one_word(p)))); }
+WRAPPER vi vi_unzip(vi a, vi b) { return (vi)vuzp1q_s16((int16x8_t)a, (int16x8_t)b); }
+WRAPPER vi vi_narrow(vi a, vi b) { return vi_unzip(a, b); }
+WRAPPER void vi_store_shorts(void *p, vi x) { vst1_s16(p, vmovn_s32(x)); }
+WRAPPER vi vi_zip_low(vi a, vi b) { return (vi)vzip1q_s64((int64x2_t)a, (int64x2_t)b); }
+WRAPPER vi vi_zip_high(vi a, vi b) { return (vi)vzip2q_s64((int64x2_t)a, (int64x2_t)b); }
+WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
+    int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+    return vmlal_high_s16(vmlal_s16(sum, vget_low_s16(x), vget_low_s16(y)), x, y);
+}
+
+/* A lane must be a literal; each switch folds away once the loop around it is unrolled. */
+#define BY_LANE(index, form) \
+    switch (index) { case 0: return form(0); case 1: return form(1); case 2: return form(2); default: return form(3); }
+
+typedef vi words;
+WRAPPER words words_load(const char *p) { return vi_load(p); }
+WRAPPER words words_load_one(const char *p) { return (vi)vcombine_u32(one_word(p), one_word(p)); }
+
+#define FMA_LANE(i) vfmaq_laneq_f32(sum, b, (vf)a, i)
+WRAPPER vf vf_fma_word(vf sum, vf b, words a, int index) { BY_LANE(index, FMA_LANE) }
+
+#define DOT2_LANE(i) vmlal_high_laneq_s16( \
+    vmlal_laneq_s16(sum, vget_low_s16((int16x8_t)b), (int16x8_t)a, 2 * i), (int16x8_t)b, (int16x8_t)a, 2 * i + 1)
+WRAPPER vi vi_dot2_word(vi sum, vi b, words a, int index) { BY_LANE(index, DOT2_LANE) }
+
+#ifdef ACL_BYTE_DOT
+#define BYTE_DOT_LOWEST (-128)
+#define DOT4_LANE(i) vdotq_laneq_s32(sum, (int8x16_t)b, (int8x16_t)a, i)
+WRAPPER vi vi_dot4_word(vi sum, vi b, words a, int index) { BY_LANE(index, DOT4_LANE) }
+#endif

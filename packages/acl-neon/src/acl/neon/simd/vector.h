@@ -1,0 +1,91 @@
+/* One-line wrappers over the instruction set that this extension is built for; ukernels/vector.pxd documents them.
+   What the compiler's vector extensions express well is here, and the rest is in one header for each set. */
+#pragma once
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#define WRAPPER static inline __attribute__((always_inline, unused))
+
+/* Micro-kernels are specialised by inlining calls with constant arguments, so inlining must not be left to chance. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+
+#if defined(ACL_AVX512)
+#define LANES 16
+#elif defined(ACL_AVX2)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
+typedef float vf __attribute__((vector_size(4 * LANES)));
+typedef int32_t vi __attribute__((vector_size(4 * LANES)));
+typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
+typedef float unaligned_vf __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
+
+WRAPPER vf vf_load(const void *p) { return *(const unaligned_vf *)p; }
+WRAPPER void vf_store(void *p, vf x) { *(unaligned_vf *)p = x; }
+WRAPPER vf vf_splat(float x) { return x - (vf){0}; }
+WRAPPER vf vf_add(vf a, vf b) { return a + b; }
+WRAPPER vf vf_sub(vf a, vf b) { return a - b; }
+WRAPPER vf vf_mul(vf a, vf b) { return a * b; }
+WRAPPER vf vf_div(vf a, vf b) { return a / b; }
+WRAPPER vf vf_abs(vf x) { return (vf)((vi)x & INT32_MAX); }
+WRAPPER vf vf_with_sign(vf size, vf sign) { return (vf)((vi)size | ((vi)sign & INT32_MIN)); }
+WRAPPER vf vf_select(vi mask, vf a, vf b) { return (vf)((mask & (vi)a) | (~mask & (vi)b)); }
+WRAPPER vi vf_greater(vf a, vf b) { return a > b; }
+WRAPPER vf vf_power_of_two(vf biased) { return (vf)((vu)biased << 23); }
+WRAPPER vf vf_from_ints(vi x) { return __builtin_convertvector(x, vf); }
+WRAPPER float vf_lane(vf x, int lane) { return x[lane]; }
+
+WRAPPER vi vi_load(const void *p) { return (vi)vf_load(p); }
+WRAPPER void vi_store(void *p, vi x) { vf_store(p, (vf)x); }
+WRAPPER vi vi_splat(int32_t x) { return x - (vi){0}; }
+WRAPPER vi vi_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
+WRAPPER vi vi_mul(vi a, vi b) { return (vi)((vu)a * (vu)b); }
+WRAPPER vi vi_first_lanes(int count) {
+    static const int32_t index[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return vi_load(index) < count;
+}
+
+WRAPPER void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
+
+/* A copy of under 64 bytes that never becomes a call, which would spill every vector register around it. */
+WRAPPER void copy_short(void *to, const void *from, int bytes) {
+    int done = 0;
+    if (LANES > 8 && (bytes & 32)) { memcpy(to, from, 32); done = 32; }
+    if (LANES > 4 && (bytes & 16)) { memcpy((char *)to + done, (const char *)from + done, 16); done += 16; }
+    if (bytes & 8) { memcpy((char *)to + done, (const char *)from + done, 8); done += 8; }
+    if (bytes & 4) { memcpy((char *)to + done, (const char *)from + done, 4); done += 4; }
+    if (bytes & 2) { memcpy((char *)to + done, (const char *)from + done, 2); done += 2; }
+    if (bytes & 1) { memcpy((char *)to + done, (const char *)from + done, 1); }
+}
+WRAPPER void vf_store_part(void *p, vf x, int count) { copy_short(p, &x, 4 * count); }
+
+#if defined(ACL_AVX512)
+#include "avx512.h"
+#elif defined(ACL_AVX2)
+#include "avx2.h"
+#elif defined(ACL_NEON)
+#include "neon.h"
+#else
+#include "generic.h"
+#endif
+
+#ifndef ACL_NEON
+/* Without a multiply by lane, each word is broadcast straight from memory. */
+typedef const char *words;
+WRAPPER words words_load(const char *p) { return p; }
+WRAPPER words words_load_one(const char *p) { return p; }
+WRAPPER vi words_splat(words a, int index) { int32_t x; memcpy(&x, a + 4 * index, 4); return vi_splat(x); }
+WRAPPER vf vf_fma_word(vf sum, vf b, words a, int index) { return vf_fma(b, vf_splat(((const float *)a)[index]), sum); }
+WRAPPER vi vi_dot2_word(vi sum, vi b, words a, int index) { return vi_dot2(sum, b, words_splat(a, index)); }
+WRAPPER vf vf_max_nan(vf a, vf b) { return (vf)((vi)vf_max(a, b) | (a != a)); }
+WRAPPER vf vf_min_nan(vf a, vf b) { return (vf)((vi)vf_min(a, b) | (a != a)); }
+#endif
+
+#ifndef ACL_BYTE_DOT
+#define BYTE_DOT_LOWEST 1
+#define vi_dot4_word vi_dot2_word /* never called: the table offers no such kernel */
+#endif

@@ -1,0 +1,1 @@
+"""Micro-kernels, written once and built once for each instruction set."""

@@ -1,0 +1,33 @@
+# Loads and stores that mind a run's end. `count` is how many elements are left in the run.
+
+cdef enum:
+    VECTOR_BYTES = 4 * LANES
+
+
+cdef inline vf fetch(const char* p, index count) noexcept nogil:
+    return vf_load(p) if count >= LANES else vf_load_part(p, count)
+
+
+cdef inline void put(char* p, vf x, index count) noexcept nogil:
+    if count >= LANES:
+        vf_store(p, x)
+    else:
+        vf_store_part(p, x, count)
+
+
+cdef inline void put_shorts(char* p, vi x, index count) noexcept nogil:
+    cdef short lanes[LANES]
+    if count >= LANES:
+        vi_store_shorts(p, x)
+    else:
+        vi_store_shorts(lanes, x)
+        copy_short(p, lanes, 2 * count)
+
+
+cdef inline vf clamped(vf x, Clamp clamp) noexcept nogil:
+    return vf_min(vf_splat(clamp.highest), vf_max(vf_splat(clamp.lowest), x))
+
+
+cdef inline vi requantized(vi total, vf scale, Clamp clamp) noexcept nogil:
+    # The bounds are whole numbers, so clamping before rounding gives the same result and cannot overflow.
+    return vi_round(clamped(vf_mul(vf_from_ints(total), scale), clamp))

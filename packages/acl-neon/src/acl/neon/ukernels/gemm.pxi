@@ -1,0 +1,183 @@
+# The register tile behind every convolution, dense layer and matrix product.
+
+cdef enum:
+    MOST_ROWS = 8
+    MOST_VECTORS = 4
+
+cdef struct Sums:  # a specialisation uses one of the two, and the compiler drops the other
+    vf real[MOST_ROWS][MOST_VECTORS]
+    vi whole[MOST_ROWS][MOST_VECTORS]
+
+
+cdef inline void add_word(Sums* sums, const words* left, int word, const char* weights,
+                          int rows, int vectors, Product product) noexcept nogil:
+    cdef vf real[MOST_VECTORS]
+    cdef vi whole[MOST_VECTORS]
+    cdef int i, j
+    for j in range(vectors):
+        real[j] = vf_load(weights + j * VECTOR_BYTES)
+        whole[j] = vi_load(weights + j * VECTOR_BYTES)
+    for i in range(rows):
+        for j in range(vectors):
+            if product == FLOATS:
+                sums.real[i][j] = vf_fma_word(sums.real[i][j], real[j], left[i], word)
+            elif product == SHORT_PAIRS:
+                sums.whole[i][j] = vi_dot2_word(sums.whole[i][j], whole[j], left[i], word)
+            else:
+                sums.whole[i][j] = vi_dot4_word(sums.whole[i][j], whole[j], left[i], word)
+
+
+cdef inline void store_floats(const Gemm* g, Sums* sums, index row, int rows, int vectors, index last) noexcept nogil:
+    cdef const char* residual
+    cdef char* out = g.out.data + row * g.out.stride
+    cdef index stride = g.out.stride
+    cdef Clamp clamp = g.clamp
+    cdef int i, j
+    if g.residual != NULL:
+        residual = g.residual + row * g.residual_stride
+        for i in range(rows):
+            for j in range(vectors):
+                sums.real[i][j] = vf_add(sums.real[i][j],
+                                         fetch(residual + j * VECTOR_BYTES, last if j == vectors - 1 else LANES))
+            residual += g.residual_stride
+    for i in range(rows):
+        for j in range(vectors):
+            put(out + j * VECTOR_BYTES, clamped(sums.real[i][j], clamp), last if j == vectors - 1 else LANES)
+        out += stride
+
+
+cdef inline void store_centred(const Gemm* g, Sums* sums, index row, int rows, int vectors, index last) noexcept nogil:
+    cdef char* out = g.out.data + row * g.out.stride
+    cdef index stride = g.out.stride
+    cdef const float* scales = g.scales
+    cdef Clamp clamp = g.clamp
+    cdef vi results[MOST_VECTORS]
+    cdef int i, j
+    for i in range(rows):
+        for j in range(vectors):
+            results[j] = requantized(sums.whole[i][j], vf_load(scales + j * LANES), clamp)
+        for j in range(vectors):
+            if last < LANES or j == vectors - 1 and j % 2 == 0:
+                put_shorts(out + j * 2 * LANES, results[j], last if j == vectors - 1 else LANES)
+            elif j % 2 == 1:
+                vi_store(out + (j - 1) * 2 * LANES, vi_narrow(results[j - 1], results[j]))
+        out += stride
+
+
+cdef inline const char* gemm_tile(const Gemm* g, index row, const char* upcoming, index prefetch_step,
+                                  int rows, int vectors, Product product) noexcept nogil:
+    cdef Sums sums
+    cdef const char* starts[MOST_ROWS]
+    cdef words left[MOST_ROWS]
+    cdef const char* weights = g.weights
+    cdef index segment, k, length = 4 * g.words
+    cdef index last = g.out.columns - (vectors - 1) * LANES
+    cdef int i, j, word
+    for i in range(rows):
+        for j in range(vectors):
+            sums.real[i][j] = vf_load(g.bias + j * VECTOR_BYTES)
+            sums.whole[i][j] = vi_load(g.bias + j * VECTOR_BYTES)
+    for segment in range(g.segments):
+        if g.indirect:
+            for i in range(rows):
+                starts[i] = g.starts[(row + i) * g.segments + segment] + g.offset
+        else:
+            starts[0] = g.starts[segment] + row * g.stride + g.offset
+            for i in range(1, rows):
+                starts[i] = starts[i - 1] + g.stride
+        k = 0
+        while k + 16 <= length:
+            prefetch(upcoming)
+            prefetch(upcoming + prefetch_step)
+            upcoming += 2 * prefetch_step
+            for i in range(rows):
+                left[i] = words_load(starts[i] + k)
+            for word in range(4):
+                add_word(&sums, left, word, weights + word * vectors * VECTOR_BYTES, rows, vectors, product)
+            weights += 4 * vectors * VECTOR_BYTES
+            k += 16
+        while k < length:
+            for i in range(rows):
+                left[i] = words_load_one(starts[i] + k)
+            add_word(&sums, left, 0, weights, rows, vectors, product)
+            weights += vectors * VECTOR_BYTES
+            k += 4
+    if product == FLOATS:
+        if last == LANES:
+            store_floats(g, &sums, row, rows, vectors, LANES)
+        else:
+            store_floats(g, &sums, row, rows, vectors, last)
+    elif last == LANES:
+        store_centred(g, &sums, row, rows, vectors, LANES)
+    else:
+        store_centred(g, &sums, row, rows, vectors, last)
+    return upcoming
+
+
+cdef inline void gemm_panel(const Gemm* g, int vectors, Product product) noexcept nogil:
+    cdef int tallest = TILE_ROWS(vectors)
+    cdef index row = 0, remaining = g.out.rows, height, step = 0
+    cdef const char* upcoming = g.upcoming
+    if g.upcoming_bytes and g.words >= 4:
+        # Spread the prefetches evenly over all the tiles, a cache line at a time at most.
+        step = min(64, 1 + g.upcoming_bytes // (2 * (g.words // 4) * g.segments * ((remaining - 1) // tallest + 1)))
+    while remaining == tallest or remaining >= tallest + 3:
+        upcoming = gemm_tile(g, row, upcoming, step, tallest, vectors, product)
+        row += tallest
+        remaining -= tallest
+    while remaining > 0:
+        # A tile of one or two rows waits on its own sums, so the last rows are shared between two tiles.
+        height = min(5, remaining if remaining < tallest and remaining <= 5 else (remaining + 1) // 2)
+        if height == 5 and tallest > 5:
+            upcoming = gemm_tile(g, row, upcoming, step, 5, vectors, product)
+        elif height == 4 and tallest > 4:
+            upcoming = gemm_tile(g, row, upcoming, step, 4, vectors, product)
+        elif height == 3:
+            upcoming = gemm_tile(g, row, upcoming, step, 3, vectors, product)
+        elif height == 2:
+            upcoming = gemm_tile(g, row, upcoming, step, 2, vectors, product)
+        else:
+            height = 1
+            upcoming = gemm_tile(g, row, upcoming, step, 1, vectors, product)
+        row += height
+        remaining -= height
+
+
+cdef inline void gemm(const Gemm* g, Product product) noexcept nogil:
+    if TILE_VECTORS >= 4 and g.out.columns > 3 * LANES:
+        gemm_panel(g, 4, product)
+    elif TILE_VECTORS >= 3 and g.out.columns > 2 * LANES:
+        gemm_panel(g, 3, product)
+    elif g.out.columns > LANES:
+        gemm_panel(g, 2, product)
+    else:
+        gemm_panel(g, 1, product)
+
+
+cdef void gemm_floats(const Gemm* g) noexcept nogil:
+    gemm(g, FLOATS)
+
+
+cdef void gemm_short_pairs(const Gemm* g) noexcept nogil:
+    gemm(g, SHORT_PAIRS)
+
+
+cdef void gemm_byte_quads(const Gemm* g) noexcept nogil:
+    if BYTE_DOT_LOWEST <= 0:
+        gemm(g, BYTE_QUADS)
+
+
+cdef double spin_fma(index rounds) noexcept nogil:
+    """Independent multiply-adds on registers alone: the peak that the tile is measured against."""
+    cdef vf sums[24]
+    cdef vf factor = vf_splat(<float>1 / rounds), total = factor
+    cdef int i, chains = TILE_VECTORS * TILE_ROWS(TILE_VECTORS)
+    cdef index _
+    for i in range(chains):
+        sums[i] = vf_splat(i)
+    for _ in range(rounds):
+        for i in range(chains):
+            sums[i] = vf_fma(sums[i], factor, factor)
+    for i in range(chains):
+        total = vf_add(total, sums[i])
+    return 2.0 * rounds * chains * LANES if vf_lane(total, 0) > 0 else 0

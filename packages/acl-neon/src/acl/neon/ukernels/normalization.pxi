@@ -1,0 +1,101 @@
+# Softmax and normalization. A vector holds a piece of one line if lines are contiguous, and else one element of
+# several lines.
+
+cdef struct Walk:
+    const char* source
+    char* target
+    index steps
+    index stride
+    index count  # elements from the first vector to the end of its run
+    index shrink  # by how much that falls with each step
+    bint contiguous
+
+
+cdef inline Walk walk(const Lines* lines, index first) noexcept nogil:
+    cdef const char* source = <const char*>(lines.source + first)
+    cdef char* target = <char*>(lines.target + first)
+    if lines.inner == 1:
+        return Walk(source, target, (lines.length - 1) // LANES + 1, VECTOR_BYTES, lines.length, LANES, True)
+    return Walk(source, target, lines.length, 4 * lines.inner, lines.inner - first, 0, False)
+
+
+cdef inline vf read_step(const Walk* w, const char* start, index step) noexcept nogil:
+    return fetch(start + step * w.stride, w.count - step * w.shrink)
+
+
+cdef inline void write_step(const Walk* w, index step, vf x) noexcept nogil:
+    put(w.target + step * w.stride, x, w.count - step * w.shrink)
+
+
+cdef inline vf masked(const Walk* w, index step, vf x, float neutral) noexcept nogil:
+    cdef index count = w.count - step * w.shrink
+    return x if count >= LANES else vf_select(vi_first_lanes(count), x, vf_splat(neutral))
+
+
+cdef inline vf line_total(const Walk* w, vf x, Arithmetic kind) noexcept nogil:
+    cdef vf total
+    cdef int lane
+    if not w.contiguous:
+        return x
+    total = vf_splat(vf_lane(x, 0))
+    for lane in range(1, min(LANES, w.count)):
+        total = combine(kind, vf_splat(vf_lane(x, lane)), total)
+    return total
+
+
+cdef inline void add_compensated(vf* total, vf* error, vf x) noexcept nogil:
+    cdef vf corrected = vf_sub(x, error[0]), larger = vf_add(total[0], corrected)
+    error[0] = vf_sub(vf_sub(larger, total[0]), corrected)
+    total[0] = larger
+
+
+cdef void softmax(const Lines* lines, float beta, bint log) noexcept nogil:
+    cdef float lanes[LANES]
+    cdef index first = 0, step
+    cdef int lane
+    cdef vf peak, total, error, x
+    cdef Walk w
+    while first < lines.inner:
+        w = walk(lines, first)
+        peak = vf_splat(-INFINITY)
+        for step in range(w.steps):
+            peak = vf_max_nan(masked(&w, step, read_step(&w, w.source, step), -INFINITY), peak)
+        peak = line_total(&w, peak, MAX)
+        total = error = vf_splat(0)
+        for step in range(w.steps):
+            x = vf_mul(vf_sub(read_step(&w, w.source, step), peak), vf_splat(beta))
+            write_step(&w, step, x if log else full_exp(x))
+            add_compensated(&total, &error, masked(&w, step, full_exp(x), 0))
+        total = line_total(&w, total, ADD)
+        if log:
+            for lane in range(LANES):
+                lanes[lane] = logf(vf_lane(total, lane))
+            total = vf_load(lanes)
+        for step in range(w.steps):
+            x = read_step(&w, w.target, step)
+            write_step(&w, step, vf_sub(x, total) if log else vf_div(x, total))
+        first += LANES
+
+
+cdef void normalize(const Lines* lines, float epsilon, const float* scale, const float* offset) noexcept nogil:
+    cdef index first = 0, step, position
+    cdef vf mean, total, error, factor, x, length = vf_splat(lines.length)
+    cdef Walk w
+    while first < lines.inner:
+        w = walk(lines, first)
+        total = error = vf_splat(0)
+        for step in range(w.steps):
+            add_compensated(&total, &error, read_step(&w, w.source, step))
+        mean = vf_div(line_total(&w, total, ADD), length)
+        total = error = vf_splat(0)
+        for step in range(w.steps):
+            x = masked(&w, step, vf_sub(read_step(&w, w.source, step), mean), 0)
+            add_compensated(&total, &error, vf_mul(x, x))
+        factor = vf_div(vf_splat(1), vf_sqrt(vf_add(vf_div(line_total(&w, total, ADD), length), vf_splat(epsilon))))
+        for step in range(w.steps):
+            x = vf_mul(vf_sub(read_step(&w, w.source, step), mean), factor)
+            if scale != NULL:
+                position = first + step * w.shrink
+                x = vf_fma(x, vf_load(scale + position), vf_load(offset + position))
+            write_step(&w, step, x)
+        first += LANES

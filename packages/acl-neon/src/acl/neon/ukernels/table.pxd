@@ -1,0 +1,210 @@
+# The micro-kernels' contracts. Strides and steps are in bytes.
+#
+# An 8-bit tensor is held *centred*: as int16, minus its zero point. Padding is then zero and products need no
+# correction. Such tensors live only in memory with a vector of slack behind it, so micro-kernels may read past their
+# end. Float tensors may be a user's, and are never read past.
+
+ctypedef Py_ssize_t index
+
+cpdef enum Product:  # what a 32-bit word of a GEMM's operands holds
+    FLOATS
+    SHORT_PAIRS
+    BYTE_QUADS
+
+cpdef enum Element:
+    FLOAT32
+    FLOAT16
+    UINT8
+    INT8
+    CENTRED
+
+cpdef enum Function:
+    CLAMP
+    LEAKY_RELU
+    LOGISTIC
+    TANH
+    SOFT_RELU
+    ELU
+    ABS
+    SQUARE
+    SQRT
+    LINEAR
+    HARD_SWISH
+    SWISH
+    GELU
+    GELU_TANH
+    HARD_SIGMOID
+    EXP
+    LOG
+    ERF
+    RSQRT
+    FLOOR
+    CEIL
+
+cpdef enum Arithmetic:
+    ADD
+    SUB
+    MUL
+    DIV
+    FLOOR_DIV
+    MIN
+    MAX
+    POW
+    SQUARED_DIFFERENCE
+    PRELU
+
+cdef struct Block:  # `rows` runs of `columns` consecutive elements to write
+    char* data
+    index stride
+    index rows
+    index columns
+
+cdef struct Clamp:  # for 8-bit results, in centred units
+    float lowest
+    float highest
+
+# out = clamp(bias + left x weights + residual), or for integers round(clamp((bias + left x weights) * scales)).
+# Row r of the left operand is `segments` runs of `words` words. Run s starts `offset` bytes after
+# starts[r * segments + s] if `indirect`, and after starts[s] + r * stride otherwise.
+cdef struct Gemm:
+    const char** starts
+    bint indirect
+    index stride
+    index offset
+    index segments
+    index words
+    const char* weights  # one panel: for each word, the vectors that cover out.columns
+    const char* bias  # float32 or int32, padded to whole vectors
+    const float* scales
+    const char* residual  # or NULL
+    index residual_stride
+    Clamp clamp
+    Block out
+    const char* upcoming  # weights to prefetch meanwhile
+    index upcoming_bytes
+
+# Output pixel p is a weighted sum of the pixels at taps[t] + p * step.
+# Float weights are [tap][channels, padded to whole vectors]. Integer ones are [2 * LANES channels][tap pair][2 zips].
+cdef struct Depthwise:
+    const char** taps
+    index tap_count  # even for integers
+    index step
+    const char* weights
+    index weight_stride  # floats only: from tap to tap
+    const char* bias  # integer bias and scales are in the order of the zips
+    const float* scales
+    Clamp clamp
+    Block out
+
+# One row of an undilated float depthwise convolution, padded by half its width at most.
+cdef struct SlidingDepthwise:
+    const char** rows  # the input rows that exist
+    index row_count
+    index width
+    index pixel_stride
+    index padding
+    int kernel_width  # 3, 5 or 7
+    int stride  # 1 or 2
+    const char* weights  # of the first row that exists
+    index weight_stride
+    const char* bias
+    Clamp clamp
+    Block out  # at least LANES columns
+
+# Output pixel p combines, from each of `rows`, `count` pixels `stride` apart that start at offset + p * step.
+cdef struct Pooling:
+    Arithmetic kind  # ADD, MIN or MAX
+    bint centred
+    const char** rows
+    index row_count
+    index offset
+    index count
+    index stride
+    index step
+    float scale
+    Clamp clamp
+    Block out
+
+cdef struct Operand:
+    const char* data
+    index stride
+    bint repeats  # one element serves the whole row
+
+# Centred operands take ADD (of left * left_factor and right * right_factor) and MUL, then `scale`.
+cdef struct Binary:
+    Arithmetic kind
+    bint centred
+    Operand left
+    Operand right
+    int left_factor
+    int right_factor
+    float scale
+    Clamp clamp
+    Block out
+
+cdef struct Activation:
+    Function function
+    float a  # the upper bound of CLAMP
+    float b
+
+# out = (x + before) * scale; integers are then clamped (NaN to the lowest) and rounded.
+# To and from bytes only `before` applies, except that bytes may also become floats.
+cdef struct Conversion:
+    Element source
+    Element target
+    float before
+    float scale
+    Clamp clamp
+
+cdef struct WinogradOutput:
+    const char* products
+    index point_stride
+    const float* bias
+    const char* residual  # or NULL
+    index residual_stride
+    index residual_row_stride
+    Clamp clamp
+    Block out  # the pixels of the tile's first row that exist
+    index row_stride
+    index height
+
+# `inner` independent lines of `length` floats, `inner` floats apart, both in the source and in the target.
+cdef struct Lines:
+    const float* source
+    float* target
+    index length
+    index inner
+
+cdef struct Table:
+    int lanes
+    int tile_vectors
+    int tile_rows[5]  # by the number of vectors
+    bint pairs_interleaved
+    int byte_dot_lowest
+
+    void (*gemm[3])(const Gemm*) noexcept nogil  # by Product
+    void (*depthwise[2])(const Depthwise*) noexcept nogil  # FLOATS or SHORT_PAIRS
+    void (*sliding_depthwise)(const SlidingDepthwise*) noexcept nogil
+    # `size` is the output tile's, 2 or 4. Point i of (size + 2) squared input pixels goes to out.data + i * out.stride.
+    void (*winograd_input)(int size, const char** pixels, Block out) noexcept nogil
+    void (*winograd_output)(int size, const WinogradOutput*) noexcept nogil
+    void (*pool)(const Pooling*) noexcept nogil
+    void (*binary)(const Binary*) noexcept nogil
+    void (*activate)(const Activation*, const char* source, index stride, Block out) noexcept nogil
+    void (*convert)(const Conversion*, const char* source, char* target, index count) noexcept nogil
+    # Writes out.rows pixels from out.columns planes of floats.
+    void (*interleave)(const char* planes, index plane_stride, Block out) noexcept nogil
+    # A weighted sum of `taps` runs: floats to floats, or with int32 weights, centred to int32 or int32 to centred.
+    void (*blend)(const char** runs, const char* weights, index taps, char* out, index count) noexcept nogil
+    void (*blend_centred)(const char** runs, const char* weights, index taps, char* out, index count) noexcept nogil
+    void (*blend_and_round)(const char** runs, const char* weights, index taps, float scale, char* out,
+                            index count) noexcept nogil
+    void (*softmax)(const Lines*, float beta, bint log) noexcept nogil
+    # Scale and offset run along the line if inner is 1, and across the lines otherwise.
+    void (*normalize)(const Lines*, float epsilon, const float* scale, const float* offset) noexcept nogil
+    double (*spin_fma)(index rounds) noexcept nogil  # returns the floating-point operations done
+
+
+cdef class InstructionSet:
+    cdef const Table* table
+    cdef readonly str name

@@ -1,0 +1,67 @@
+# What each instruction set's header provides. No load or store needs alignment.
+
+cdef extern from "simd/vector.h" nogil:
+    enum:
+        LANES  # of 32 bits
+        TILE_VECTORS  # the widest GEMM tile
+        PAIRS_INTERLEAVED  # whether a vector of int16 pairs is a0 b0 a1 b1 ..., or a0 a1 ... b0 b1 ...
+        BYTE_DOT_LOWEST  # the lowest input of vi_dot4_word: 0 or -128; positive where there is no such instruction
+    int TILE_ROWS(int vectors)
+
+    ctypedef struct vf:  # float32 lanes
+        pass
+    ctypedef struct vi:  # int32 lanes, or twice as many of int16
+        pass
+    ctypedef struct words:  # four consecutive 32-bit words of a GEMM's left operand
+        pass
+
+    vf vf_load(const void* p)
+    vf vf_load_part(const void* p, int count)  # reads only `count` < LANES floats; the other lanes are zero
+    vf vf_load_halves(const void* p)
+    void vf_store(void* p, vf x)
+    void vf_store_part(void* p, vf x, int count)
+    void vf_store_halves(void* p, vf x)
+    vf vf_splat(float x)
+    vf vf_add(vf a, vf b)
+    vf vf_sub(vf a, vf b)
+    vf vf_mul(vf a, vf b)
+    vf vf_div(vf a, vf b)
+    vf vf_fma(vf a, vf b, vf c)  # a * b + c
+    vf vf_max(vf bound, vf x)  # NaN in x passes
+    vf vf_min(vf bound, vf x)
+    vf vf_max_nan(vf a, vf b)  # NaN in either passes
+    vf vf_min_nan(vf a, vf b)
+    vf vf_abs(vf x)
+    vf vf_sqrt(vf x)
+    vf vf_with_sign(vf size, vf sign)
+    vi vf_greater(vf a, vf b)
+    vf vf_select(vi mask, vf a, vf b)
+    vf vf_power_of_two(vf biased)  # moves the low bits into the exponent
+    vf vf_from_ints(vi x)
+    float vf_lane(vf x, int lane)
+
+    vi vi_load(const void* p)
+    vi vi_load_shorts(const void* p)  # LANES of them, widened
+    vi vi_load_uint8(const void* p)
+    vi vi_load_int8(const void* p)
+    void vi_store(void* p, vi x)
+    void vi_store_shorts(void* p, vi x)
+    vi vi_splat(int x)
+    vi vi_add(vi a, vi b)
+    vi vi_mul(vi a, vi b)
+    vi vi_round(vf x)  # half to even, for sizes below 2**22
+    vi vi_first_lanes(int count)
+    vi vi_narrow(vi a, vi b)  # a's lanes, then b's, as int16
+    vi vi_zip_low(vi a, vi b)  # pairs of the first four int16 in each 128 bits of a and b
+    vi vi_zip_high(vi a, vi b)  # pairs of the last four
+    vi vi_unzip(vi low, vi high)  # narrows lanes that came from the two zips back into their first order
+    vi vi_dot2(vi total, vi a, vi b)  # adds the dot product of each int16 pair
+
+    words words_load(const char* p)
+    words words_load_one(const char* p)  # reads only word 0
+    vf vf_fma_word(vf total, vf b, words a, int index)
+    vi vi_dot2_word(vi total, vi b, words a, int index)
+    vi vi_dot4_word(vi total, vi b, words a, int index)  # four bytes of a times four int8 of each lane of b
+
+    void prefetch(const void* p)
+    void copy_short(void* target, const void* source, int count)  # fewer bytes than a vector has

@@ -1,0 +1,38 @@
+"""The shared conformance cases on every instruction set, with each input ending at a page that cannot be read."""
+
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+
+from acl.core import CompileOptions
+from acl.core.testing import CASES, check
+from acl.neon.backend import NeonBackend
+from acl.neon.lowering import context
+
+MARKED = [pytest.param(case, id=case.name, marks=[pytest.mark.tiny] * ("tiny" in case.tags)) for case in CASES]
+
+
+def against_guard_page(array):
+    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + size), mmap.PAGESIZE, 0) == 0
+    placed = pages[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
+    placed[...] = array
+    return placed
+
+
+@pytest.mark.parametrize("case", MARKED)
+@pytest.mark.parametrize("isa", NeonBackend.devices())
+def test_case(isa, case, monkeypatch):
+    monkeypatch.setattr(context, "_LEAST_TILE_CYCLES", 1)  # so that small cases are shared between threads too
+    backend = NeonBackend(isa)
+    if not check(backend, case, CompileOptions(threads=1), against_guard_page):
+        return
+    program, inputs = case.build()
+    placed = [against_guard_page(array) for array in inputs]
+    alone = backend.compile(program, CompileOptions(threads=1)).run(placed)
+    for options in CompileOptions(threads=2), CompileOptions(threads=3, fuse=False):
+        for shared, expected in zip(backend.compile(program, options).run(placed), alone, strict=True):
+            np.testing.assert_array_equal(shared, expected)
