@@ -13,9 +13,10 @@ export UV_PYTHON_DOWNLOADS := never
 override PHOTO := $(value PHOTO)
 export PHOTO
 
-# ccache serves the repeated builds of acl-neon, each in another temporary folder. pyenv's Pythons join tox's matrix.
+# Two caches serve the repeated builds of acl-neon, each in another temporary folder. pyenv's Pythons join tox's matrix.
 PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[1-9]*/bin)
-WITH_TOOLS := CCACHE_NOHASHDIR=1 PATH="$(TOOLS)/bin:/usr/lib/ccache:$$PATH$(subst $() ,,$(PYENV_PYTHONS:%=:%))"
+WITH_TOOLS := CYTHON_CACHE_DIR="$(CACHE)/cython" CCACHE_NOHASHDIR=1 \
+	PATH="$(TOOLS)/bin:/usr/lib/ccache:$$PATH$(subst $() ,,$(PYENV_PYTHONS:%=:%))"
 
 .PHONY: help demo test test-slow dist bench bench-resources classifiers clean system-build system-test system-slow
 .NOTPARALLEL:

@@ -4,6 +4,7 @@ ACL_BUILD_BOUNDSCHECK=1   turns on Cython's bounds checks
 ACL_BUILD_SANITIZE=1      builds with AddressSanitizer and UBSan
 ACL_BUILD_SIMDE=DIR       builds the AVX-512 sets on SIMDe's headers in DIR, so that they run on any AVX2 host
 ACL_BUILD_MACHINE=NAME    names the processor of a cross build
+CYTHON_CACHE_DIR=DIR      reuses the C that earlier builds generated from the same sources
 """
 
 import os
@@ -81,8 +82,13 @@ def extensions(root: Path) -> list[Extension]:
         "auto_pickle": False,
         "binding": False,
     }
-    build_dir = "build/cython-checked" if checked else "build/cython"
-    return cythonize(modules, include_path=[str(source)], build_dir=build_dir, compiler_directives=directives)
+    return cythonize(
+        modules,
+        include_path=[str(source)],
+        build_dir="build/cython-checked" if checked else "build/cython",
+        compiler_directives=directives,
+        cache="CYTHON_CACHE_DIR" in os.environ,
+    )
 
 
 if __name__ == "__main__":
