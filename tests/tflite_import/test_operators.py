@@ -1,0 +1,88 @@
+"""Each TFLite operator against LiteRT's reference kernels."""
+
+import struct
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import OpResolverType
+
+from acl.graph.importers.tflite import supported_operators
+
+from .cases import CASES, SAME, Maker, sparse
+from .flatbuffer import Op, Tensor, assert_agree, build, constant, fed, options, run_acl, run_litert, schema
+
+pytestmark = pytest.mark.parametrize("target", ["reference", "neon"])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_operator_agrees_with_litert(name, target):
+    source, feeds = build(*CASES[name]())
+    kernels = OpResolverType.BUILTIN_REF
+    if name.startswith("local_response"):  # the reference kernel leaves out the last neighbour; the others do not
+        kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    expected = run_litert(source, feeds, experimental_op_resolver_type=kernels)
+    if name.startswith("detection"):  # LiteRT does not write the slots after the last detection
+        *slots, count = expected
+        for array in slots:
+            array[:, int(count[0]) * array.shape[1] // 12 :] = 0
+    assert_agree(run_acl(source, feeds, target), expected)
+
+
+def test_every_operator_has_a_case(target):
+    covered = {op.kind for make in CASES.values() for op in make()} | {"Convolution2DTransposeBias"}
+    assert {kind.removeprefix("custom ") for kind in supported_operators()} == covered
+
+
+@pytest.mark.parametrize(("kernel", "padding", "size"), [(2, 1, (10, 8)), (3, 1, (9, 7)), (3, 2, (11, 9))])
+def test_mediapipe_transposed_convolution_is_the_builtin_one(kernel, padding, size, target):
+    """LiteRT has no reference kernel for it."""
+    make = Maker(np.float32, 0)
+    source, weights, bias = make.input((1, 5, 4, 3)), make.weights((2, kernel, kernel, 3)), make.constant((2,))
+    if kernel == 2:  # its SAME padding depends on the parity of the input's size
+        source, size = make.input((1, 6, 4, 3)), (12, 8)
+    elif padding == 1:
+        source, size = make.input((1, 5, 3, 3)), (9, 5)
+    custom = Op("Convolution2DTransposeBias", [source, weights, bias], [Tensor()], struct.pack("<3i", padding, 2, 2))
+    table = options("TransposeConv", padding=padding - 1, strideH=2, strideW=2)
+    builtin = Op("TRANSPOSE_CONV", [constant([1, *size, 2]), weights, source, bias], [Tensor()], table)
+    assert_agree(run_acl(*build(custom), target), run_litert(*build(builtin)))
+
+
+@pytest.mark.parametrize(("kind", "shape", "axis"), [("Conv2D", (4, 3, 3, 4), 0), ("DepthwiseConv2D", (1, 3, 3, 4), 3)])
+@pytest.mark.parametrize("form", ["per channel", "per tensor", "signed in uint8", "int4"])
+def test_hybrid_weights_run_as_their_float_values(kind, shape, axis, form, target):
+    make = Maker(np.float32, 1)
+    stored = make.random.integers(-8, 8, shape).astype(np.int8)
+    scale = make.random.uniform(0.1, 0.2, 4 if form == "per channel" else 1).astype(np.float32)
+    weights = Tensor(np.int8, scale, axis=axis, data=stored, shape=shape)
+    if form == "signed in uint8":
+        weights.dtype = np.uint8
+    if form == "int4":
+        nibbles = stored.ravel().view(np.uint8) & 15
+        weights.data, weights.fields = nibbles[::2] | nibbles[1::2] << 4, {"type": schema.TensorType.INT4}
+    real = constant(stored * scale.reshape(-1, *[1] * (3 - axis)), np.float32)
+    source, bias = make.input((1, 5, 5, 4)), make.constant((4,))
+    table = options(kind, padding=SAME, strideH=1, strideW=1)
+    name = "CONV_2D" if kind == "Conv2D" else "DEPTHWISE_CONV_2D"
+    hybrid, plain = (build(Op(name, [source, each, bias], [Tensor()], table)) for each in (weights, real))
+    assert_agree(run_acl(*hybrid, target), run_litert(*plain))
+
+
+def test_sparse_weights_need_no_densify(target):
+    dense = np.diag(np.arange(1, 9, dtype=np.float32))
+    op = Op("FULLY_CONNECTED", [fed(np.ones((1, 8))), sparse(dense, (1, 4))], [Tensor()], options("FullyConnected"))
+    assert run_acl(*build(op), target)[0].tolist() == [[1, 2, 3, 4, 5, 6, 7, 8]]
+
+
+def test_dilation_by_space_to_batch_is_a_dilated_convolution(target):
+    make = Maker(np.uint8, 2)
+    source, weights, output = make.input((1, 7, 7, 3)), make.weights((4, 3, 3, 3)), make.output()
+    bias, spread, convolved = make.bias(4, source, weights), source.like(), output.like()
+    chain = build(
+        Op("SPACE_TO_BATCH_ND", [source, constant([2, 2]), constant([[2, 3], [2, 3]])], [spread]),
+        Op("CONV_2D", [spread, weights, bias], [convolved], options("Conv2D", padding=1, strideH=1, strideW=1)),
+        Op("BATCH_TO_SPACE_ND", [convolved, constant([2, 2]), constant([[0, 1], [0, 1]])], [output]),
+    )
+    table = options("Conv2D", padding=SAME, strideH=1, strideW=1, dilationHFactor=2, dilationWFactor=2)
+    dilated = build(Op("CONV_2D", [source, weights, bias], [output], table))
+    assert_agree(run_acl(*chain, target), run_litert(*dilated))
