@@ -43,6 +43,7 @@ class Placer:
         self._devices: Mapping[str, object] = options.device
         self._opened: dict[str, Backend | NotInstalledError | DeviceError] = {}
         self._host = HostBackend()
+        _require_known([*options.target, *self._devices])
         self._preferred = None if "auto" in options.target else self._open_listed(options.target)
 
     def split(self, program: Program) -> list[tuple[Backend, Program]]:
@@ -102,9 +103,6 @@ class Placer:
 
     def _open_listed(self, names: Sequence[str]) -> list[Backend]:
         """Those of `names` that can be opened. At least one must."""
-        for name in names:
-            if name not in registry.names():
-                registry.backend_class(name)  # a misspelt name is an error even in a list
         results = [self._open(name) for name in names]
         backends = [result for result in results if isinstance(result, Backend)]
         if not backends:
@@ -119,6 +117,13 @@ class Placer:
             except (NotInstalledError, DeviceError) as error:
                 self._opened[name] = type(error)(str(error))  # without the frames that its traceback holds
         return self._opened[name]
+
+
+def _require_known(names: Sequence[str]) -> None:
+    """A misspelt name is an error even in a list, where a back end that is merely absent is passed over."""
+    for name in names:
+        if name != "auto" and name not in registry.names():
+            registry.backend_class(name)
 
 
 def _may_have_gpu() -> bool:

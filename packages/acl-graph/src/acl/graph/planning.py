@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acl.core import DataType, QuantizationInfo, StateError, Step, TensorInfo, Value
+from acl.core import DataType, QuantizationInfo, ShapeError, StateError, Step, TensorInfo, Value
 from acl.core.builder import constant_value
 from acl.core.types import Shape
 
@@ -134,7 +134,14 @@ class Planner:
             if stage is not None:  # another thread was first
                 return stage
             infos = [TensorInfo(shape, kind, quantization=scales) for shape, (kind, scales) in zip(shapes, types)]
-            lowered = lower(remainder, infos, inputs)
+            try:
+                lowered = lower(remainder, infos, inputs)
+            except ShapeError as error:
+                if depth or inputs is None:
+                    raise
+                raise ShapeError(
+                    f"the model cannot take input of shape {', '.join(map(str, shapes))}: {error}"
+                ) from None
             program = optimize(lowered.program, fuse=self._options.fuse, precision=self._options.precision)
             plan = Plan(program, self._placer.split(program), self._compile_options)
             stage = Stage(plan, lowered.outputs, lowered.host_operations, lowered.remainder, next(self._clock))

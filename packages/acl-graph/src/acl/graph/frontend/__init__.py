@@ -1,6 +1,7 @@
 """Builds a network layer by layer, in the manner of the Compute Library's graph front end."""
 
 from acl.core import ConvolutionMethod, DataLayout, DataType, PadStrideInfo, PoolingType, QuantizationInfo
+from acl.core.functions.infos import NormalizationLayerInfo, PoolingLayerInfo
 
 from ..registry import Target
 from .accessors import NumPyAccessor, RandomAccessor, SafetensorsAccessor
@@ -50,6 +51,7 @@ __all__ = [
     "FullyConnectedLayer",
     "InputLayer",
     "NormalizationLayer",
+    "NormalizationLayerInfo",
     "NumPyAccessor",
     "OutputLayer",
     "PReluLayer",
@@ -57,6 +59,7 @@ __all__ = [
     "PadStrideInfo",
     "PermuteLayer",
     "PoolingLayer",
+    "PoolingLayerInfo",
     "PoolingType",
     "QuantizationInfo",
     "QuantizationLayer",

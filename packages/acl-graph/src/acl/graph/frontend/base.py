@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from acl.core import (
-    ArgumentError,
     ConvolutionMethod,
     DataLayout,
     PadStrideInfo,
@@ -19,7 +16,6 @@ from acl.core import (
     ops,
 )
 from acl.core.builder import constant_value
-from acl.core.geometry import Pair
 
 from .accessors import Request, read
 
@@ -76,18 +72,3 @@ class Site:
             setattr(self.layer, role, array)
             self.constants[role] = constant_value(array, info.quantization, f"{self.layer.name}/{role}")
         return self.constants[role]
-
-
-def pair(extent: int | Sequence[int], what: str) -> Pair:
-    """(height, width)."""
-    try:
-        height, width = map(operator.index, extent if isinstance(extent, Sequence) else (extent, extent))
-    except (TypeError, ValueError):
-        raise ArgumentError(f"{what} is an integer or (height, width), not {extent!r}") from None
-    return height, width
-
-
-def pad_stride(info: PadStrideInfo) -> PadStrideInfo:
-    if not isinstance(info, PadStrideInfo):
-        raise ArgumentError(f"strides and padding are given as a PadStrideInfo, not {type(info).__name__}")
-    return info

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import enum
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from acl.core import (
     ActivationFunction,
     ActivationInfo,
-    ArgumentError,
     DataLayout,
     DataType,
     DimensionRoundingType,
@@ -23,17 +21,18 @@ from acl.core import (
     QuantizationInfo,
     ShapeError,
     TensorInfo,
+    UnsupportedError,
     Value,
     ops,
 )
+from acl.core.functions.arguments import PairLike, axis_of, expect, margins, member, pair
+from acl.core.functions.infos import NormalizationLayerInfo, NormType, PoolingLayerInfo
 from acl.core.geometry import checked_extent
 
-from .base import NO_PAD_STRIDE, Layer, Site, pad_stride, pair
+from .base import NO_PAD_STRIDE, Layer, Site
 
 if TYPE_CHECKING:
     from .stream import Stream, SubStream
-
-_Choice = TypeVar("_Choice", bound=enum.Enum)
 
 
 @dataclass(eq=False)
@@ -86,48 +85,53 @@ class ActivationLayer(Layer):
 
 @dataclass(eq=False)
 class PoolingLayer(Layer):
-    """Without a kernel, it pools the whole image to one pixel."""
+    """Takes a `PoolingLayerInfo`, or its parts. Without a size, it pools the whole image to one pixel."""
 
-    kind: PoolingType | str
-    kernel: int | Sequence[int] | None = None
-    pool_info: PadStrideInfo = NO_PAD_STRIDE
+    pool_type: PoolingLayerInfo | PoolingType | str
+    pool_size: PairLike | None = None
+    pad_stride_info: PadStrideInfo = NO_PAD_STRIDE
     _: KW_ONLY
-    count_padding: bool = False
+    exclude_padding: bool = False  # from an average's divisor
     output_quantization: QuantizationInfo | None = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.pool_type, PoolingLayerInfo):
+            vars(self).update(vars(self.pool_type))
+
     def _lower(self, site: Site, source: Value) -> Value:
-        image, kind, info = site.to_nhwc(source), _choice(PoolingType, self.kind), pad_stride(self.pool_info)
+        assert not isinstance(self.pool_type, PoolingLayerInfo)
+        image, kind = site.to_nhwc(source), member(self.pool_type, PoolingType, "pool_type")
+        info = expect(self.pad_stride_info, PadStrideInfo, "pad_stride_info")
         op: ops.Operator
-        if self.kernel is not None:
-            op = ops.Pool2D(
-                kind,
-                pair(self.kernel, "the kernel"),
-                info.stride,
-                info.padding,
-                ceil_mode=info.rounding is DimensionRoundingType.CEIL,
-                count_padding=self.count_padding,
-                quantization=self.output_quantization,
-            )
-        elif info == NO_PAD_STRIDE:
+        if self.pool_size is None and info == NO_PAD_STRIDE:
             reduction = ops.ReduceKind.MAX if kind is PoolingType.MAX else ops.ReduceKind.MEAN
             op = ops.Reduce(reduction, (1, 2), quantization=self.output_quantization)
         else:
-            raise ArgumentError("pooling with strides or padding needs a kernel size")
+            op = ops.Pool2D(
+                kind,
+                pair(image.shape[1:3] if self.pool_size is None else self.pool_size, "pool_size"),
+                info.stride,
+                info.padding,
+                ceil_mode=info.rounding is DimensionRoundingType.CEIL,
+                count_padding=kind is PoolingType.AVG and not self.exclude_padding,
+                quantization=self.output_quantization,
+            )
         return site.from_nhwc(site.builder.add(op, image))
 
 
 @dataclass(eq=False)
 class NormalizationLayer(Layer):
-    """`x / (kappa + alpha / size * sum of squares over size neighbouring channels) ** beta`."""
+    """Local response normalization across channels."""
 
-    size: int = 5
-    alpha: float = 0.0001
-    beta: float = 0.5
-    kappa: float = 1.0
+    norm_info: NormalizationLayerInfo = field(default_factory=NormalizationLayerInfo)
 
     def _lower(self, site: Site, source: Value) -> Value:
-        size = checked_extent("the size", self.size, 1)
-        op = ops.LocalResponseNorm((size - 1) // 2, size // 2, self.alpha / size, self.beta, self.kappa)
+        info = expect(self.norm_info, NormalizationLayerInfo, "norm_info")
+        if member(info.norm_type, NormType, "norm_type") is not NormType.CROSS_MAP:
+            raise UnsupportedError("a stream normalizes only across channels")
+        size = checked_extent("norm_size", info.norm_size, 1)
+        scale = info.alpha / size if info.is_scaled else info.alpha
+        op = ops.LocalResponseNorm((size - 1) // 2, size // 2, scale, info.beta, info.kappa)
         return site.from_nhwc(site.builder.add(op, site.to_nhwc(source)))
 
 
@@ -185,8 +189,8 @@ class PadLayer(Layer):
     mode: PaddingMode | str = PaddingMode.CONSTANT
 
     def _lower(self, site: Site, source: Value) -> Value:
-        padding = tuple(pair(sides, "an axis's padding") for sides in self.padding)
-        return site.builder.add(ops.Pad(padding, _choice(PaddingMode, self.mode), self.value), source)
+        padding = margins(self.padding, source.info.rank, "padding")
+        return site.builder.add(ops.Pad(padding, member(self.mode, PaddingMode, "mode"), self.value), source)
 
 
 @dataclass(eq=False)
@@ -203,7 +207,7 @@ class ResizeLayer(Layer):
         height, width = np.floor(np.multiply(image.shape[1:3], self.scale)).astype(int).tolist()
         op = ops.Resize(
             (height, width),
-            _choice(ops.Interpolation, self.interpolation),
+            member(self.interpolation, ops.Interpolation, "interpolation"),
             ops.Coordinates.ALIGN_CORNERS if self.align_corners else ops.Coordinates.HALF_PIXEL,
             rounding=ops.NearestRounding.ROUND_PREFER_CEIL,
         )
@@ -258,7 +262,8 @@ class EltwiseLayer(Join):
         name: str = "",
     ) -> None:
         self.name, self.branches = name, (left, right)
-        self.operation, self.output_quantization = _choice(ops.BinaryKind, operation), output_quantization
+        self.operation = member(operation, ops.BinaryKind, "the operation")
+        self.output_quantization = output_quantization
 
     def _lower(self, site: Site, left: Value, right: Value) -> Value:
         return site.builder.add(ops.Binary(self.operation, quantization=self.output_quantization), left, right)
@@ -288,13 +293,4 @@ class ConcatLayer(Join):
 
 
 def _axis(site: Site, source: Value, axis: int | None) -> int:
-    if axis is None:
-        return site.channel_axis(source)
-    return axis + source.info.rank if axis < 0 else axis
-
-
-def _choice(kind: type[_Choice], value: Any) -> _Choice:
-    try:
-        return kind(value.lower() if isinstance(value, str) else value)
-    except ValueError:
-        raise ArgumentError(f"{value!r} is none of {', '.join(member.value for member in kind)}") from None
+    return site.channel_axis(source) if axis is None else axis_of(axis, source.info.rank)

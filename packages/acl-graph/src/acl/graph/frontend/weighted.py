@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from acl.core import (
-    ActivationFunction,
     ActivationInfo,
     ArgumentError,
     ConvolutionMethod,
@@ -25,11 +23,12 @@ from acl.core import (
     ops,
 )
 from acl.core.constant import Constant
+from acl.core.functions.arguments import ActivationLike, PairLike, expect, pair
 from acl.core.geometry import Pair, checked_extent, span
 from acl.core.types import Array, Shape
 
 from .accessors import Accessor
-from .base import NO_PAD_STRIDE, TO_NHWC, Layer, Site, pad_stride, pair
+from .base import NO_PAD_STRIDE, TO_NHWC, Layer, Site
 
 _SMALL = (-0.1, 0.1)
 _NEAR_ONE = (0.9, 1.1)
@@ -37,7 +36,7 @@ _NEAR_ONE = (0.9, 1.1)
 
 @dataclass(eq=False, kw_only=True)
 class _Weighted(Layer):
-    activation: ActivationInfo | ActivationFunction | str | None = None
+    activation: ActivationLike = None
     weights_quantization: QuantizationInfo | None = None  # needed for an 8-bit input; per filter if it has several
     output_quantization: QuantizationInfo | None = None  # by default, the input's
 
@@ -73,13 +72,13 @@ class _Weighted(Layer):
 
 @dataclass(eq=False)
 class _Filtering(_Weighted):
-    kernel: int | Sequence[int]
+    kernel: PairLike
     filters: int
     weights: Accessor = field(repr=False)
     bias: Accessor | None = field(default=None, repr=False)
     conv_info: PadStrideInfo = NO_PAD_STRIDE
     _: KW_ONLY
-    dilation: int | Sequence[int] = 1
+    dilation: PairLike = 1
     groups: int = 1
 
     def _filter_bank(self, site: Site, image: Value) -> tuple[Value, Value | None]:
@@ -112,9 +111,14 @@ class DeconvolutionLayer(_Filtering):
     """A transposed convolution, whose padding crops the output. Weights are laid out as a convolution's."""
 
     def _lower(self, site: Site, source: Value) -> Value:
-        image, info = site.to_nhwc(source), pad_stride(self.conv_info)
-        geometry = {"stride": info.stride, "padding": info.padding, "dilation": pair(self.dilation, "the dilation")}
-        op = ops.ConvTranspose2D(groups=self.groups, **geometry | self._epilogue())
+        image, info = site.to_nhwc(source), expect(self.conv_info, PadStrideInfo, "conv_info")
+        op = ops.ConvTranspose2D(
+            stride=info.stride,
+            padding=info.padding,
+            dilation=pair(self.dilation, "the dilation"),
+            groups=self.groups,
+            **self._epilogue(),
+        )
         return site.from_nhwc(site.builder.add(op, image, *self._filter_bank(site, image)))
 
 
@@ -122,13 +126,13 @@ class DeconvolutionLayer(_Filtering):
 class DepthwiseConvolutionLayer(_Weighted):
     """Weights are (kh, kw, C * M) in an NHWC stream and (C * M, kh, kw) in an NCHW one."""
 
-    kernel: int | Sequence[int]
+    kernel: PairLike
     weights: Accessor = field(repr=False)
     bias: Accessor | None = field(default=None, repr=False)
     conv_info: PadStrideInfo = NO_PAD_STRIDE
     _: KW_ONLY
     depth_multiplier: int = 1
-    dilation: int | Sequence[int] = 1
+    dilation: PairLike = 1
 
     def _lower(self, site: Site, source: Value) -> Value:
         image, kernel = site.to_nhwc(source), pair(self.kernel, "the kernel")
@@ -214,8 +218,8 @@ def _per_channel(site: Site, source: Value) -> TensorInfo:
     return source.info.with_shape([channels, *[1] * len(after)])
 
 
-def _geometry(image: Value, kernel: Pair, info: PadStrideInfo, dilation: int | Sequence[int]) -> dict[str, Any]:
-    dilation, padding = pair(dilation, "the dilation"), list(pad_stride(info).padding)
+def _geometry(image: Value, kernel: Pair, info: PadStrideInfo, dilation: PairLike) -> dict[str, Any]:
+    dilation, padding = pair(dilation, "the dilation"), list(expect(info, PadStrideInfo, "conv_info").padding)
     if info.rounding is DimensionRoundingType.CEIL:
         for axis, (before, after) in enumerate(padding):
             slack = image.shape[1 + axis] + before + after - span(kernel[axis], dilation[axis])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from acl.core import ArgumentError
@@ -14,7 +15,7 @@ from .squeezenet import squeezenet
 
 __all__ = ["DEFAULT_MODEL", "Classifier", "names", "pretrained", "untrained"]
 
-_NETWORKS = {
+_NETWORKS: dict[str, Callable[..., Stream]] = {
     "resnet50": resnet50,
     "mobilenet_v1": mobilenet_v1,
     "mobilenet_v1_qasymm8": partial(mobilenet_v1, quantized=True),

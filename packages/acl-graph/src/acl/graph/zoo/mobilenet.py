@@ -31,7 +31,8 @@ def mobilenet_v1(shape: Sequence[int | None], seed: int, quantized: bool = False
         net <<= nn.DepthwiseConvolutionLayer(3, weights, weights, _padded(stride), **hidden)
         net <<= nn.ConvolutionLayer(1, filters, weights, weights, **hidden)
     net <<= nn.PoolingLayer("avg")
-    return net << nn.FullyConnectedLayer(1000, weights, weights, **last) << nn.SoftmaxLayer() << nn.OutputLayer()
+    decisive = nn.RandomAccessor(seed, bounds=(-0.5, 0.5))  # an even spread over 1000 classes is all zeros in 8 bits
+    return net << nn.FullyConnectedLayer(1000, decisive, weights, **last) << nn.SoftmaxLayer() << nn.OutputLayer()
 
 
 def mobilenet_v2(shape: Sequence[int | None], seed: int) -> nn.Stream:
