@@ -68,19 +68,26 @@ class ProgramBuilder:
     ) -> tuple[Value, ...]:
         present = [value for value in inputs if value is not None]
         infos = [None if value is None else value.info for value in inputs]
-        growth = sum(info.nbytes for info in outputs) - sum(value.info.nbytes for value in present)
-        self._folded_bytes += max(0, growth)
-        if self._folded_bytes > limits.MAX_FOLDED_BYTES:
-            raise LimitError(f"folding constants needs more than the limit of {limits.MAX_FOLDED_BYTES >> 30} GiB")
+        growth = sum(info.nbytes for info in outputs) - sum(value.info.nbytes for value in set(present))
+        self._charge(max(0, growth))
 
         def folded(index: int) -> Constant:
             def compute(*arrays: Array) -> Array:
                 remaining = iter(arrays)
                 return evaluate(op, [None if info is None else next(remaining) for info in infos], infos)[index]
 
-            return Constant.derive((op, infos, index), [value.constant for value in present if value.constant], compute)
+            sources = [value.constant for value in present if value.constant]
+            constant = Constant.derive((op, infos, index), sources, compute)
+            if not constant.origin[1]:  # its recipe grew too long, so its data is kept
+                self._charge(outputs[index].nbytes)
+            return constant
 
         return tuple(Value(names[index], info, folded(index)) for index, info in enumerate(outputs))
+
+    def _charge(self, folded_bytes: int) -> None:
+        self._folded_bytes += folded_bytes
+        if self._folded_bytes > limits.MAX_FOLDED_BYTES:
+            raise LimitError(f"folding constants needs more than the limit of {limits.MAX_FOLDED_BYTES >> 30} GiB")
 
 
 def unfold(value: Value) -> tuple[Operator, Value] | None:

@@ -14,7 +14,8 @@ import numpy as np
 from .types import Array
 
 _SMALL_BYTES = 16384
-_MAX_LAZY_DEPTH = 8
+_MAX_LAZY_DEPTH = 8  # bounds the recursion of a read
+_MAX_LAZY_STEPS = 256  # bounds the work that a read repeats, where recipes share sources
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ class Constant:
     which lets a new plan find packed weights without computing anything.
     """
 
-    __slots__ = ("_array", "_compute", "_depth", "_key", "_recipe", "_sources")
+    __slots__ = ("_array", "_compute", "_depth", "_key", "_recipe", "_sources", "_steps")
 
     def __init__(self, array: Array) -> None:
         self._array: Array | None = array
@@ -35,7 +36,7 @@ class Constant:
         self._sources: tuple[Constant, ...] = ()
         self._key: bytes | None = None
         self._recipe: object = None
-        self._depth = 0
+        self._depth = self._steps = 0
 
     @classmethod
     def derive(cls, recipe: object, sources: Sequence[Constant], compute: Callable[..., Array]) -> Constant:
@@ -45,8 +46,9 @@ class Constant:
         constant._recipe = recipe
         constant._key = _digest(repr(recipe).encode(), *(source.key for source in sources))
         constant._depth = 1 + max((source._depth for source in sources), default=0)
-        if constant._depth > _MAX_LAZY_DEPTH:  # bounds the recursion, and the work that a read repeats
-            constant._array, constant._sources, constant._depth = constant.read(), (), 0
+        constant._steps = 1 + sum(source._steps for source in sources)
+        if constant._depth > _MAX_LAZY_DEPTH or constant._steps > _MAX_LAZY_STEPS:
+            constant._array, constant._sources, constant._depth, constant._steps = constant.read(), (), 0, 0
         return constant
 
     @property

@@ -34,7 +34,7 @@ def _floor_divide(left: Array, right: Array) -> Array:
 def _power(left: Array, right: Array) -> Array:
     if left.dtype.kind == "f":
         return np.asarray(left**right)
-    return np.where((right < 0) & (np.abs(left) != 1), 0, left ** np.abs(right))
+    return np.where((right < 0) & (np.abs(left) != 1), 0, left ** np.where(right < 0, right & 1, right))
 
 
 _ACTIVATIONS: dict[F, Callable[[Array, float, float], Array]] = {
