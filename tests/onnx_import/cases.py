@@ -33,7 +33,7 @@ class Chance(random.Random):
         return [axis - rank * self.randint(0, opset >= 11) for axis in self.sample(range(rank), self.randint(1, rank))]
 
 
-def build(kind, opset, operands, outputs=1, **attributes):
+def build(kind, opset, operands, /, outputs=1, **attributes):
     """The model, and the arrays to feed it."""
     names = ["" if operand is None else f"in{index}" for index, operand in enumerate(operands)]
     feeds = {name: operand.array for name, operand in zip(names, operands) if isinstance(operand, Fed)}
@@ -53,7 +53,8 @@ def build(kind, opset, operands, outputs=1, **attributes):
         [helper.make_empty_tensor_value_info(name) for name in results],
         stored,
     )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10), feeds
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10), feeds
 
 
 def family(make):
@@ -253,6 +254,34 @@ def quantization(chance):
         [("QuantizeLinear", chance.reals(2, 3, 4)), ("DequantizeLinear", chance.stored(dtype, 2, 3, 4))]
     )
     return build(kind, 13 if scales else 10, [Fed(x), chance.choice([scale, Fed(scale)]), zero_point])
+
+
+@family
+def qoperator(chance):
+    dtype = chance.choice([np.uint8, np.int8])
+
+    def scale():
+        return [chance.reals(low=0.02, high=0.05), chance.stored(dtype)]
+
+    def tensor(*shape):
+        return [Fed(chance.stored(dtype, *shape)), *scale()]
+
+    image, softmax_scale = tensor(2, 3, 6, 6), [np.float32(1 / 256), dtype(np.iinfo(dtype).min)]
+    weights = [chance.stored(dtype, 5, 4) // 2, chance.reals(5, low=0.005, high=0.01), np.zeros(5, dtype)]
+    kind, operands, attributes = chance.choice(
+        [
+            ("QLinearAdd", [*image, *tensor(3, 1, 1), *scale()], {}),
+            ("QLinearMul", [*image, *tensor(2, 3, 6, 6), *scale()], {}),
+            ("QLinearSigmoid", [*image[:2], None, *scale()], {}),
+            ("QLinearLeakyRelu", [*image, *scale()], {"alpha": 0.2}),
+            ("QLinearSoftmax", [*image, *softmax_scale], {"axis": 1, "opset": chance.choice([11, 13])}),
+            ("QLinearGlobalAveragePool", [*image, *scale()], {}),
+            ("QLinearAveragePool", [*image, *scale()], {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1] * 4}),
+            ("QLinearConcat", [*scale(), *image, *tensor(2, 1, 6, 6)], {"axis": 1}),
+            ("QGemm", [*tensor(3, 4), *weights, np.int32(chance.ints(5, -999, 999)), *scale()], {"transB": 1}),
+        ]
+    )
+    return build(kind, 13, operands, domain="com.microsoft", **attributes)
 
 
 OLD_FORMS = [

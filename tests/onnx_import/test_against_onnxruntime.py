@@ -29,7 +29,11 @@ def assert_agree(model, feeds, target):
     description = f"opset {model.opset_import[0].version}: {helper.printable_node(node)}"
     for ours, theirs in zip(run_acl(model, feeds, target), run_peer(model, feeds), strict=True):
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), description
-        tolerance = 1e-5 * np.abs(theirs).max(initial=1) if theirs.dtype.kind == "f" else int("QLinear" in node.op_type)
+        tolerance = (
+            1e-5 * np.abs(theirs).max(initial=1)
+            if theirs.dtype.kind == "f"
+            else int(node.op_type.startswith(("QL", "QG")))
+        )
         np.testing.assert_allclose(
             ours.astype(float), theirs.astype(float), rtol=0, atol=tolerance, err_msg=description
         )

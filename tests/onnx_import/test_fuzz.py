@@ -58,7 +58,10 @@ def odd_array(chance, dtype, shape):
 
 def any_node(chance):
     """A node that has the operands and attributes of its operator's schema, filled with anything."""
-    kind, opset = chance.choice(supported_operators()), chance.choice([9, 11, 13, 18, 21, 24])
+    kind, opset = (
+        chance.choice(list(filter(onnx.defs.has, supported_operators()))),
+        chance.choice([9, 11, 13, 18, 21, 24]),
+    )
     schema = onnx.defs.get_schema(kind, opset if onnx.defs.has(kind, opset) else (opset := 24))
     dtype, shape, operands = chance.choice(DTYPES), chance.ints(chance.randint(0, 5), chance.random() < 0.8, 4), []
     for index in range(chance.randint(schema.min_input, min(schema.max_input, len(schema.inputs) + 1))):

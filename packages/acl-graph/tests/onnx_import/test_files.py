@@ -298,3 +298,29 @@ def test_back_end_interface():
         onnx_backend.prepare(adder(), "CUDA")
     with pytest.raises(ArgumentError, match="takes 1 inputs, not 2"):
         onnx_backend.run_model(adder(), [X, X], target="reference")
+
+
+def test_integer_power_with_the_lowest_exponent():
+    stored = [integers("base", [-1, 1, 2, -1]), integers("exponent", [-(2**63)] * 3 + [-3])]
+    model = model_of([node("Pow", ["base", "exponent"], ["y"])], stored)
+    assert load(model).run(X)[0].tolist() == [1, 1, 0, -1]
+
+
+def test_constants_that_are_read_many_times_over_fold_promptly():
+    """Reading each layer afresh for each of its uses would take 130 ** 4 steps."""
+    nodes = []
+    for layer in range(4):
+        nodes.append(node("Concat", [f"w{layer}"] * 130, [f"wide{layer}"], axis=0))
+        nodes.append(node("Slice", [f"wide{layer}", "start", "end"], [f"w{layer + 1}" if layer < 3 else "y"]))
+    weights = np.arange(5000, dtype=np.float32)
+    stored = [numpy_helper.from_array(weights, "w0"), integers("start", [0]), integers("end", [5000])]
+    np.testing.assert_array_equal(load(model_of(nodes, stored)).run(X)[0], weights)
+
+
+@pytest.mark.parametrize(("kind", "count", "attributes"), [("Concat", 8, {"axis": 0}), ("Add", 1000, {})])
+def test_constants_that_double_or_pile_up_meet_the_limit(kind, count, attributes, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FOLDED_BYTES", 2**20)
+    names = ["w", *(f"w{index}" for index in range(count)), "y"]
+    nodes = [node(kind, [source, source], [result], **attributes) for source, result in itertools.pairwise(names)]
+    with pytest.raises(LimitError, match="folding constants"):
+        load(model_of(nodes, [numpy_helper.from_array(np.zeros(4096, np.float32), "w")]))

@@ -17,12 +17,15 @@ from acl.core import (
     ModelError,
     ProgramBuilder,
     ShapeError,
+    TensorInfo,
     UnsupportedError,
     Value,
     limits,
     ops,
 )
+from acl.core.constant import Constant
 from acl.core.errors import printable
+from acl.core.types import Array
 
 from ...graph import known
 
@@ -43,6 +46,17 @@ class Emitter:
 
     def constant(self, data: Any, data_type: DataType = DataType.S64) -> Value:
         return self.builder.constant(np.asarray(data).astype(data_type.dtype))
+
+    def derive(self, recipe: object, info: TensorInfo, compute: Callable[..., Array], *operands: Value) -> Value:
+        """A constant that NumPy computes from the operands' data when it is read. `recipe` tells `compute` apart."""
+        require_constant(*operands)
+
+        def result(*arrays: Array) -> Array:
+            with np.errstate(all="ignore"):
+                return np.asarray(compute(*arrays)).astype(info.dtype, copy=False).reshape(info.shape)
+
+        sources = [operand.constant for operand in operands if operand.constant]
+        return Value(self.builder.scope, info, Constant.derive((recipe, info), sources, result))
 
     def like(self, operand: Value | float, model: Value) -> Value:
         """`operand`, where a plain number becomes a constant of `model`'s type."""
@@ -113,7 +127,7 @@ class Emitter:
 
 
 def require_constant(*values: Value | None) -> None:
-    """Has planning fix these operands, as back ends need of weights. It reads none of them."""
+    """Has planning fetch the data of those operands that are not constant. It reads none of them."""
     for value in values:
         if value is not None and value.constant is None:
             known(value)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from acl.core import DataType, ModelError, TensorInfo, UnsupportedError, Value
+from acl.core import DataType, LimitError, ModelError, TensorInfo, UnsupportedError, Value, limits
 from acl.core.builder import constant_value
 from acl.core.constant import Constant
 from acl.core.types import Array
@@ -40,6 +40,7 @@ class TensorReader:
 
     def __init__(self, source: bytes, spans: set[Span], files: ExternalFiles) -> None:
         self._source, self._spans, self._files = memoryview(source), spans, files
+        self._sparse_bytes = 0
 
     def dense(self, tensor: Any, name: str) -> Value:
         return constant_value(self._array(tensor), name=name)
@@ -47,6 +48,9 @@ class TensorReader:
     def sparse(self, tensor: Any, name: str) -> Value:
         values, indices = self.dense(tensor.values, name), self._array(tensor.indices)
         info = values.info.with_shape(tensor.dims)
+        self._sparse_bytes += info.nbytes
+        if self._sparse_bytes > limits.MAX_FOLDED_BYTES:
+            raise LimitError(f"sparse tensors unpack to more than the limit of {limits.MAX_FOLDED_BYTES >> 30} GiB")
         count = values.info.size
         if indices.dtype != np.int64 or values.shape != (count,) or indices.shape not in ((count,), (count, info.rank)):
             raise ModelError(f"sparse values {values.shape} and indices {indices.shape} do not fit {info.shape}")

@@ -1,19 +1,18 @@
-"""The lowering of each ONNX operator to core operators. Importing a module enters its operators in the table."""
+"""The lowering of each ONNX operator to core operators."""
 
-from . import elementwise, indexing, linear, normalization, pooling, quantization, reduction, resize, shapes
+from . import (  # noqa: F401 (they fill the table)
+    elementwise,
+    host,
+    indexing,
+    linear,
+    normalization,
+    pooling,
+    qoperator,
+    quantization,
+    reduction,
+    resize,
+    shapes,
+)
 from .table import DEFINITIONS, Definition, find_definition
 
-__all__ = [
-    "DEFINITIONS",
-    "Definition",
-    "elementwise",
-    "find_definition",
-    "indexing",
-    "linear",
-    "normalization",
-    "pooling",
-    "quantization",
-    "reduction",
-    "resize",
-    "shapes",
-]
+__all__ = ["DEFINITIONS", "Definition", "find_definition"]

@@ -88,11 +88,6 @@ def gather_elements(emit: Emitter, x: Value, indices: Value, *, axis: int = 0) -
     return emit.transpose(picked, map(order.index, range(len(order))))
 
 
-@operator("NonZero")
-def non_zero(emit: Emitter, x: Value) -> Value:
-    return emit.constant(np.argwhere(known(x)).T)
-
-
 @operator("NonMaxSuppression")
 def non_max_suppression(
     emit: Emitter,

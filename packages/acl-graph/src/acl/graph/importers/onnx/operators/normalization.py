@@ -7,13 +7,12 @@ import math
 import numpy as np
 
 from acl.core import ActivationFunction as F
-from acl.core import DataType, ShapeError, TensorInfo, Value, ops
-from acl.core.constant import Constant
+from acl.core import DataType, ShapeError, TensorInfo, UnsupportedError, Value, ops
 from acl.core.geometry import checked_extent
 from acl.core.ops.base import require_float
 from acl.core.types import Array
 
-from ..emitter import Emitter, axis_of, require_choice, require_constant, require_least_rank
+from ..emitter import Emitter, axis_of, require_choice, require_least_rank
 from .table import operator
 
 _FLOAT = 1  # as a stash_type
@@ -34,29 +33,26 @@ def batch_normalization(
     training_mode: int = 0,
 ) -> Value:
     require_choice("training_mode", training_mode, (0,))
-    require_choice("the number of outputs", emit.output_count, (1,))  # more of them ask for training, before opset 14
+    if emit.output_count > 1:
+        raise UnsupportedError("it has several outputs, which asks for training mode; only inference is supported")
     require_choice("spatial", spatial, (1,))
     require_float(x.info)
     require_least_rank(x, 1)
     parameters = scale, offset, mean, variance
-    require_constant(*parameters)
     channels = x.shape[1:2] or (1,)
     for parameter in parameters:
         if parameter.shape != channels:
             raise ShapeError(f"a parameter of shape {parameter.shape} does not fit the channels of input {x.shape}")
     info = TensorInfo((*channels, *[1] * (x.info.rank - 2)), x.data_type)
 
-    def coefficient(index: int) -> Value:
-        def compute(*arrays: Array) -> Array:
-            gamma, beta, centre, spread = (array.astype(np.float64) for array in arrays)
-            with np.errstate(all="ignore"):
-                factor = gamma / np.sqrt(spread + epsilon)
-                return np.asarray((factor, beta - centre * factor)[index], info.dtype).reshape(info.shape)
+    def factors(gamma: Array, spread: Array) -> Array:
+        return np.asarray(gamma / np.sqrt(spread.astype(np.float64) + epsilon))
 
-        sources = [parameter.constant for parameter in parameters if parameter.constant]
-        return Value(scale.name, info, Constant.derive(("batch norm", index, epsilon, info), sources, compute))
+    def shifts(gamma: Array, beta: Array, centre: Array, spread: Array) -> Array:
+        return np.asarray(beta - centre * factors(gamma, spread))
 
-    return emit.add(emit.multiply(x, coefficient(0)), coefficient(1))
+    scaled = emit.multiply(x, emit.derive(("batch norm factors", epsilon), info, factors, scale, variance))
+    return emit.add(scaled, emit.derive(("batch norm shifts", epsilon), info, shifts, *parameters))
 
 
 @operator("InstanceNormalization")
@@ -150,18 +146,23 @@ def local_response_normalization(
     return emit.channels_first(emit(op, emit.channels_last(x)))
 
 
-def _define_softmax(name: str, log: bool) -> None:
-    @operator(name, since=13)
-    def along_axis(emit: Emitter, x: Value, *, axis: int = -1) -> Value:
-        return emit(ops.Softmax(axis_of(axis, x.info.rank), log=log), x)
+def softmax(emit: Emitter, x: Value, axis: int, *, flatten: bool, log: bool = False) -> Value:
+    """With `flatten`, as before opset 13, it runs over `axis` and all later axes together."""
+    axis = axis_of(axis, x.info.rank)
+    if not flatten or math.prod(x.shape[axis + 1 :]) == 1:
+        return emit(ops.Softmax(axis, log=log), x)
+    rows = emit.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+    return emit.reshape(emit(ops.Softmax(1, log=log), rows), x.shape)
 
+
+def _define_softmax(name: str, log: bool) -> None:
     @operator(name)
     def flattened(emit: Emitter, x: Value, *, axis: int = 1) -> Value:
-        axis = axis_of(axis, x.info.rank)
-        if math.prod(x.shape[axis + 1 :]) == 1:
-            return along_axis(emit, x, axis=axis)
-        rows = emit.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
-        return emit.reshape(along_axis(emit, rows), x.shape)
+        return softmax(emit, x, axis, flatten=True, log=log)
+
+    @operator(name, since=13)
+    def along_axis(emit: Emitter, x: Value, *, axis: int = -1) -> Value:
+        return softmax(emit, x, axis, flatten=False, log=log)
 
 
 _define_softmax("Softmax", log=False)

@@ -8,7 +8,6 @@ import math
 import numpy as np
 
 from acl.core import DataType, LimitError, ModelError, PaddingMode, ShapeError, TensorInfo, Value, limits, ops
-from acl.core.constant import Constant
 from acl.core.geometry import checked_extent
 from acl.core.ops.base import broadcast, require_rank, require_same_type
 
@@ -46,10 +45,7 @@ def arange(emit: Emitter, start: Value, limit: Value, delta: Value, *, stash_typ
     if count > MAX_RANGE_ELEMENTS:
         raise LimitError(f"a range of {count} elements exceeds the limit of {MAX_RANGE_ELEMENTS}")
     info = TensorInfo((count,), start.data_type)
-    data = Constant.derive(
-        ("range", first, step, info), [], lambda: (first + np.arange(count) * step).astype(info.dtype)
-    )
-    return Value(emit.builder.scope, info, data)
+    return emit.derive(("range", first, step), info, lambda: first + np.arange(count) * step)
 
 
 @operator("Reshape", since=5)

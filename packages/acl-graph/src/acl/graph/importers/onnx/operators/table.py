@@ -48,6 +48,7 @@ class Definition:
                 what, present, remaining = "input", all(remaining), []
             else:
                 what, present = "input", bool(remaining and remaining.pop(0))
+                present |= bool(remaining) and str(parameter.annotation).endswith(" | None")
             if not present and parameter.default is parameter.empty:
                 raise ModelError(f"it lacks the {what} '{parameter.name}'")
         if remaining:
