@@ -134,7 +134,7 @@ HELPER float4 activate(float4 x, float a, float b) {
 #elif ACT == 15
     return 0.5f * x * (1.0f + erf(x * M_SQRT1_2_F));
 #elif ACT == 16
-    return 0.5f * x * (1.0f + tanh(0.7978845608f * (x + 0.044715f * x * x * x)));
+    return x / (1.0f + exp(-1.5957691216f * (x + 0.044715f * x * x * x)));  // 1 + tanh would cancel
 #elif ACT == 17
     return bounded(a * x + b, 0.0f, 1.0f);
 #elif ACT == 18

@@ -166,7 +166,7 @@ def _multiply(plan: Plan, problem: Problem, tiling: Tiling, operands: Operands) 
         ),
         "STAGES": stages,
         "WG": tiling.group_size,
-        "VC": 1 if problem.planar else 8 if tiling.kernel == "gemm_mma" and c % 8 == 0 else vector_width(c),
+        "VC": 1 if problem.planar else vector_width(c),
         "POINTWISE": problem.pointwise and plan.limits.is_gpu,
     }
     results = {"N": n, "NP": padded, "DST_SIZE": m * n * batches, "BIAS_BATCH": 0 if problem.separate else padded}

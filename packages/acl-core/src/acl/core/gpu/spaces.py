@@ -47,7 +47,7 @@ class Tiling:
 
     def local_bytes(self, stages: int = 1) -> int:
         if self.kernel == "gemm_mma":
-            return max(2 * stages * (self.bm * (self.bk + 8) + self.bk * (self.bn + 8)), 2048 * self.group_size // 32)
+            return max(2 * stages * (self.bm * (self.bk + 8) + self.bk * (self.bn + 8)), 80 * self.group_size)
         staged = stages * self.bk * (self.bm + 4 + self.bn) if self.kernel == "gemm" else 0
         return 4 * max(staged, self.ks * self.bm * self.bn if self.ks > 1 else 0)
 
@@ -113,7 +113,7 @@ _DIRECTS = [
         (1, 16, 1, 4, 16, 32),
     )
 ]
-# A warp computes 32 x 32, 64 x 32 or 32 x 64 results, which its items share as tm x tn.
+# A warp computes 32 x 32 or 64 x 32 results, which its items share as tm x tn.
 _MMAS = [
     Tiling("gemm_mma", *sizes)
     for sizes in (
@@ -165,7 +165,7 @@ def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
 
 
 def _products(problem: Problem, limits: Limits) -> Iterator[Tiling]:
-    matrix_units = limits.matrix_units and problem.data_type is DataType.F16 and problem.n % 8 == 0
+    matrix_units = limits.matrix_units and problem.data_type is DataType.F16 and problem.n % 8 == problem.c % 8 == 0
     m, n, k = problem.m, problem.n, problem.k
     on_cpu = [] if limits.is_gpu else [_ON_CPU, _ROW_ON_CPU]
     for tiling in (*on_cpu, *_GEMMS, *_DIRECTS, *(_MMAS if matrix_units else ()), _SINGLE):

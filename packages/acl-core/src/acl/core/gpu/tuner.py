@@ -16,7 +16,7 @@ from .. import ops
 from ..activation import ActivationInfo
 from ..builder import ProgramBuilder
 from ..errors import DeviceError, FileError, LimitError
-from ..program import Program
+from ..program import Program, Value
 from ..reference.evaluate import evaluate
 from ..tensor import Tensor
 from ..types import Array, DataType, TensorInfo
@@ -30,6 +30,7 @@ from .storage import Storage
 _TOLERANCES = {DataType.F32: 1e-4, DataType.F16: 4e-3}  # of the largest result; 8-bit results must be equal
 _TIMINGS = 5
 _FINALISTS = 3
+_DISTINCT_IMAGES = 3
 
 
 @dataclass(frozen=True)
@@ -72,13 +73,8 @@ class Trial:
         inputs = tuple(value for value in operands if value.constant is None)
         self._program = Program(inputs, (written[-1],), unit.nodes)
 
-        generator = np.random.default_rng(0)
-        arrays = {value: _random(generator, value.info) if value in inputs else value.read() for value in operands}
-        for node in unit.nodes:
-            [arrays[node.output]] = evaluate(
-                node.op, [value and arrays[value] for value in node.inputs], node.input_infos
-            )
-        info, expected = written[-1].info, arrays[written[-1]]
+        arrays, info = _sample(unit, inputs), written[-1].info
+        expected = arrays[written[-1]]
         largest = float(np.abs(expected).max()) if info.data_type.is_float else 0
         self.is_checkable = math.isfinite(largest)
         self._allowed = _TOLERANCES.get(info.data_type, 0) * largest
@@ -117,7 +113,23 @@ class Trial:
         return seconds
 
     def _tensor(self, info: TensorInfo, array: Array) -> Tensor:
-        return Tensor.on_device(info, Storage.holding(self._device, info, np.ascontiguousarray(array)))
+        return Tensor.on_device(info, Storage.holding(self._device, info, np.resize(array, info.shape)))
+
+
+def _sample(unit: Unit, inputs: Sequence[Value]) -> dict[Value, Array]:
+    """Random inputs and the reference's results, for the first few of a batch; the rest repeat them."""
+    generator, last = np.random.default_rng(0), unit.nodes[-1]
+    is_batched = isinstance(last.op, ops.Weighted) and last.output.info.rank > 1
+    is_batched &= all(value is None or value.constant is None for value in (last.inputs[0], *last.inputs[3:]))
+    arrays = {}
+    for value in inputs:
+        shape = (min(value.shape[0], _DISTINCT_IMAGES), *value.shape[1:]) if is_batched else value.shape
+        arrays[value] = _random(generator, value.info.with_shape(shape))
+    for node in unit.nodes:
+        arrays |= {value: value.read() for value in node.operands if value.constant is not None}
+        infos = [value and value.info.with_shape(arrays[value].shape) for value in node.inputs]
+        [arrays[node.output]] = evaluate(node.op, [value and arrays[value] for value in node.inputs], infos)
+    return arrays
 
 
 def _random(generator: np.random.Generator, info: TensorInfo) -> Array:

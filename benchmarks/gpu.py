@@ -1,0 +1,138 @@
+"""Times acl's GPU back ends beside PyTorch with cuDNN on one NVIDIA card: python -m benchmarks.gpu --help
+
+Needs torch, torchvision, onnx and rich. All engines run in this process, in interleaved rounds, with checked outputs.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.table import Table
+
+import acl.graph
+from acl.core import Tensor, TensorInfo
+from acl.core.gpu import GpuBackend, Storage
+from acl.core.types import Array
+from acl.graph import inspection
+
+from .gpu_cudnn import Cudnn, median_seconds, network, to_onnx
+
+TOLERANCES = {"f32": 1e-4, "f16": 2e-2}  # of the largest output, against PyTorch in F32 on the CPU
+
+
+class Acl:
+    def __init__(self, onnx: bytes, x: Array, precision: str, target: str, tune: bool) -> None:
+        self._x, self._model = x, acl.graph.load(onnx, target, precision=precision)
+        self._model.run(x)
+        [part] = inspection.parts(self._model)
+        assert isinstance(part.backend, GpuBackend)
+        if tune and part.backend.tune(part.program):
+            self._model = acl.graph.load(onnx, target, precision=precision)
+        info = TensorInfo.of(x)
+        self._tensor = Tensor.on_device(info, Storage.holding(part.backend.device, info, x))
+        self.device = part.backend.description
+
+    def on_card(self) -> Tensor:
+        return self._model.run(self._tensor)[0]
+
+    def from_host(self) -> Array:
+        return self._model.run(self._x)[0]
+
+    def profile(self) -> list[dict[str, Any]]:
+        [part] = inspection.parts(self._model)
+        seconds = np.median([part.executable.profile([self._x]) for _ in range(5)], axis=0)
+        return [{**vars(step), "seconds": time} for step, time in zip(part.executable.steps, seconds.tolist())]
+
+
+def measure(
+    model: torch.nn.Module, onnx: bytes, batch: int, precision: str, options: argparse.Namespace
+) -> dict[str, Any]:
+    """For each engine: its error, and the median seconds of each round with data on the card and on the host."""
+    x = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
+    expected = model(torch.from_numpy(x)).numpy()
+    engines: dict[str, Any] = {"cudnn": Cudnn.fastest(model, x, precision)}
+    for target in options.targets:
+        engines[target] = Acl(onnx, x, precision, target, options.tune)
+    results: dict[str, Any] = {}
+    for name, engine in engines.items():
+        outputs = [engine.from_host(), *([engine.on_card().numpy()] if isinstance(engine, Acl) else [])]
+        error = float(np.abs(np.array(outputs) - expected).max() / np.abs(expected).max())
+        if not error <= TOLERANCES[precision]:
+            raise SystemExit(f"{name} is off by {error:.2g} of the largest output, at batch {batch} in {precision}")
+        results[name] = {"error": error, "on_card": [], "from_host": []}
+        if isinstance(engine, Acl):
+            results[name] |= {"device": engine.device, "profile": engine.profile()}
+    for _, mode, name in itertools.product(range(options.rounds), ("on_card", "from_host"), engines):
+        call: Callable[[], object] = getattr(engines[name], mode)
+        results[name][mode].append(median_seconds(call))
+    return results
+
+
+def table(rows: list[dict[str, Any]], mode: str, targets: list[str]) -> Table:
+    title = {"on_card": "Data on the card", "from_host": "Host arrays in and out"}[mode]
+    ratios = [f"cudnn / {target}" for target in targets]
+    shown = Table(
+        "model", "precision", "batch", "cudnn", *targets, *ratios, title=f"{title}: ms (spread of the rounds)"
+    )
+    speedups: dict[tuple[str, str], list[float]] = {}
+    for row in rows:
+        rounds = [row["engines"][name][mode] for name in ("cudnn", *targets)]
+        medians = [statistics.median(seconds) for seconds in rounds]
+        times = [
+            f"{1e3 * median:.3f} ({(max(each) - min(each)) / median:.0%})" for median, each in zip(medians, rounds)
+        ]
+        for target, median in zip(targets, medians[1:]):
+            speedups.setdefault((target, row["precision"]), []).append(medians[0] / median)
+        shown.add_row(
+            row["model"],
+            row["precision"],
+            str(row["batch"]),
+            *times,
+            *(f"{medians[0] / median:.2f}x" for median in medians[1:]),
+        )
+    means = (f"{' '.join(key)} {statistics.geometric_mean(each):.2f}x" for key, each in speedups.items())
+    shown.caption = "geometric means: " + ", ".join(means)
+    return shown
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", default=["resnet50", "mobilenet_v2"], help="torchvision's names")
+    parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
+    parser.add_argument("--precisions", nargs="+", choices=TOLERANCES, default=list(TOLERANCES))
+    parser.add_argument("--targets", nargs="+", choices=["cl", "gles"], default=["cl"])
+    parser.add_argument("--tune", action="store_true", help="first tune the layers that have no stored tiling")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--json", type=Path, help="where to write every figure, with the profile of each step")
+    options = parser.parse_args()
+    if not torch.cuda.is_available():
+        raise SystemExit("PyTorch finds no CUDA device to compare with")
+
+    console, rows = Console(width=120), []
+    for name in options.models:
+        model = network(name)
+        onnx = to_onnx(model)
+        for precision, batch in itertools.product(options.precisions, options.batches):
+            console.log(f"{name}, {precision}, batch {batch}")
+            engines = measure(model, onnx, batch, precision, options)
+            rows.append({"model": name, "precision": precision, "batch": batch, "engines": engines})
+            if options.json:
+                options.json.write_text(json.dumps(rows))
+    console.print(
+        f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+    )
+    for mode in ("on_card", "from_host"):
+        console.print(table(rows, mode, options.targets))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""The GPU benchmark's networks, and PyTorch with cuDNN at its best on them."""
+
+from __future__ import annotations
+
+import copy
+import io
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import torch
+import torchvision
+from torch.fx.experimental.optimization import fuse
+
+from acl.core.types import Array
+
+
+def network(name: str) -> torch.nn.Module:
+    """A torchvision classifier with seeded weights, its batch norms fitted to noise and folded."""
+    torch.manual_seed(0)
+    model = torchvision.models.get_model(name)
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = None
+            # Small gains keep an untrained network from magnifying rounding errors.
+            torch.nn.init.uniform_(layer.weight, 0.2, 0.5)
+            torch.nn.init.uniform_(layer.bias, 0.0, 0.5)
+    with torch.no_grad():
+        model.train()(torch.randn(4, 3, 224, 224))
+    return fuse(model.eval()).requires_grad_(False)
+
+
+def to_onnx(model: torch.nn.Module) -> bytes:
+    """With a free batch size."""
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        example = (torch.zeros(1, 3, 224, 224),)
+        torch.onnx.export(
+            model, example, file, input_names=["x"], output_names=["y"], dynamic_axes={"x": {0: "batch"}}, dynamo=False
+        )
+    return file.getvalue()
+
+
+class Cudnn:
+    """One CUDA graph, with cuDNN's algorithms chosen by trial and TF32 off."""
+
+    def __init__(self, model: torch.nn.Module, x: Array, precision: str, memory_format: torch.memory_format) -> None:
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+        dtype = torch.float16 if precision == "f16" else torch.float32
+        self._model = copy.deepcopy(model).to("cuda", dtype, memory_format=memory_format)
+        self._x = torch.from_numpy(x)
+        self._input = self._x.to("cuda", dtype, memory_format=memory_format)
+        self._uploaded = self._x.cuda()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            for _ in range(3):
+                self._model(self._input)
+        torch.cuda.synchronize()
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph):
+            self._output = self._model(self._input)
+
+    @classmethod
+    def fastest(cls, model: torch.nn.Module, x: Array, precision: str) -> Cudnn:
+        """In whichever of NCHW and NHWC is faster."""
+        engines = [cls(model, x, precision, layout) for layout in (torch.contiguous_format, torch.channels_last)]
+        return min(engines, key=lambda engine: median_seconds(engine.on_card))
+
+    def on_card(self) -> None:
+        self._graph.replay()
+        torch.cuda.synchronize()
+
+    def from_host(self) -> Array:
+        self._input.copy_(self._uploaded.copy_(self._x))
+        self._graph.replay()
+        return np.asarray(self._output.cpu())
+
+
+def median_seconds(call: Callable[[], object], repeats: int = 20) -> float:
+    call()
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
