@@ -1,4 +1,4 @@
-"""Mesa accepts more than the language allows, so Khronos's reference compiler checks each shader that the cases need."""
+"""Mesa accepts more than the language allows, so the reference compiler checks each shader that the cases need."""
 
 import functools
 import re

@@ -12,6 +12,7 @@ import numpy as np
 from acl.core.gpu import Launch
 
 from .schedule import Triple
+from .unroll import unroll
 
 _VERSION = "#version 310 es\n"
 _DESKTOP_VERSION = "#version 430 core\n"
@@ -38,7 +39,7 @@ def specialise(launch: Launch, *, is_split: bool = False, is_es: bool = True) ->
         f"layout(std140, binding = 0) uniform Arguments {{ {' '.join(members)} }};" if members else "",
     ]
     body = read(f"{launch.kernel}.comp").removeprefix(_VERSION)
-    return (_VERSION if is_es else _DESKTOP_VERSION) + "\n".join(lines) + "\n" + body
+    return (_VERSION if is_es else _DESKTOP_VERSION) + unroll("\n".join([*lines, body]))
 
 
 def pack_arguments(launch: Launch, first_group: Triple | None = None) -> bytes:

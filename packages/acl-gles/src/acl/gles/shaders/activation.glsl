@@ -14,7 +14,7 @@ vec4 logarithm(vec4 x) {
     return keep_nan(unless_negative(x, mix(result, x, isinf(x))), x);
 }
 
-#if ACT == 6 || ACT == 8 || ACT == 16
+#if ACT == 6 || ACT == 8
 vec4 exp_minus_one(vec4 x) {
     vec4 series = x * (1.0 + x * (1.0 / 2.0 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x * (1.0 / 120.0 + x / 720.0)))));
     return where_small(x, 0.25, series, exp(x) - 1.0);
@@ -67,7 +67,7 @@ vec4 function_of(vec4 x, float a, float b) {
 #elif ACT == 15
     return 0.5 * x * (1.0 + error_function(x * 0.7071067812));
 #elif ACT == 16
-    return 0.5 * x * (1.0 + hyperbolic_tangent(0.7978845608 * (x + 0.044715 * x * x * x)));
+    return x / (1.0 + exp(-1.5957691216 * (x + 0.044715 * x * x * x)));  // 1 + tanh would cancel
 #elif ACT == 17
     return clamp(a * x + b, 0.0, 1.0);
 #elif ACT == 18

@@ -2,6 +2,7 @@
 //
 // An upper-case name is a macro or a member of the uniform block, as the host chose. GROUP is the work group's
 // position in the whole grid. All arithmetic is on four lanes; where V is 1, only the first is stored.
+// The host writes out the loops that are marked with UNROLL.
 
 layout(local_size_x = WG) in;
 
@@ -16,7 +17,6 @@ layout(local_size_x = WG) in;
 #define ID int(gl_LocalInvocationID.x)
 #define ITEM (GROUP.x * WG + ID)
 #define SYNCHRONISE() memoryBarrierShared(); barrier()
-#define UNROLL
 #define INFINITY uintBitsToFloat(0x7f800000u)
 #define NAN uintBitsToFloat(0x7fc00000u)
 

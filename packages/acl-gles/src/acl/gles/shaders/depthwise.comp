@@ -36,11 +36,16 @@ void main() {
         UNROLL for (int s = 0; s < (TW - 1) * SW + KW; s++) row[s] = input_at(image, top + r, left + s, n);
         UNROLL for (int i = 0; i < TH; i++) {
             int ky = clamp(r - i * SH, 0, KH - 1);
-            if (ky != r - i * SH) continue;
-            UNROLL for (int j = 0; j < TW; j++) {
-                UNROLL for (int kx = 0; kx < KW; kx++) sums[i * TW + j] += row[j * SW + kx] * weights[ky * KW + kx];
+            if (ky == r - i * SH) {
+                UNROLL for (int j = 0; j < TW; j++) {
+                    UNROLL for (int kx = 0; kx < KW; kx++) sums[i * TW + j] += row[j * SW + kx] * weights[ky * KW + kx];
+                }
             }
         }
+    }
+#elif UNROLLED
+    UNROLL for (int tap = 0; tap < KH * KW; tap++) {
+        sums[0] += input_at(image, top + tap / KW * DH, left + tap % KW * DW, n) * four_weights(tap * NP + n);
     }
 #else
     for (int ky = 0; ky < KH; ky++) {
@@ -52,7 +57,7 @@ void main() {
     UNROLL for (int i = 0; i < TH; i++) {
         UNROLL for (int j = 0; j < TW; j++) {
             int index = ((image * OH + oy + i) * OW + ox + j) * N + n;
-            if (oy + i < OH && ox + j < OW) store_result(index, n, N - n, sums[i * TW + j]);
+            if (oy + i < OH && ox + j < OW) store_result(index, n, N - n, sums[i * TW + j] + residual_at(index, N - n));
         }
     }
 }

@@ -17,8 +17,7 @@ void main() {
 
     ivec3 patches[TM];
     UNROLL for (int i = 0; i < TM; i++) patches[i] = patch_of(m + i * ROWS);
-    sum4 sums[TM * QUADS];
-    UNROLL for (int i = 0; i < TM * QUADS; i++) sums[i] = sum4(0);
+    start_sums();
 
     for (int k = begin - modulo(begin, C); k < end; k += C) {
         ivec3 tap = term_of(k);
@@ -35,5 +34,5 @@ void main() {
             }
         }
     }
-    store_sums(sums);
+    store_sums();
 }

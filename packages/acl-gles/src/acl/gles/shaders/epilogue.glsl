@@ -20,35 +20,40 @@ uvec4 four_words(int word) { return uvec4(params[word >> 1], params[(word >> 1) 
 sum4 four_weights(int index) { return decode(WEIGHT_T, params[(WEIGHTS_AT >> 1) + (index >> 2)]); }
 #endif
 
+// A sum starts from the residual, so that the arithmetic hides the wait for it.
+#if PARTIAL || SUM_T == S32
+sum4 residual_at(int index, int count) { return sum4(0); }
+#else
+READS(2, Residual, DstUnit, residual);
+
+sum4 residual_at(int index, int count) {
+    if (HAS_RESIDUAL == 0) return sum4(0);
+#if V == 4
+    return LOAD4(DST_T, residual, index);
+#else
+    ivec4 at = neighbours(index, count);
+    return GATHER(DST_T, residual, at);
+#endif
+}
+#endif
+
 #if PARTIAL
-Result epilogue(int index, int channel, int count, sum4 sums) { return sums; }
+Result epilogue(int channel, sum4 total) { return total; }
 #elif SUM_T == S32
 #include "scaling.glsl"
 
-Result epilogue(int index, int channel, int count, sum4 sums) {
-    return requantize(vec4(sums + ivec4(four_words(channel))), uintBitsToFloat(four_words(SCALES_AT + channel)));
+Result epilogue(int channel, sum4 total) {
+    return requantize(vec4(total + ivec4(four_words(channel))), uintBitsToFloat(four_words(SCALES_AT + channel)));
 }
 #else
 #include "activation.glsl"
-READS(2, Residual, DstUnit, residual);
 
-Result epilogue(int index, int channel, int count, sum4 sums) {
-    sums += uintBitsToFloat(four_words(channel));
-    if (HAS_RESIDUAL != 0) {
-#if V == 4
-        sums += LOAD4(DST_T, residual, index);
-#else
-        ivec4 at = neighbours(index, count);
-        sums += GATHER(DST_T, residual, at);
-#endif
-    }
-    return activate(sums);
-}
+Result epilogue(int channel, sum4 total) { return activate(total + uintBitsToFloat(four_words(channel))); }
 #endif
 
 // Writes four channels from element `index` on, or `count` where fewer are left. PARTIAL stores the bare sums.
-void store_result(int index, int channel, int count, sum4 sums) {
-    Result result = epilogue(index, channel, count, sums);
+void store_result(int index, int channel, int count, sum4 total) {
+    Result result = epilogue(channel, total);
 #if V == 4
     store(index, result);
 #else

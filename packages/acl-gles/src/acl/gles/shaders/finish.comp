@@ -8,8 +8,8 @@
 void main() {
     if (!within(ITEM, ITEMS)) return;
     int run = over(ITEM, NP / 4), n = (ITEM - run * (NP / 4)) * 4, index = run * N + n;
-    sum4 sums = sum4(0);
-    for (int split = 0; split < SPLITS; split++) {
+    sum4 sums = residual_at(index, N - n);
+    UNROLL for (int split = 0; split < SPLITS; split++) {
 #if V == 4
         sums += load(split * DST_SIZE + index);
 #else

@@ -52,16 +52,26 @@ void stash(int stage) {
     }
 }
 
+// Adds the products of four terms, whose patches start at tile[a] and whose weights start at tile[b].
+void accumulate(int a, int b) {
+    sum4 x[TM];
+    UNROLL for (int i = 0; i < TM; i++) x[i] = tile[a + i * ROWS];
+    UNROLL for (int t = 0; t < 4; t++) {
+        UNROLL for (int j = 0; j < QUADS; j++) {
+            sum4 weights = tile[b + t * B_ACROSS + j * COLUMNS];
+            UNROLL for (int i = 0; i < TM; i++) sums[i * QUADS + j] += x[i][t] * weights;
+        }
+    }
+}
+
 void main() {
     int end = FIRST_TERM + min(K_CHUNK, K - FIRST_TERM);
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
         patches[i] = patch_of(FIRST_ROW + A_ROW(i));
         next_a[i] = sum4(0);
     }
-    sum4 sums[TM * QUADS];
-    UNROLL for (int i = 0; i < TM * QUADS; i++) sums[i] = sum4(0);
-
-    if (FIRST_TERM < end) fetch(FIRST_TERM, end);
+    fetch(FIRST_TERM, end);
+    start_sums();
     int stage = 0;
     for (int k = FIRST_TERM; k < end; k += BK) {
         stash(stage);
@@ -69,15 +79,7 @@ void main() {
         if (k + BK < end) fetch(k + BK, end);
         int a = stage + SLICE * A_PITCH + ROW, b = stage + A_QUADS + SLICE * BN + COLUMN;
         UNROLL for (int quad = 0; quad < A_ACROSS; quad += KS) {
-            if (A_ACROSS % KS != 0 && quad + SLICE >= A_ACROSS) continue;
-            sum4 x[TM];
-            UNROLL for (int i = 0; i < TM; i++) x[i] = tile[a + quad * A_PITCH + i * ROWS];
-            UNROLL for (int t = 0; t < 4; t++) {
-                UNROLL for (int j = 0; j < QUADS; j++) {
-                    sum4 weights = tile[b + quad * BN + t * B_ACROSS + j * COLUMNS];
-                    UNROLL for (int i = 0; i < TM; i++) sums[i * QUADS + j] += x[i][t] * weights;
-                }
-            }
+            if (A_ACROSS % KS == 0 || quad + SLICE < A_ACROSS) accumulate(a + quad * A_PITCH, b + quad * BN);
         }
 #if STAGES == 2
         stage = STAGE_QUADS - stage;
@@ -88,5 +90,5 @@ void main() {
 #if KS > 1 && STAGES == 2
     SYNCHRONISE();
 #endif
-    store_sums(sums);
+    store_sums();
 }

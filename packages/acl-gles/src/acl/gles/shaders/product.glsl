@@ -53,8 +53,13 @@ sum4 input_at(ivec3 place, bool wanted) {
 
 sum4 weights_at(int k, int n) { return four_weights(BATCH * WEIGHT_BATCH + k * NP + n); }
 
-void store_quad(int m, int n, sum4 sums) {
-    if (m < M && n < N) {
-        store_result(GROUP.y * DST_SIZE + BATCH * DST_BATCH + m * DST_PIXEL + n, BATCH * BIAS_BATCH + n, N - n, sums);
-    }
+int output_index(int m, int n) { return BATCH * DST_BATCH + m * DST_PIXEL + n; }
+
+sum4 residual_quad(int m, int column) {
+    int n = min(column, NP - 4);
+    return residual_at(output_index(min(m, M - 1), n), N - n);
+}
+
+void store_quad(int m, int n, sum4 total) {
+    if (m < M && n < N) store_result(GROUP.y * DST_SIZE + output_index(m, n), BATCH * BIAS_BATCH + n, N - n, total);
 }

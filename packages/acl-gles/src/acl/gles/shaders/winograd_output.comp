@@ -33,7 +33,7 @@ void main() {
         vec4 pixels[TILE] = transform(line);
         UNROLL for (int j = 0; j < TILE; j++) {
             int index = ((image * OH + top + i) * OW + left + j) * N + n;
-            if (top + i < OH && left + j < OW) store_result(index, n, N - n, pixels[j]);
+            if (top + i < OH && left + j < OW) store_result(index, n, N - n, pixels[j] + residual_at(index, N - n));
         }
     }
 }
