@@ -170,7 +170,7 @@ def _convert(d: Draft, target: DataType) -> Value:
 
 
 def _quantize_ties(d: Draft, target: DataType) -> Value:
-    values = [*np.arange(-12, 13) / 4, 1e3, -1e3, 1e20, -1e20, math.inf, -math.inf, math.nan]
+    values = [*(quarter / 4 for quarter in range(-12, 13)), 1e3, -1e3, 1e20, -1e20, math.inf, -math.inf, math.nan]
     return d.add(ops.Convert(target, QuantizationInfo(0.5, 7)), d.given(values))
 
 

@@ -1,0 +1,11 @@
+"""The layer functions and their one-call forms, on OpenGL ES compute shaders."""
+
+from typing import TYPE_CHECKING
+
+from acl.core.exports import export_functions
+
+if TYPE_CHECKING:
+    from acl.core.functions import *  # noqa: F403
+
+else:
+    __getattr__, __dir__ = export_functions(__name__, ".backend:GlesBackend")

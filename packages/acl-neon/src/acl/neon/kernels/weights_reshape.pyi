@@ -1,0 +1,3 @@
+from acl.core.types import Array
+
+def filters_to_columns(filters: Array, bias: Array, matrix: Array, start: int, end: int) -> None: ...
