@@ -22,6 +22,7 @@ FORMS = {
     "blank lines around": f"\n{PLAIN}\n \n",
     "double spaced": PLAIN.replace("\n", "\n\n"),
     "trailing spaces": PLAIN.replace("\n", " \t\n"),
+    "no-break spaces": PLAIN.replace(" ", "\xa0"),
     "quoted": indexed('"{1}"'),
     "index and space": indexed("{} {}"),
     "index and tab": indexed("{}\t{}"),
@@ -68,11 +69,12 @@ def test_numbers_and_brackets_that_belong_to_the_names(text, names):
         (b'["cat", "dog"', "not valid JSON"),
         (b'["cat", 7]', "7 is no class name"),
         (b'{"first": "cat"}', "'first' is no class index"),
+        (b"id,name,checked\n0,cat,yes\n1,dog,no", "keep only the index and the name"),
         (b"0 cat\n0 dog", "index 0 appears twice"),
         (b"0 cat\n999999999 dog", "beyond the limit"),
         (b"[" * 100_000, "recursion"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_file_is_refused_with_the_cause(data, cause):
     with pytest.raises(ArgumentError, match=cause):

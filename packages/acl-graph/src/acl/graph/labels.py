@@ -65,7 +65,9 @@ def _parse(text: str) -> list[str]:
     if text.startswith("{"):
         filled = [line for line in [*filled[:-1], filled[-1].removesuffix("}")] if line not in ("", "{")]
     matches = [_INDEXED.fullmatch(line) for line in filled]
-    if len(matches) > 2 and matches[0] is None:  # a heading, such as "index,name"
+    if len(matches) > 2 and matches[0] is None and all(matches[1:]):  # a heading, such as "index,name"
+        if len(re.split(r"[,;\t]", filled[0].rstrip(",;"))) > 2:
+            raise ValueError(f"it has the columns '{printable(filled[0])}'; keep only the index and the name")
         matches = matches[1:]
     indexed = [(int(match[1]), _unquote(match[2].rstrip(",;"))) for match in matches if match]
     if indexed and len(indexed) == len(matches) and min(indexed)[0] <= 1:  # unlike "10 km/h", "20 km/h"
@@ -74,7 +76,7 @@ def _parse(text: str) -> list[str]:
 
 
 def _unquote(name: str) -> str:
-    name = name.strip()
+    name = " ".join(name.split())
     if len(name) > 1 and name[0] == name[-1] and name[0] in "\"'":
         name = "".join(next(csv.reader([name], delimiter="\t", quotechar=name[0])))
     return _WORDNET_ID.sub("", name)
