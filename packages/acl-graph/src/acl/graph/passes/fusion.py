@@ -60,7 +60,7 @@ def _fuse_activation(rw: Rewriter, node: Match[ops.Activation]) -> Value | None:
     activation, source = node.op.activation, node.source
     # An 8-bit activation with another scale is a second rounding, which an epilogue would skip.
     clamps_in_place = source.data_type.is_quantized and activation.bounds and source.info == node.output.info
-    if not (source.data_type.is_float or clamps_in_place) or source in rw.exact:
+    if not (source.data_type.is_float or clamps_in_place) or (source in rw.exact and not activation.bounds):
         return None
     # Clamping commutes with a maximum, so it can go back past one.
     pool = rw.private(source, ops.Pool2D)

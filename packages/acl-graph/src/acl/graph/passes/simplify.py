@@ -58,9 +58,14 @@ def pick(rw: Rewriter, value: Value, axis: int, indices: Sequence[int]) -> Value
     """`indices` along `axis`, as one Take, a Slice where they are evenly spaced, or nothing."""
     earlier: Match[ops.Slice | ops.Take] | None = rw.writer(value, ops.Slice) or rw.writer(value, ops.Take)
     if earlier and (cut := picked(earlier)) and cut[0] == axis:
-        value, indices = earlier.source, [cut[1][index] for index in indices]
+        value, before = earlier.source, cut[1]
+        if isinstance(indices, range):
+            indices = before[indices.start : indices.stop : indices.step]
+        else:
+            indices = [before[index] for index in indices]
     step = indices[1] - indices[0] if len(indices) > 1 else 1
-    if step < 1 or any(second - first != step for first, second in itertools.pairwise(indices)):
+    is_even = isinstance(indices, range) or all(b - a == step for a, b in itertools.pairwise(indices))
+    if step < 1 or not is_even:
         return rw.add(ops.Take(axis, tuple(indices)), value)
     if len(indices) == value.shape[axis]:
         return value
