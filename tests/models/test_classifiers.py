@@ -7,28 +7,25 @@ import pytest
 import acl.graph
 from acl.graph import inspection
 
-from .catalogue import CLASSIFIERS, PHOTOS, RECENT_EXPORTS, difference
+from .catalogue import CLASSIFIERS, RECENT_EXPORTS, difference
 from .peers import peer_for
 
 CASES = CLASSIFIERS | RECENT_EXPORTS
-CATS, ESPRESSO = range(281, 286), 967
+ANSWERS = {"chelsea.png": 285, "coffee.png": 967}  # Egyptian cat, espresso
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_agrees_with_onnx_runtime(name, target, classifiers_dir, photos_dir):
+def test_agrees_with_onnx_runtime(name, target, photos, classifiers_dir, photos_dir):
     case = CASES[name]
     peer = peer_for(classifiers_dir / case.file)
-    top = {}
     with acl.graph.load(classifiers_dir / case.file, target) as model:
-        for photo in PHOTOS if target == "neon" else PHOTOS[:2]:
+        for photo in photos:
             x = case.input(photos_dir / photo)
             outputs = model.run(x)
             assert difference(outputs, peer(x)) <= case.tolerance, photo
-            top[photo] = outputs[0].argmax()
+            if name.startswith("resnet") and photo in ANSWERS:  # the trained ones
+                assert outputs[0].argmax() == ANSWERS[photo]
         assert {step.target for step in model.steps} == {target}
-    if name.startswith("resnet"):  # the trained ones
-        assert top["chelsea.png"] in CATS
-        assert top["coffee.png"] == ESPRESSO
 
 
 @pytest.mark.parametrize(

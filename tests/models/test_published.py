@@ -5,7 +5,7 @@ import pytest
 
 import acl.graph
 
-from .catalogue import PHOTOS, PUBLISHED, difference
+from .catalogue import PUBLISHED, difference
 from .peers import peer_for
 
 BEST_BOXES = {"chelsea.png": (15, 0.84), "astronaut.png": (0, 0.81), "coffee.png": (41, 0.81)}
@@ -19,16 +19,22 @@ def best_box(output):
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_agrees_with_its_peer(name, target, models_dir, photos_dir):
+def test_agrees_with_its_peer(name, target, photos, models_dir, photos_dir):
     case = PUBLISHED[name]
     path = models_dir / case.file
     peer = peer_for(path)
     on_cpu = acl.graph.load(path, "neon") if case.is_8_bit and target != "neon" else None
     with acl.graph.load(path, target) as model:
-        for photo in PHOTOS:
+        for photo in photos:
             x = case.input(photos_dir / photo)
-            outputs = model.run(x)
-            assert difference(outputs, peer(x)) <= case.tolerance, photo
+            outputs, expected = model.run(x), peer(x)
+            if name == "selfie_seg_f16" and target != "neon":
+                # Its logits are so steep that LiteRT's own rounding is 7e-5 from the float64 result, and a
+                # driver's can add to that. So both are held to the float64 result.
+                (exact,) = acl.graph.load(path, "reference").run(x)
+                assert difference([exact], expected) <= case.tolerance, photo
+                expected = [exact]
+            assert difference(outputs, expected) <= case.tolerance, photo
             if on_cpu:
                 np.testing.assert_array_equal(outputs, on_cpu.run(x), photo)
             if photo in case.top_classes:
@@ -36,5 +42,5 @@ def test_agrees_with_its_peer(name, target, models_dir, photos_dir):
             if name == "fastestdet" and photo in BEST_BOXES:
                 assert best_box(outputs[0]) == pytest.approx(BEST_BOXES[photo], abs=0.005)
             if case.needs_text:
-                assert outputs[0][0, 0, 20:36, 10:150].mean() > 0.5
+                assert outputs[0][0, 0, 27, 30:150].min() > 0.9  # along the middle of the line
         assert {step.target for step in model.steps} == {target}

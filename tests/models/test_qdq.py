@@ -25,13 +25,9 @@ class Calibration(quantization.CalibrationDataReader):
         return next(self.feeds, None)
 
 
-@pytest.fixture(scope="module")
-def inputs(photos_dir):
-    return [CASE.input(photos_dir / photo) for photo in PHOTOS]
-
-
 @pytest.fixture(scope="module", params=RECIPES)
-def quantized(request, inputs, classifiers_dir, tmp_path_factory):
+def quantized(request, classifiers_dir, photos_dir, tmp_path_factory):
+    inputs = [CASE.input(photos_dir / photo) for photo in PHOTOS]
     path = tmp_path_factory.mktemp("qdq") / CASE.file
     path.write_bytes((classifiers_dir / CASE.file).read_bytes())  # the tool writes beside its source
     quantization.quantize_static(
@@ -40,7 +36,7 @@ def quantized(request, inputs, classifiers_dir, tmp_path_factory):
     return path
 
 
-def test_resnet18_keeps_its_answers(quantized, target, inputs, classifiers_dir):
+def test_resnet18_keeps_its_answers(quantized, target, photos, classifiers_dir, photos_dir):
     in_float, peer = peer_for(classifiers_dir / CASE.file), peer_for(quantized)
     with acl.graph.load(quantized, target) as model:
         (program,) = inspection.programs(model)
@@ -48,7 +44,8 @@ def test_resnet18_keeps_its_answers(quantized, target, inputs, classifiers_dir):
         assert sum(node.multiply_adds > 0 for node in program.nodes) == 21
         assert {step.target for step in model.steps} == {target}
         step = program.nodes[-2].output.info.quantization.scale
-        for x in inputs:
+        for photo in photos:
+            x = CASE.input(photos_dir / photo)
             (logits,) = model.run(x)
             assert logits.argmax() == in_float(x)[0].argmax()
             assert abs(logits - peer(x)[0]).max() <= 4.01 * step

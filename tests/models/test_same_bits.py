@@ -4,7 +4,6 @@ test_published.py holds the GPUs to the CPU's bits.
 """
 
 import os
-import platform
 import subprocess
 import sys
 
@@ -12,11 +11,11 @@ import numpy as np
 import pytest
 
 import acl.graph
+from acl.neon.runtime.cpu import supported_instruction_sets
 
 from .catalogue import PUBLISHED
 
 CASES = {name: case for name, case in PUBLISHED.items() if case.is_8_bit}
-LOWER_SETS = {"x86_64": ["generic", "avx2", "avx512", "avx512vnni"], "aarch64": ["generic", "neon", "neondot"]}
 RUN_ALL = """
 import sys, numpy as np, acl.graph
 from acl.graph.inspection import describe
@@ -46,7 +45,7 @@ def test_thread_counts(threads, inputs, expected, models_dir):
             np.testing.assert_array_equal(model.run(x)[0], expected[file], file)
 
 
-@pytest.mark.parametrize("isa", LOWER_SETS.get(platform.machine(), ["generic"]))
+@pytest.mark.parametrize("isa", supported_instruction_sets())
 def test_instruction_sets(isa, inputs, expected, models_dir, tmp_path):
     np.savez(tmp_path / "in.npz", **inputs)
     command = [sys.executable, "-c", RUN_ALL, tmp_path / "in.npz", models_dir, tmp_path / "out.npz"]
