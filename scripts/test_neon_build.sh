@@ -6,7 +6,7 @@ variant=$1 work=$2
 shift 2
 cache=${ACL_DEV_CACHE:-$HOME/.cache/acl-dev}
 site=$work/site
-pytest=(-m pytest -q packages/acl-neon/tests --capture=sys)  # so that a sanitizer's last words are not swallowed
+pytest=(-m pytest packages/acl-neon/tests --capture=sys)  # so that a sanitizer's last words are not swallowed
 
 # The wheel is unpacked, not installed, since it may be for another processor.
 build() {
