@@ -324,3 +324,9 @@ def test_constants_that_double_or_pile_up_meet_the_limit(kind, count, attributes
     nodes = [node(kind, [source, source], [result], **attributes) for source, result in itertools.pairwise(names)]
     with pytest.raises(LimitError, match="folding constants"):
         load(model_of(nodes, [numpy_helper.from_array(np.zeros(4096, np.float32), "w")]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_in_the_weights_gives_nan_and_no_warning():
+    weights = numpy_helper.from_array(np.full(4096, 0x7F800001, np.uint32).view(np.float32), "w")
+    assert np.isnan(load(adder(weights)).run(X)[0]).all()

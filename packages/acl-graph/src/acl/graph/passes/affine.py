@@ -90,7 +90,8 @@ def _channel_constant(value: Value, source: Value, axis: int) -> Array | None:
         return None
     if size > 1 and ((1,) * (source.info.rank - value.info.rank) + value.shape)[axis] != size:
         return None
-    return value.read().astype(np.float64).reshape(-1 if size > 1 else ())
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        return value.read().astype(np.float64).reshape(-1 if size > 1 else ())
 
 
 def scalar(value: Value) -> float | None:
