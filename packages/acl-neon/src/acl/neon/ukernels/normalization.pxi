@@ -53,7 +53,7 @@ cdef void softmax(const Lines* lines, float beta, bint log) noexcept nogil:
     cdef float lanes[LANES]
     cdef index first = 0, step
     cdef int lane
-    cdef vf peak, total, error, x
+    cdef vf peak, total, error, x, term, rest, ones
     cdef Walk w
     while first < lines.inner:
         w = walk(lines, first)
@@ -61,15 +61,20 @@ cdef void softmax(const Lines* lines, float beta, bint log) noexcept nogil:
         for step in range(w.steps):
             peak = vf_max_nan(masked(&w, step, read_step(&w, w.source, step), -INFINITY), peak)
         peak = line_total(&w, peak, MAX)
-        total = error = vf_splat(0)
+        total = error = ones = vf_splat(0)
         for step in range(w.steps):
             x = vf_mul(vf_sub(read_step(&w, w.source, step), peak), vf_splat(beta))
-            write_step(&w, step, x if log else full_exp(x))
-            add_compensated(&total, &error, masked(&w, step, full_exp(x), 0))
+            term = masked(&w, step, full_exp(x), 0)
+            write_step(&w, step, x if log else term)
+            if log:  # a peak's term of 1 is summed apart, or it would swallow the small ones
+                rest = vf_select(vf_greater(x, vf_splat(-1e-30)), vf_splat(0), term)
+                ones, term = vf_add(ones, vf_sub(term, rest)), rest
+            add_compensated(&total, &error, term)
         total = line_total(&w, total, ADD)
         if log:
+            total = vf_add(total, vf_sub(line_total(&w, ones, ADD), vf_splat(1)))
             for lane in range(LANES):
-                lanes[lane] = logf(vf_lane(total, lane))
+                lanes[lane] = log1pf(vf_lane(total, lane))
             total = vf_load(lanes)
         for step in range(w.steps):
             x = read_step(&w, w.target, step)
