@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import functools
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, cast
 
 import pyopencl as cl
 
-from acl.core import DeviceError
+from acl.core import AclError, DeviceError
 from acl.core.gpu import Device, Launch, Limits
+from acl.core.gpu.device import GroupSizeError
+from acl.core.gpu.launch import Slot
 from acl.core.types import Array
 
+from .dispatch import ClDispatch
 from .programs import Programs
 from .transfers import Transfers
 
@@ -21,23 +24,6 @@ _OUT_OF_MEMORY = cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OU
 
 class Buffer(cl.Buffer):
     """Unlike its base, it allows weak references."""
-
-
-class ClDispatch:
-    __slots__ = ("buffers", "global_size", "kernel", "local_size")
-
-    def __init__(self, launch: Launch, kernel: cl.Kernel) -> None:
-        self.kernel = kernel
-        self.local_size = launch.group_size, 1, 1
-        self.global_size = launch.groups[0] * launch.group_size, *launch.groups[1:]
-        self.buffers: Sequence[cl.Buffer] = ()  # a kernel does not keep its arguments alive
-        for index, number in enumerate(launch.arguments.values(), len(launch.slots)):
-            kernel.set_arg(index, struct.pack("f" if isinstance(number, float) else "i", number))
-
-    def bind(self, buffers: Sequence[cl.Buffer]) -> None:
-        for index, buffer in enumerate(buffers):
-            self.kernel.set_arg(index, buffer)
-        self.buffers = buffers
 
 
 class ClDevice(Device):
@@ -54,11 +40,7 @@ class ClDevice(Device):
         try:
             yield
         except cl.Error as error:
-            if error.code in _OUT_OF_MEMORY:
-                raise self.memory_error(str(error)) from None
-            raise DeviceError(
-                f"{self.name} failed: {error}; try a smaller batch, a newer driver or another device (ACL_CL_DEVICE)"
-            ) from None
+            raise self._failure(cast(Any, error).code, str(error)) from None
 
     def new_buffer(self, nbytes: int) -> Buffer:
         return Buffer(self.queue.context, cl.mem_flags.READ_WRITE, nbytes)
@@ -70,13 +52,20 @@ class ClDevice(Device):
         self._transfers.read(buffers, arrays)
 
     def prepare(self, launches: Sequence[Launch]) -> list[ClDispatch]:
-        return list(map(ClDispatch, launches, self._programs.kernels(launches)))
+        kernels = self._programs.kernels(launches)
+        for launch, kernel in zip(launches, kernels):
+            if (allowed := self.largest_group(kernel)) < launch.group_size:
+                raise GroupSizeError(launch.kernel, allowed)
+        return [ClDispatch(self.queue, launch, kernel) for launch, kernel in zip(launches, kernels)]
+
+    def largest_group(self, kernel: cl.Kernel) -> int:
+        return cast(int, kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device))
 
     def submit(self, dispatches: Sequence[ClDispatch]) -> None:
-        queue, enqueue = self.queue, cl.enqueue_nd_range_kernel
         for dispatch in dispatches:
-            enqueue(queue, dispatch.kernel, dispatch.global_size, dispatch.local_size)
-        queue.flush()
+            if status := dispatch.enqueue():
+                raise self._failure(status, f"a launch gave {cl.status_code.to_string(status, 'status %d')}")
+        self.queue.flush()
 
     def finish(self) -> None:
         self._transfers.finish()
@@ -84,9 +73,26 @@ class ClDevice(Device):
     def time(self, dispatches: Sequence[ClDispatch]) -> list[float]:
         self.finish()
         queue = self._timed_queue
-        events = [cl.enqueue_nd_range_kernel(queue, d.kernel, d.global_size, d.local_size) for d in dispatches]
+        for _ in range(min(len(dispatches) // 4 + 1, 64) if self.limits.is_gpu else 0):
+            self._delay.enqueue_with_event(queue)
+        events = [dispatch.enqueue_with_event(queue) for dispatch in dispatches]
         queue.finish()
         return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
+
+    def _failure(self, status: int, detail: str) -> AclError:
+        if status in _OUT_OF_MEMORY:
+            return self.memory_error(detail)
+        return DeviceError(
+            f"{self.name} failed: {detail}; try a smaller batch, a newer driver or another device (ACL_CL_DEVICE)"
+        )
+
+    @functools.cached_property
+    def _delay(self) -> ClDispatch:
+        """About as long as it takes to queue eight launches."""
+        constants = {"SRC_T": 0, "DST_T": 0, "V": 1, "WG": 1}
+        [dispatch] = self.prepare([Launch("delay", constants, {"ITERATIONS": 32000}, (Slot(4),), (1, 1, 1))])
+        dispatch.bind([self.allocate(4)])
+        return dispatch
 
     @functools.cached_property
     def _timed_queue(self) -> cl.CommandQueue:

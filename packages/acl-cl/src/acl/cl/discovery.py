@@ -23,7 +23,7 @@ _KINDS = {cl.device_type.GPU: "GPU", cl.device_type.ACCELERATOR: "accelerator", 
 
 _lock = threading.RLock()
 _opened: dict[cl.Device, ClDevice] = {}
-_by_queue: weakref.WeakValueDictionary[int, ClDevice] = weakref.WeakValueDictionary()
+_by_handle: weakref.WeakValueDictionary[int, ClDevice] = weakref.WeakValueDictionary()  # of a queue or a context
 _first_process: int | None = None
 
 
@@ -34,7 +34,8 @@ def all_devices() -> list[cl.Device]:
         platforms = cl.get_platforms()
     except cl.Error:
         platforms = []
-    devices = [device for platform in platforms for device in _usable_devices(platform)]
+    # A driver that is registered twice lists its devices twice.
+    devices = dict.fromkeys(device for platform in platforms for device in _usable_devices(platform))
     if not devices:
         found = "no OpenCL driver is installed" if not platforms else "the installed OpenCL drivers find no device"
         raise NoDeviceError(f"{found}; {_INSTALL}")
@@ -58,7 +59,9 @@ def open_device(choice: Any) -> ClDevice:
     with _lock:
         try:
             if isinstance(choice, cl.Context):
-                choice = cl.CommandQueue(choice)
+                return _by_handle.get(choice.int_ptr) or _by_handle.setdefault(
+                    choice.int_ptr, _on_queue(cl.CommandQueue(choice))
+                )
             if isinstance(choice, cl.CommandQueue):
                 return _on_queue(choice)
             device = choice if isinstance(choice, cl.Device) else _chosen(choice)
@@ -72,9 +75,9 @@ def open_device(choice: Any) -> ClDevice:
 def _on_queue(queue: cl.CommandQueue) -> ClDevice:
     if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
         raise ArgumentError("acl needs an in-order OpenCL queue, and this one is out of order")
-    device = _by_queue.get(queue.int_ptr)
+    device = _by_handle.get(queue.int_ptr)
     if device is None:
-        device = _by_queue[queue.int_ptr] = ClDevice(queue)
+        device = _by_handle[queue.int_ptr] = ClDevice(queue)
     return device
 
 

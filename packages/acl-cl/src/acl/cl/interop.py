@@ -56,7 +56,8 @@ def wrap(
         if array.events:
             cl.enqueue_barrier(array.queue, wait_for=array.events)
         if array.offset:
-            buffer = cl.Buffer.from_int_ptr(buffer.int_ptr).get_sub_region(array.offset, info.nbytes)
+            whole: Any = cl.Buffer.from_int_ptr(buffer.int_ptr)
+            buffer = whole.get_sub_region(array.offset, info.nbytes)
     return Tensor.on_device(info, _Borrowed(device, info, buffer, array))
 
 

@@ -7,13 +7,15 @@ import functools
 import math
 import os
 import re
+import struct
 import warnings
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
+from typing import Any
 
-from pyopencl import CommandQueue, CompilerWarning, Error, Kernel, program_info
+from pyopencl import CommandQueue, CompilerWarning, Error, Kernel, program_build_info, program_info
 from pyopencl._cl import _Program as Program  # the wrapper around it would keep a second cache, made of pickles
 
 from acl.core import DeviceError
@@ -53,16 +55,18 @@ class Programs:
         if binary := cache.load(path):
             with contextlib.suppress(Error):
                 return self._build(Program(self._context, [self._device], [binary]), launch)
+        program = Program(self._context, source)
         try:
-            program = self._build(Program(self._context, source), launch)
+            self._build(program, launch)
         except Error as error:
+            log = str(program.get_build_info(self._device, program_build_info.LOG))
             raise DeviceError(
                 f"the OpenCL driver of {self._device.name.strip()} could not build the kernel '{launch.kernel}'; "
-                f"update the driver, or choose another device with ACL_CL_DEVICE. It said:\n{str(error)[:2000]}"
+                f"update the driver, or choose another device with ACL_CL_DEVICE.\n{error}\n{log[:2000]}"
             ) from None
         with contextlib.suppress(Error, OSError):
-            binaries = dict(zip(program.get_info(program_info.DEVICES), program.get_info(program_info.BINARIES)))
-            cache.store(path, bytes(binaries[self._device]))
+            binaries: Any = program.get_info(program_info.BINARIES)  # empty for the context's other devices
+            cache.store(path, bytes(max(binaries, key=len)))
         return program
 
     def _build(self, program: Program, launch: Launch) -> Program:
@@ -72,11 +76,21 @@ class Programs:
 
 
 def source_of(launch: Launch) -> str:
-    declared = "".join(f", const {type(number).__name__} {name}" for name, number in launch.arguments.items())
+    """The arguments travel as vectors of 16 words, since a launch costs more with each separate one."""
     macros = {name: _literal(number) for name, number in launch.constants.items()}
-    macros |= {"ARGS": declared, "PASS": "".join(f", {name}" for name in launch.arguments)}
+    for index, (name, number) in enumerate(launch.arguments.items()):
+        macros[name] = f"as_{type(number).__name__}(words{index // 16}.s{index % 16:x})"
+    vectors = [f"words{index}" for index in range(len(argument_vectors(launch)))]
+    macros["ARGS"] = "".join(f", const int16 {vector}" for vector in vectors)
+    macros["PASS"] = "".join(f", {vector}" for vector in vectors)
     lines = [f"#define {name} {text}\n" for name, text in macros.items()]
     return "".join((*lines, _text("common.cl"), _text(f"{launch.kernel}.cl")))
+
+
+def argument_vectors(launch: Launch) -> list[bytes]:
+    codes = "".join("f" if isinstance(number, float) else "i" for number in launch.arguments.values())
+    words = struct.pack(codes, *launch.arguments.values())
+    return [words[start : start + 64].ljust(64, b"\0") for start in range(0, len(words), 64)]
 
 
 def _literal(number: float) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -10,8 +11,8 @@ from pyopencl._cl import _enqueue_read_buffer, _enqueue_write_buffer  # enqueue_
 
 from acl.core.types import Array
 
-_STAGING_BYTES = 2**23
-_PIECE_BYTES = 2**20  # the device fetches one piece while the host copies the next
+_STAGING_BYTES = 2**22
+_PIECE_BYTES = 2**19  # the device fetches one piece while the host copies the next
 
 
 class Transfers:
@@ -21,8 +22,8 @@ class Transfers:
         self._queue = queue
         size = min(_STAGING_BYTES, queue.device.max_mem_alloc_size)
         self._pinned = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, size)
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
-        self._staging: Array = cl.enqueue_map_buffer(queue, self._pinned, flags, 0, (size,), np.uint8)[0]
+        flags = cast(cl.map_flags, cl.map_flags.READ | cl.map_flags.WRITE)
+        self._staging: Array = cl.enqueue_map_buffer(queue, self._pinned, flags, 0, (size,), np.dtype(np.uint8))[0]
         self._used = 0
         self._events: list[cl.Event] = []  # dropping a copy's event would wait for it
 

@@ -51,8 +51,7 @@ KERNEL binary(Source left, Source right, Table table, Target dst ARGS) {
     const int4 result = REQUANTIZE((a - LEFT_ZERO) * (b - RIGHT_ZERO), SCALE);
 #else
     const int4 at = 4 * PAIRS_AT + (a & 255) * 256 + (b & 255);
-    const int4 result =
-        (int4)(LOAD1(DST_T, table, at.x), LOAD1(DST_T, table, at.y), LOAD1(DST_T, table, at.z), LOAD1(DST_T, table, at.w));
+    const int4 result = LOAD_LANES(DST_T, table, at);
 #endif
     STORE(DST_T, dst, index, result);
 }

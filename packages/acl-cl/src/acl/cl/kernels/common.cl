@@ -1,7 +1,8 @@
 // Precedes every kernel: loads, stores, activations and the 8-bit rounding rule.
 //
-// An upper-case name is a macro or a kernel argument, as the host chose. ARGS declares the arguments, and PASS hands
-// them to a helper. All arithmetic is on four lanes; where V is 1, only the first is stored.
+// An upper-case name that is not defined here is a constant or a kernel argument, as the host chose. ARGS declares
+// the arguments, and PASS hands them to a helper.
+// All arithmetic is on four lanes; where V is 1, only the first is stored.
 
 #define F32 0
 #define F16 1
@@ -78,6 +79,9 @@ typedef int4 sum4;
 #define LARGER(a, b) max(a, b)
 #define SMALLER(a, b) min(a, b)
 #endif
+
+#define LOAD_LANES(type, p, at) \
+    ((sum4)(LOAD1(type, p, (at).x), LOAD1(type, p, (at).y), LOAD1(type, p, (at).z), LOAD1(type, p, (at).w)))
 
 #if V == 4
 #define LOAD(type, p, i) LOAD4(type, p, i)

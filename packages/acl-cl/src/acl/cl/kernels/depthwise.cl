@@ -31,9 +31,7 @@ KERNEL depthwise(Source src, Source params, Source residual, Target dst ARGS) {
 #if VC == 4
                 value = CENTRED(LOAD4(SRC_T, src, pixel + n));
 #else
-                const int4 at = pixel + channels;
-                value = CENTRED((sum4)(LOAD1(SRC_T, src, at.x), LOAD1(SRC_T, src, at.y), LOAD1(SRC_T, src, at.z),
-                                       LOAD1(SRC_T, src, at.w)));
+                value = CENTRED(LOAD_LANES(SRC_T, src, pixel + channels));
 #endif
             }
             UNROLL for (int i = 0; i < TH; i++) UNROLL for (int j = 0; j < TW; j++) {
@@ -43,7 +41,9 @@ KERNEL depthwise(Source src, Source params, Source residual, Target dst ARGS) {
             }
         }
     }
-    UNROLL for (int i = 0; i < TH; i++) UNROLL for (int j = 0; j < TW; j++)
-        if (oy + i < OH && ox + j < OW)
-            store_result(params, residual, dst, ((image * OH + oy + i) * OW + ox + j) * N + n, n, N - n, sums[i][j] PASS);
+    UNROLL for (int i = 0; i < TH; i++) UNROLL for (int j = 0; j < TW; j++) {
+        if (oy + i >= OH || ox + j >= OW) continue;
+        const int index = ((image * OH + oy + i) * OW + ox + j) * N + n;
+        store_result(params, dst, index, n, N - n, sums[i][j] + initial_sums(residual, index, N - n PASS) PASS);
+    }
 }

@@ -15,7 +15,8 @@ KERNEL direct(Source src, Source params, Source residual, Target dst ARGS) {
     sum4 sums[TM][QUADS];
     UNROLL for (int i = 0; i < TM; i++) {
         patches[i] = patch_of(m + i PASS);
-        UNROLL for (int j = 0; j < QUADS; j++) sums[i][j] = 0;
+        UNROLL for (int j = 0; j < QUADS; j++)
+            sums[i][j] = KS > 1 ? 0 : initial_quad(residual, m + i, n + j * COLUMNS * 4 PASS);
     }
     int columns[QUADS];
     UNROLL for (int j = 0; j < QUADS; j++) columns[j] = min(n + j * COLUMNS * 4, NP - 4);
@@ -55,6 +56,6 @@ KERNEL direct(Source src, Source params, Source residual, Target dst ARGS) {
 #else
     UNROLL for (int i = 0; i < TM; i++)
         UNROLL for (int j = 0; j < QUADS; j++)
-            store_quad(params, residual, dst, m + i, n + j * COLUMNS * 4, sums[i][j] PASS);
+            store_quad(params, dst, m + i, n + j * COLUMNS * 4, sums[i][j] PASS);
 #endif
 }

@@ -13,25 +13,30 @@
     } while (0)
 #endif
 
-// Writes four channels from element `index` on, or `count` where fewer are left. PARTIAL stores the bare sums.
-HELPER void store_result(Source params, Source residual, Target dst, int index, int channel, int count, sum4 sums ARGS) {
+// What a sum starts from: four channels of the residual from element `index` on, or `count` where fewer are left.
+// Loading it first hides the wait behind the arithmetic.
+HELPER sum4 initial_sums(Source residual, int index, int count ARGS) {
+#if SUM_T == F32 && !PARTIAL
+    if (HAS_RESIDUAL) {
+#if V == 4
+        return LOAD4(DST_T, residual, index);
+#else
+        return LOAD_LANES(DST_T, residual, index + min((int4)(0, 1, 2, 3), count - 1));
+#endif
+    }
+#endif
+    return 0;
+}
+
+// PARTIAL stores the bare sums.
+HELPER void store_result(Source params, Target dst, int index, int channel, int count, sum4 sums ARGS) {
 #if PARTIAL
     STORE_LANES(SUM_T, dst, index, sums, count);
 #elif SUM_T == S32
     const int4 result = REQUANTIZE(sums + LOAD4(S32, params, channel), LOAD4(F32, params, SCALES_AT + channel));
     STORE_LANES(DST_T, dst, index, result, count);
 #else
-    sums += LOAD4(F32, params, channel);
-    if (HAS_RESIDUAL) {
-#if V == 4
-        sums += LOAD4(DST_T, residual, index);
-#else
-        const int4 at = index + min((int4)(0, 1, 2, 3), count - 1);
-        sums += (float4)(LOAD1(DST_T, residual, at.x), LOAD1(DST_T, residual, at.y), LOAD1(DST_T, residual, at.z),
-                         LOAD1(DST_T, residual, at.w));
-#endif
-    }
-    sums = activate(sums, ACT_A, ACT_B);
-    STORE_LANES(DST_T, dst, index, sums, count);
+    const float4 result = activate(sums + LOAD4(F32, params, channel), ACT_A, ACT_B);
+    STORE_LANES(DST_T, dst, index, result, count);
 #endif
 }

@@ -6,14 +6,14 @@ KERNEL finish(Source src, Source params, Source residual, Target dst ARGS) {
     if (item >= ITEMS) return;
     const uint run = item / (uint)(NP / 4);
     const int n = (item - run * (NP / 4)) * 4, index = run * N + n;
-    sum4 sums = 0;
+    sum4 sums = initial_sums(residual, index, N - n PASS);
     for (int split = 0; split < SPLITS; split++) {
 #if V == 4
         sums += LOAD4(SRC_T, src, split * DST_SIZE + index);
 #else
         const int4 at = split * DST_SIZE + index + min((int4)(0, 1, 2, 3), N - n - 1);
-        sums += (sum4)(LOAD1(SRC_T, src, at.x), LOAD1(SRC_T, src, at.y), LOAD1(SRC_T, src, at.z), LOAD1(SRC_T, src, at.w));
+        sums += LOAD_LANES(SRC_T, src, at);
 #endif
     }
-    store_result(params, residual, dst, index, run % (uint)BATCHES * BIAS_BATCH + n, N - n, sums PASS);
+    store_result(params, dst, index, run % (uint)BATCHES * BIAS_BATCH + n, N - n, sums PASS);
 }

@@ -24,6 +24,8 @@ typedef sum1 Fetched;
 #define A_TERM ((int)(id % A_ACROSS) * VC)
 #define B_TERM(i) ((int)(id / (BN / 4)) + (i) * B_DOWN)
 #define B_QUAD ((int)(id % (BN / 4)))
+#define OWN_ROW(i) (((i) / 4 * ROWS + row) * 4 + (i) % 4)
+#define OWN_QUAD(j) ((j) * COLUMNS + column)
 
 HELPER void fetch(Source src, Source params, const Place *patches, int k, int end, Fetched *a, sum4 *b ARGS) {
     const uint id = get_local_id(0);
@@ -66,12 +68,13 @@ KERNEL gemm(Source src, Source params, Source residual, Target dst ARGS) {
 
     Place patches[A_FETCHES];
     UNROLL for (int i = 0; i < A_FETCHES; i++) patches[i] = patch_of(FIRST_ROW + A_ROW(i) PASS);
-    sum4 sums[TM][QUADS];
-    UNROLL for (int i = 0; i < TM; i++) UNROLL for (int j = 0; j < QUADS; j++) sums[i][j] = 0;
-
     Fetched next_a[A_FETCHES];
     sum4 next_b[B_FETCHES];
     fetch(src, params, patches, FIRST_TERM, end, next_a, next_b PASS);
+    sum4 sums[TM][QUADS];
+    UNROLL for (int i = 0; i < TM; i++) UNROLL for (int j = 0; j < QUADS; j++)
+        sums[i][j] = KS > 1 ? 0 : initial_quad(residual, FIRST_ROW + OWN_ROW(i), FIRST_COLUMN + OWN_QUAD(j) * 4 PASS);
+
     int stage = 0;
     for (int k = FIRST_TERM; k < end; k += BK) {
         stash(shared + stage, next_a, next_b);
@@ -103,13 +106,11 @@ KERNEL gemm(Source src, Source params, Source residual, Target dst ARGS) {
     barrier(CLK_LOCAL_MEM_FENCE);
 #endif
     UNROLL for (int i = 0; i < TM; i++) {
-        const int m = (i / 4 * ROWS + row) * 4 + i % 4;
         UNROLL for (int j = 0; j < QUADS; j++) {
-            const int quad = j * COLUMNS + column;
 #if KS > 1
-            shared[(slice * BM + m) * (BN / 4) + quad] = sums[i][j];
+            shared[(slice * BM + OWN_ROW(i)) * (BN / 4) + OWN_QUAD(j)] = sums[i][j];
 #else
-            store_quad(params, residual, dst, FIRST_ROW + m, FIRST_COLUMN + quad * 4, sums[i][j] PASS);
+            store_quad(params, dst, FIRST_ROW + OWN_ROW(i), FIRST_COLUMN + OWN_QUAD(j) * 4, sums[i][j] PASS);
 #endif
         }
     }

@@ -87,15 +87,16 @@ KERNEL gemm_mma(Source src, Source params, Source residual, Target dst ARGS) {
     local float4 *out = (local float4 *)shared + warp * 16 * OUT_PITCH;
     local float2 *pairs = (local float2 *)(out + lane / 4 * OUT_PITCH) + lane % 4;
     UNROLL for (int i = 0; i < WARP_ROWS / 16; i++) {
+        const int m = FIRST_ROW + top + 16 * i + lane / 8, n = FIRST_COLUMN + left + lane % 8 * 4;
+        float4 initial[4];
+        UNROLL for (int j = 0; j < 4; j++) initial[j] = initial_quad(residual, m + 4 * j, n PASS);
         barrier(CLK_LOCAL_MEM_FENCE);
         UNROLL for (int j = 0; j < 4; j++) {
             pairs[4 * j] = (float2)(sums[i][4 * j], sums[i][4 * j + 1]);
             pairs[4 * j + 16 * OUT_PITCH] = (float2)(sums[i][4 * j + 2], sums[i][4 * j + 3]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLL for (int j = 0; j < 4; j++) {
-            const int row = 4 * j + lane / 8, m = FIRST_ROW + top + 16 * i + row;
-            store_quad(params, residual, dst, m, FIRST_COLUMN + left + lane % 8 * 4, out[row * OUT_PITCH + lane % 8] PASS);
-        }
+        UNROLL for (int j = 0; j < 4; j++)
+            store_quad(params, dst, m + 4 * j, n, initial[j] + out[(4 * j + lane / 8) * OUT_PITCH + lane % 8] PASS);
     }
 }

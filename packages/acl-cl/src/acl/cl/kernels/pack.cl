@@ -10,8 +10,7 @@ KERNEL pack(Source src, Target dst ARGS) {
         STORE4(F32, dst, SCALES_AT + n, (float4)(SCALE));
     }
     const int4 at = (int)row * N + min(n + (int4)(0, 1, 2, 3), N - 1);
-    const sum4 quad =
-        CENTRED((sum4)(LOAD1(SRC_T, src, at.x), LOAD1(SRC_T, src, at.y), LOAD1(SRC_T, src, at.z), LOAD1(SRC_T, src, at.w)));
+    const sum4 quad = CENTRED(LOAD_LANES(SRC_T, src, at));
     Target weights = dst + 4 * (size_t)WEIGHTS_AT;
 #if SUM_T == S32
     *TO(short4, weights, item) = convert_short4(quad);

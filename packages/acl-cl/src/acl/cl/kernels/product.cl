@@ -44,10 +44,15 @@ HELPER Place term_of(uint k ARGS) {
 #define OFFSET(patch, term) ((int)((uint)(patch).offset + (uint)(term).offset))
 #define WEIGHTS(k, n) LOAD4(WEIGHT_T, params + 4 * (size_t)WEIGHTS_AT, BATCH * WEIGHT_BATCH + (k) * NP + (n))
 
-HELPER void store_quad(Source params, Source residual, Target dst, int m, int n, sum4 sums ARGS) {
+HELPER sum4 initial_quad(Source residual, int m, int n ARGS) {
+    n = min(n, NP - 4);
+    return initial_sums(residual, BATCH * DST_BATCH + min(m, M - 1) * DST_PIXEL + n, N - n PASS);
+}
+
+HELPER void store_quad(Source params, Target dst, int m, int n, sum4 sums ARGS) {
     if (m >= M || n >= N) return;
     const int index = (int)get_group_id(1) * DST_SIZE + BATCH * DST_BATCH + m * DST_PIXEL + n;
-    store_result(params, residual, dst, index, BATCH * BIAS_BATCH + n, N - n, sums PASS);
+    store_result(params, dst, index, BATCH * BIAS_BATCH + n, N - n, sums PASS);
 }
 
 // An item holds TM x TN sums. The group is KS slices of ROWS x COLUMNS items, and each slice takes its share of K.
@@ -59,8 +64,9 @@ HELPER void store_quad(Source params, Source residual, Target dst, int m, int n,
 HELPER void store_slices(Source params, Source residual, Target dst, local const sum4 *tiles ARGS) {
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint at = get_local_id(0); at < BM * BN / 4; at += WG) {
-        sum4 sums = tiles[at];
-        UNROLL for (int slice = 1; slice < KS; slice++) sums += tiles[slice * (BM * BN / 4) + at];
-        store_quad(params, residual, dst, FIRST_ROW + at / (BN / 4), FIRST_COLUMN + at % (BN / 4) * 4, sums PASS);
+        const int m = FIRST_ROW + at / (BN / 4), n = FIRST_COLUMN + at % (BN / 4) * 4;
+        sum4 sums = initial_quad(residual, m, n PASS);
+        UNROLL for (int slice = 0; slice < KS; slice++) sums += tiles[slice * (BM * BN / 4) + at];
+        store_quad(params, dst, m, n, sums PASS);
     }
 }

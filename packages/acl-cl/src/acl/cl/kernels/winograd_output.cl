@@ -30,9 +30,10 @@ KERNEL winograd_output(Source src, Source params, Source residual, Target dst AR
     UNROLL for (int i = 0; i < TILE; i++) {
         float4 pixels[TILE];
         transform(rows + i * SIDE, pixels, 1);
-        UNROLL for (int j = 0; j < TILE; j++)
-            if (top + i < OH && left + j < OW)
-                store_result(params, residual, dst, ((image * OH + top + i) * OW + left + j) * N + n, n, N - n,
-                             pixels[j] PASS);
+        UNROLL for (int j = 0; j < TILE; j++) {
+            if (top + i >= OH || left + j >= OW) continue;
+            const int index = ((image * OH + top + i) * OW + left + j) * N + n;
+            store_result(params, dst, index, n, N - n, pixels[j] + initial_sums(residual, index, N - n PASS) PASS);
+        }
     }
 }

@@ -17,7 +17,7 @@ from ..program import Node, Program
 from ..types import TensorInfo
 from . import lowering, spaces
 from .cache import cache_path
-from .device import Device
+from .device import Device, GroupSizeError
 from .executable import GpuExecutable
 from .plan import Plan
 from .problem import Problem, problem_of
@@ -33,7 +33,7 @@ class GpuBackend(Backend):
 
     lowerings = lowering.LOWERINGS
     device: Device
-    tuned_candidates = 32  # how many of a problem's tilings the tuner tries
+    tuned_candidates = 20  # how many of a problem's tilings the tuner tries
 
     @property
     def description(self) -> str:
@@ -67,7 +67,13 @@ class GpuBackend(Backend):
     def compile(self, program: Program, options: CompileOptions) -> GpuExecutable:
         self.require_support(program)
         winners = read_winners(self.tuning_path)
-        return self._load(program, options, lambda problem: self._tiling(problem, winners))
+        while True:
+            try:
+                return self._load(program, options, lambda problem: self._tiling(problem, winners))
+            except GroupSizeError as error:
+                if not 0 < error.allowed < self.device.limits.group_size:
+                    raise
+                self.device.limits = replace(self.device.limits, group_size=error.allowed)
 
     def tune(
         self, program: Program, *, retune: bool = False, progress: Callable[[int, int, str], object] | None = None
@@ -81,11 +87,11 @@ class GpuBackend(Backend):
         layers = {
             unit.problem: unit
             for unit in lowering.units(program, options)
-            if unit.problem is not None and repr(unit.problem) not in known and self.validate(unit.nodes[-1])
+            if unit.problem is not None and repr(unit.problem) not in known and self.validate(unit.node)
         }
         for done, (problem, unit) in enumerate(layers.items()):
             if progress is not None:
-                progress(done, len(layers), unit.nodes[-1].name)
+                progress(done, len(layers), unit.node.name)
             trial = self.trial(unit)
             if trial.is_checkable:
                 results.append(trial.best(self.tilings(problem)[: self.tuned_candidates]))
@@ -130,7 +136,7 @@ class GpuBackend(Backend):
         with self.device.active():
             plan = Plan(self.device, options.weights)
             for unit in lowering.units(program, options):
-                kernel = unit.lower(plan, unit.problem and choose(unit.problem))
+                kernel = unit.lower(plan, None if unit.problem is None else choose(unit.problem))
                 steps.append(Step.of(unit.nodes, self.name, kernel))
                 ends.append(len(plan.launches))
             return GpuExecutable(program, plan, steps, ends)

@@ -30,6 +30,14 @@ class Limits:
     matrix_units: bool = False  # whether the kernel `gemm_mma` is there
 
 
+class GroupSizeError(DeviceError):
+    """A built kernel needs so many registers that its groups must be smaller than the device's largest."""
+
+    def __init__(self, kernel: str, allowed: int) -> None:
+        super().__init__(f"the device runs the kernel '{kernel}' in groups of at most {allowed} work-items")
+        self.allowed = allowed
+
+
 class Dispatch(Protocol):
     """A compiled launch with its arguments set."""
 

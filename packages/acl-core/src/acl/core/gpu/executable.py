@@ -25,7 +25,7 @@ from .storage import Storage, storage_on
 # waits in between, which is when Ctrl-C takes effect.
 _WORK_BETWEEN_WAITS = {True: 4e9, False: 2e8}
 _SPARE_OUTPUTS = 2
-_SECONDS_BETWEEN_LAUNCHES = 2e-6
+_SECONDS_BETWEEN_LAUNCHES = 3e-6
 
 
 class GpuExecutable(Executable):

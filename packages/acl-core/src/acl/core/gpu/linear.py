@@ -138,7 +138,7 @@ def _winograd(plan: Plan, problem: Problem, tiling: Tiling, operands: Operands) 
     product, (down, across) = problem.transformed(tiling.winograd), problem.tiles(tiling.winograd)
     patches, products = (plan.scratch(4 * product.batches * product.m * width) for width in (product.c, product.n))
     sizes = {**_sizes(problem), "DOWN": down, "ACROSS": across}
-    constants = {**_types(problem), "TILE": tiling.winograd}
+    constants: Numbers = {**_types(problem), "TILE": tiling.winograd}
     slots = operands.source, patches
     plan.add_flat("winograd_input", constants, sizes, slots, product.m * product.c, sizes if tiling.baked else ())
 
@@ -187,7 +187,8 @@ def _multiply(plan: Plan, problem: Problem, tiling: Tiling, operands: Operands) 
         **operands.arguments,
     }
     grid = -(-m // tiling.bm) * -(-n // tiling.bn), splits, batches
-    baked = arguments if tiling.baked else _WINDOW if plan.limits.is_gpu else ()
+    structural = [name for name in (*_WINDOW, "HAS_RESIDUAL") if name in arguments and plan.limits.is_gpu]
+    baked = list(arguments) if tiling.baked else structural
     if splits == 1:
         plan.add(tiling.kernel, {**constants, **operands.constants}, arguments, operands.slots, grid, baked)
         return
@@ -204,7 +205,7 @@ def _multiply(plan: Plan, problem: Problem, tiling: Tiling, operands: Operands) 
 def _types(problem: Problem) -> dict[str, int]:
     source = Element.of(problem.data_type.dtype)
     weight = source if problem.data_type in (DataType.F32, DataType.F16) else Element.S16
-    return {"SRC_T": source, "WEIGHT_T": weight, "V": vector_width(problem.n)}
+    return {"SRC_T": Element.F32 if problem.from_f32 else source, "WEIGHT_T": weight, "V": vector_width(problem.n)}
 
 
 def _sizes(problem: Problem) -> dict[str, int]:

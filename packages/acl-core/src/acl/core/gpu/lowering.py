@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import ops
 from ..backend import CompileOptions
@@ -45,16 +45,25 @@ _TO_NHWC = ops.Transpose((0, 2, 3, 1))
 
 @dataclass(frozen=True)
 class Unit:
-    """The nodes of one step: a node, or a convolution that reads its few channels from NCHW in place."""
+    """One step: a node, and those before and after it that its kernel does in passing, which saves their launches.
 
-    nodes: tuple[Node, ...]
+    A network's first convolution reads NCHW and F32 in place, and the last layer of an F16 network writes F32.
+    """
+
+    node: Node
     problem: Problem | None
+    before: tuple[Node, ...] = ()
+    after: tuple[Node, ...] = ()
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return *self.before, self.node, *self.after
 
     def lower(self, plan: Plan, tiling: Tiling | None) -> str:
         """Add the launches to `plan`, and return the name of the kernel."""
-        node, first = self.nodes[-1], len(plan.launches)
-        if len(self.nodes) > 1:
-            plan.alias(self.nodes[0].output, self.nodes[0].operands[0])
+        node, first = replace(self.node, outputs=self.nodes[-1].outputs), len(plan.launches)
+        for skipped in self.before:
+            plan.alias(skipped.output, skipped.operands[0])
         if node.output.info.size:
             LOWERINGS[type(node.op)](plan, node, *(() if tiling is None else (self.problem, tiling)))
         if len(plan.launches) == first:
@@ -63,24 +72,40 @@ class Unit:
 
 
 def units(program: Program, options: CompileOptions) -> list[Unit]:
-    readers, layout_changes = program.readers(), {}
-    for node in program.nodes if options.fuse else ():
-        if node.op == _TO_NHWC and node.output.shape[3] < 4 and node.output not in program.outputs:
-            reader, *others = readers.get(node.output, [node])
-            reads_it = isinstance(reader.op, ops.Conv2D) and reader.inputs[0] is node.output and not others
-            if reads_it and getattr(reader.op, "method", None) is not ops.ConvolutionMethod.WINOGRAD:
-                layout_changes[reader] = node
-    absorbed = set(layout_changes.values())
-    return [
-        Unit(
-            (layout_changes[node], node) if node in layout_changes else (node,),
-            problem_of(node, winograd=options.winograd, planar=node in layout_changes)
-            if node.output.info.size
-            else None,
-        )
-        for node in program.nodes
-        if node not in absorbed
-    ]
+    writers, outputs = program.writers(), set(program.outputs)
+    sole_readers = {
+        value: readers[0]
+        for value, readers in program.readers().items()
+        if options.fuse and len(readers) == 1 and value in writers and value not in outputs
+    }
+    absorbed: set[Node] = set()
+
+    def writer_for(node: Node) -> Node | None:
+        writer = writers[node.operands[0]] if node.operands[0] in sole_readers else None
+        return None if writer in absorbed else writer
+
+    def unit_of(node: Node) -> Unit:
+        op = node.op
+        problem = problem_of(node, winograd=options.winograd) if node.output.info.size else None
+        if problem is None or not isinstance(op, ops.Conv2D | ops.Dense):
+            return Unit(node, problem)
+        before: tuple[Node, ...] = ()
+        methods = tuple(method for method in problem.methods if method is not ops.ConvolutionMethod.WINOGRAD)
+        if isinstance(op, ops.Conv2D) and node.operands[0].shape[3] < 4 and methods:
+            if (writer := writer_for(node)) and writer.op == _TO_NHWC:
+                before, problem = (writer,), replace(problem, planar=True, methods=methods)
+            if (writer := writer_for((*before, node)[0])) and _converts(writer, DataType.F32, DataType.F16):
+                before, problem = (writer, *before), replace(problem, from_f32=True)
+        reader = sole_readers.get(node.output) if node.inputs[3] is None else None
+        after = (reader,) if reader and _converts(reader, DataType.F16, DataType.F32) else ()
+        absorbed.update(before, after)
+        return Unit(node, problem, before, after)
+
+    return [unit for unit in list(map(unit_of, program.nodes)) if unit.node not in absorbed]
+
+
+def _converts(node: Node, source: DataType, target: DataType) -> bool:
+    return node.op == ops.Convert(target) and node.operands[0].data_type is source
 
 
 def refusal(node: Node, limits: Limits) -> str | None:

@@ -63,7 +63,7 @@ def move(
         if axis.offsets is not None:
             tables.append((axis.offsets // width).astype(np.int32))
             table_at += axis.extent
-    low, high = (0, 0) if fill is None else np.full(8 // itemsize, fill).view(np.int32)
+    low, high = (0, 0) if fill is None else np.full(8 // itemsize, fill).view(np.int32).tolist()
     places = zip(("SRC_AT", "DST_AT", "RUN", "PITCH"), (start, offset, run, pitch))
     arguments = {"RANK": len(heads), "FILL_LOW": low, "FILL_HIGH": high, **{name: at // width for name, at in places}}
     slots = source, plan.table(np.array(words, np.int32), *tables), target

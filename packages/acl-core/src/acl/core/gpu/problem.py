@@ -29,6 +29,7 @@ class Problem:
     batches: int = 1
     separate: bool = False  # whether the batches are matrices one after the other, and not groups of channels
     planar: bool = False  # whether the input is NCHW
+    from_f32: bool = False  # whether the input of an F16 problem is still F32
     depthwise: bool = False
     general: bool = False  # whether a depthwise kernel for any size was asked for
     methods: tuple[ConvolutionMethod, ...] = (ConvolutionMethod.DIRECT, ConvolutionMethod.GEMM)
@@ -61,7 +62,7 @@ class Problem:
         )
 
 
-def problem_of(node: Node, *, winograd: bool = True, planar: bool = False) -> Problem | None:
+def problem_of(node: Node, *, winograd: bool = True) -> Problem | None:
     """None for a node that has no tiling to choose."""
     op, output = node.op, node.output.shape
     if not isinstance(op, ops.Weighted | ops.MatMul):
@@ -84,7 +85,6 @@ def problem_of(node: Node, *, winograd: bool = True, planar: bool = False) -> Pr
         stride=op.stride,
         dilation=op.dilation,
         before=(op.padding[0][0], op.padding[1][0]),
-        planar=planar,
     )
     if isinstance(op, ops.DepthwiseConv2D):
         return replace(problem, depthwise=True, general=not op.tuned, methods=())
@@ -94,7 +94,7 @@ def problem_of(node: Node, *, winograd: bool = True, planar: bool = False) -> Pr
         return _by_phases(problem)
     if op.method is not None:
         return replace(problem, methods=(op.method,))
-    if winograd and not planar and op.suits_winograd(source, weights):
+    if winograd and op.suits_winograd(source, weights):
         return replace(problem, methods=tuple(ConvolutionMethod))
     return problem
 

@@ -93,7 +93,6 @@ _GEMMS = [
         (16, 64, 4, 4, 64, 4),
         (16, 32, 4, 4, 64, 8),
         (16, 16, 4, 4, 64, 8),
-        (16, 16, 4, 4, 128, 16),
     )
 ]
 _DIRECTS = [
@@ -109,6 +108,8 @@ _DIRECTS = [
         (16, 32, 4, 4, 16, 4),
         (8, 32, 2, 4, 16, 8),
         (4, 32, 4, 4, 16, 16),
+        (4, 16, 4, 4, 16, 32),
+        (2, 16, 2, 4, 16, 32),
         (1, 32, 1, 4, 16, 16),
         (1, 16, 1, 4, 16, 32),
     )
@@ -157,10 +158,13 @@ def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
     tiles = [(1, 1)]
     if not problem.general and problem.dilation == (1, 1) and taps <= 49 and max(problem.stride) <= 3:
         tiles = [(2, 4), (2, 2), (1, 4), (1, 2), (1, 1)] if taps <= 9 else [(1, 4), (2, 2), (1, 2), (1, 1)]
-    # The largest tile that leaves the device enough items comes first. On a CPU, tiles take long to compile.
-    items = problem.m * problem.n // 4
-    wanted = limits.compute_units * 512 if limits.is_gpu else math.inf if taps != 9 else items // 2
-    for rows, columns in sorted(tiles, key=lambda tile: max(0, wanted and 1 - items / math.prod(tile) / wanted)):
+    # A tile pays where neighbours share inputs and enough items are left. On a CPU, a large one compiles slowly.
+    if limits.is_gpu:
+        area = problem.m * problem.n / (768 * 4 * limits.compute_units) if taps <= 9 else 4
+        area = min(area, 2) if max(problem.stride) > 1 else area
+    else:
+        area = 2 if problem.kernel == (3, 3) else 1
+    for rows, columns in sorted(tiles, key=lambda tile: math.prod(tile) > max(1, area)):
         yield Tiling("depthwise", tm=rows, tn=columns)
 
 
@@ -192,22 +196,23 @@ def _cpu_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
 
 
 def _gpu_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
-    """Roughly the cycles of one compute unit."""
+    """Roughly in cycles. The factors are fitted to the times of 11,000 tilings of classifiers' layers on an H100."""
+    units, terms, tile = limits.compute_units, tiling.chunk(problem.k), tiling.bm * tiling.bn
     groups = -(-problem.m // tiling.bm) * -(-problem.n // tiling.bn) * problem.batches * tiling.splits
-    rounds = -(-groups // limits.compute_units)
-    terms, tile = tiling.chunk(problem.k), tiling.bm * tiling.bn
-    loads = (tiling.tm + tiling.tn) / (tiling.tm * tiling.tn)
+    rounds = -(-groups // units)
+    loads, edges = 1 / tiling.tm + 1 / tiling.tn, tiling.bm + tiling.bn
     if tiling.kernel == "direct":
-        per_term, steps = tile * (1 + 8 * loads) / 128, terms / (4 * tiling.ks)
+        per_term, latency = tile * (0.15 + 3.1 * loads) / 128, 510 * terms / (4 * tiling.ks)
     else:
-        per_term = tile * (0.15 if tiling.kernel == "gemm_mma" else 1 + 2 * loads) / 128 + (tiling.bm + tiling.bn) / 8
+        arithmetic, staging = (0.16, 0.038) if tiling.kernel == "gemm_mma" else (1 + 1.1 * loads, 0.12)
+        per_term, latency = tile * arithmetic / 128 + edges * staging, 250 * terms / tiling.bk
         per_term *= 1 if limits.fast_local_memory else 4
-        steps = terms / tiling.bk
-    work = terms * per_term + tile * (1 + tiling.ks) / 16
-    cycles = max(rounds * work, steps * 500 + work)
+    stores = tile * (0.23 + 0.043 * tiling.ks * (tiling.ks > 1))
+    registers = tiling.group_size * (tiling.tm * tiling.tn + 32)  # they bound how many groups wait at once
+    cycles = rounds * (terms * per_term + stores + 160) + latency * max(1, rounds * registers / 34000)
     results = problem.m * problem.n * problem.batches
     if tiling.splits > 1:
-        cycles += 6000 + results * tiling.splits / limits.compute_units / 2
+        cycles += 7400 + 0.28 * results * tiling.splits / units
     if tiling.winograd:
-        cycles += 12000 + (results + problem.m * problem.c * problem.batches) / limits.compute_units / 2
+        cycles += 24000 + 0.21 * (results + problem.m * problem.c * problem.batches) / units
     return cycles

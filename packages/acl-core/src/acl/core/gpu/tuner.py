@@ -77,7 +77,7 @@ class Trial:
         expected = arrays[written[-1]]
         largest = float(np.abs(expected).max()) if info.data_type.is_float else 0
         self.is_checkable = math.isfinite(largest)
-        self._allowed = _TOLERANCES.get(info.data_type, 0) * largest
+        self._allowed = _TOLERANCES.get(unit.node.output.data_type, 0) * largest
         self._inputs = [self._tensor(value.info, arrays[value]) for value in inputs]
         self._expected = self._tensor(info, expected)
         self._result = self._tensor(info, expected)
@@ -91,7 +91,7 @@ class Trial:
         if self._device.limits.is_gpu:
             finalists = sorted(seconds, key=seconds.__getitem__)[:_FINALISTS]
             seconds |= self.times([replace(tiling, baked=True) for tiling in finalists if seconds[tiling] < math.inf])
-        winner, name = min(seconds, key=seconds.__getitem__), self._unit.nodes[-1].name
+        winner, name = min(seconds, key=seconds.__getitem__), self._unit.node.name
         if seconds[winner] == math.inf:
             raise DeviceError(f"no kernel gives the right result for {self._unit.problem} on {self._device.name}")
         rejected = sum(time == math.inf for time in seconds.values())
@@ -118,17 +118,18 @@ class Trial:
 
 def _sample(unit: Unit, inputs: Sequence[Value]) -> dict[Value, Array]:
     """Random inputs and the reference's results, for the first few of a batch; the rest repeat them."""
-    generator, last = np.random.default_rng(0), unit.nodes[-1]
-    is_batched = isinstance(last.op, ops.Weighted) and last.output.info.rank > 1
-    is_batched &= all(value is None or value.constant is None for value in (last.inputs[0], *last.inputs[3:]))
+    generator, layer = np.random.default_rng(0), unit.node
+    is_batched = isinstance(layer.op, ops.Weighted) and layer.output.info.rank > 1
+    is_batched &= all(value is None or value.constant is None for value in (layer.inputs[0], *layer.inputs[3:]))
     arrays = {}
     for value in inputs:
         shape = (min(value.shape[0], _DISTINCT_IMAGES), *value.shape[1:]) if is_batched else value.shape
         arrays[value] = _random(generator, value.info.with_shape(shape))
     for node in unit.nodes:
         arrays |= {value: value.read() for value in node.operands if value.constant is not None}
-        infos = [value and value.info.with_shape(arrays[value].shape) for value in node.inputs]
-        [arrays[node.output]] = evaluate(node.op, [value and arrays[value] for value in node.inputs], infos)
+        operands = [None if value is None else arrays[value] for value in node.inputs]
+        infos = [None if value is None else value.info.with_shape(arrays[value].shape) for value in node.inputs]
+        [arrays[node.output]] = evaluate(node.op, operands, infos)
     return arrays
 
 

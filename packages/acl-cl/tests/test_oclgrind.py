@@ -1,0 +1,49 @@
+"""Tiny cases under Oclgrind, which reports overruns, races and reads of undefined memory, but only in its log."""
+
+import shutil
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+SCRIPT = """
+from dataclasses import replace
+from acl.cl.backend import ClBackend
+from acl.core.testing import CASES, check
+
+backend = ClBackend("oclgrind")
+device = backend.device
+device.limits = replace(device.limits, is_gpu={is_gpu}, group_size=128, compute_units=1)
+# Without the rounding up, an overrun of a single element shows.
+device.allocate = lambda nbytes: device.new_buffer(max(1, nbytes))
+kernels, prepare = set(), device.prepare
+device.prepare = lambda launches: kernels.update(launch.kernel for launch in launches) or prepare(launches)
+for case in [case for case in CASES if {{"tiny", "sample"}} <= case.tags][{is_gpu}::2]:
+    check(backend, case)
+print(*kernels)
+"""
+OVERRUN = """
+import pyopencl as cl
+queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+program = cl.Program(queue.context, "kernel void overrun(global int *x) { x[1] = 0; }").build()
+program.overrun(queue, (1,), None, cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)).wait()
+"""
+
+
+@pytest.fixture
+def oclgrind(python, tmp_path):
+    assert shutil.which("oclgrind"), "install oclgrind"
+    log = tmp_path / "log"
+    launcher = "oclgrind", "--data-races", "--uninitialized", "--log", log
+    return lambda script: (python(script, launcher=launcher, timeout=1200, PYOPENCL_NO_CACHE="1"), log.read_text())
+
+
+@pytest.mark.parametrize("is_gpu", [False, True])
+def test_kernels_are_clean(oclgrind, is_gpu):
+    kernels, log = oclgrind(SCRIPT.format(is_gpu=is_gpu))
+    assert {"direct", "depthwise", "gather", "binary", "pool", "reduce"} <= set(kernels.split())
+    assert log[:3000] == ""
+
+
+def test_an_overrun_would_show(oclgrind):
+    assert "Invalid write" in oclgrind(OVERRUN)[1]
