@@ -107,7 +107,7 @@ def test_a_buffer_beyond_the_limit_is_refused(device):
 
 def test_a_dispatch_that_gl_ignores_is_an_error(device):
     ignored = dispatch(device, "increment", (device.allocate(4), device.allocate(4)))
-    ignored.parts = [(None, (1, 2**31 - 1, 1))]
+    ignored.parts = [(b"", (1, 2**31 - 1, 1))]
     with pytest.raises(DeviceError, match=r"running shaders \(GL error 0x0501\)"):
         device.submit([ignored])
     device.finish()

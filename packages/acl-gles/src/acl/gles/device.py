@@ -42,10 +42,13 @@ class Owned:
 class GlesDispatch:
     """`parts` holds the arguments and the group counts of each GL dispatch that the launch's grid needs."""
 
-    __slots__ = ("buffers", "names", "parts", "shader")
+    __slots__ = ("buffers", "names", "parts", "shader", "uniform")
 
-    def __init__(self, shader: Owned, parts: Sequence[tuple[Owned | None, Triple]]) -> None:
-        self.shader, self.parts = shader, parts
+    def __init__(self, shader: Owned, parts: Sequence[tuple[bytes, Triple]]) -> None:
+        # The compiler drops the arguments that the shader does not read from the end of the uniform, or all of it.
+        self.shader, self.uniform = shader, shader.gl.get(source.ARGUMENTS, None)
+        kept = 0 if self.uniform is None else 16 * self.uniform.array_length
+        self.parts = [(arguments[:kept], counts) for arguments, counts in parts]
         self.bind(())
 
     def bind(self, buffers: Sequence[Owned]) -> None:
@@ -136,10 +139,7 @@ class GlesDevice(Device):
     def _prepare(self, launch: Launch) -> GlesDispatch:
         grids = list(split_grid(launch.groups, self.group_limit))
         is_split = len(grids) > 1
-        parts = []
-        for first_group, counts in grids:
-            arguments = source.pack_arguments(launch, first_group if is_split else None)
-            parts.append((self._own(self.context.gl.buffer(arguments)) if arguments else None, counts))
+        parts = [(source.pack_arguments(launch, first if is_split else None), counts) for first, counts in grids]
         return GlesDispatch(self._shader(launch, is_split), parts)
 
     def _shader(self, launch: Launch, is_split: bool) -> Owned:
@@ -174,8 +174,8 @@ class GlesDevice(Device):
                     bound[binding] = buffer
                     buffer.gl.bind_to_storage_buffer(binding)
             for arguments, counts in dispatch.parts:
-                if arguments is not None:
-                    arguments.gl.bind_to_uniform_block(0)
+                if arguments:
+                    dispatch.uniform.write(arguments)
                 dispatch.shader.gl.run(*counts)
             if position == next_flush:
                 self.context.flush()

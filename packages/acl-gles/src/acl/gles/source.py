@@ -14,6 +14,7 @@ from acl.core.gpu import Launch
 from .schedule import Triple
 from .unroll import unroll
 
+ARGUMENTS = "arguments"
 _VERSION = "#version 310 es\n"
 _DESKTOP_VERSION = "#version 430 core\n"
 _INCLUDE = re.compile(r'^#include "(\w+\.glsl)"$', re.MULTILINE)
@@ -27,23 +28,20 @@ def read(name: str) -> str:
 
 
 def specialise(launch: Launch, *, is_split: bool = False, is_es: bool = True) -> str:
-    """The source with its constants as macros and its arguments as a uniform block, which `pack_arguments` fills."""
-    members = [f"{'float' if _is_float(value) else 'int'} {name};" for name, value in launch.arguments.items()]
-    if is_split:
-        members.insert(0, "ivec4 FIRST_GROUP;")
-    lines = [
-        "precision highp float;",
-        "precision highp int;",
-        *(f"#define {name} {_literal(value)}" for name, value in launch.constants.items()),
-        f"#define GROUP (ivec3(gl_WorkGroupID){' + FIRST_GROUP.xyz' if is_split else ''})",
-        f"layout(std140, binding = 0) uniform Arguments {{ {' '.join(members)} }};" if members else "",
-    ]
+    """The source with its constants as macros, and its arguments as words of the uniform that `pack_arguments` fills."""
+    lines = ["precision highp float;", "precision highp int;"]
+    lines += [f"#define {name} {_literal(value)}" for name, value in launch.constants.items()]
+    lines.append(f"#define GROUP (ivec3(gl_WorkGroupID){f' + {ARGUMENTS}[0].xyz' * is_split})")
+    for position, (name, value) in enumerate(launch.arguments.items(), 4 * is_split):
+        word = f"{ARGUMENTS}[{position // 4}].{'xyzw'[position % 4]}"
+        lines.append(f"#define {name} {f'intBitsToFloat({word})' if _is_float(value) else word}")
+    if quads := is_split + -(-len(launch.arguments) // 4):
+        lines.append(f"uniform ivec4 {ARGUMENTS}[{quads}];")
     body = read(f"{launch.kernel}.comp").removeprefix(_VERSION)
     return (_VERSION if is_es else _DESKTOP_VERSION) + unroll("\n".join([*lines, body]))
 
 
 def pack_arguments(launch: Launch, first_group: Triple | None = None) -> bytes:
-    """The uniform block's contents; empty if there is no block."""
     words = [] if first_group is None else [*first_group, 0]
     words += [_bits(value) for value in launch.arguments.values()]
     words += [0] * (-len(words) % 4)

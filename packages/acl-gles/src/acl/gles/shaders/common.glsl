@@ -1,6 +1,6 @@
 // What every shader starts with: the group's shape, the element types, and loads.
 //
-// An upper-case name is a macro or a member of the uniform block, as the host chose. GROUP is the work group's
+// An upper-case name is a constant or a word of a uniform, as the host chose. GROUP is the work group's
 // position in the whole grid. All arithmetic is on four lanes; where V is 1, only the first is stored.
 // The host writes out the loops that are marked with UNROLL.
 

@@ -26,8 +26,8 @@ void main() {
     int n = (ITEM - tile * (NP / 4)) * 4, ox = (tile - line * across) * TW, oy = (line - image * down) * TH;
     int top = oy * SH - PT, left = ox * SW - PL;
 
-    sum4 sums[TH * TW];
-    UNROLL for (int i = 0; i < TH * TW; i++) sums[i] = sum4(0);
+    sum4 sums[TH * TW], bias = bias_at(n);
+    UNROLL for (int i = 0; i < TH * TW; i++) sums[i] = bias;
 #if TH * TW > 1
     sum4 weights[KH * KW];
     UNROLL for (int tap = 0; tap < KH * KW; tap++) weights[tap] = four_weights(tap * NP + n);

@@ -25,10 +25,14 @@ void main() {
         for (int c = max(0, begin - k) + SLICE * VC; c < last; c += KS * VC) {
             ivec3 term = tap + ivec3(0, 0, VC == 4 ? c : c * SRC_CHANNEL);
             sum4 x[TM];
-            UNROLL for (int i = 0; i < TM; i++) x[i] = input_at(patches[i] + term, true);
+            UNROLL for (int i = 0; i < TM; i++) {
+                ivec3 place = patches[i] + term;
+                bool inside = is_inside(place);
+                x[i] = only_if(inside, CENTRED(load(inside ? place.z : 0)));
+            }
             UNROLL for (int t = 0; t < VC; t++) {
                 UNROLL for (int j = 0; j < QUADS; j++) {
-                    sum4 weights = weights_at(k + c + t, min(n + j * COLUMNS * 4, NP - 4));
+                    sum4 weights = four_weights(weight_index(k + c + t, n + j * COLUMNS * 4));
                     UNROLL for (int i = 0; i < TM; i++) sums[i * QUADS + j] += x[i][t] * weights;
                 }
             }

@@ -18,37 +18,56 @@
 #define B_TERM(i) (over(ID, B_ACROSS) + (i) * B_DOWN)
 #define B_QUAD modulo(ID, B_ACROSS)
 #define STAGE_QUADS (A_QUADS + BK * B_ACROSS)
+#define WHOLE_STEPS (modulo(K, BK) == 0)
 
 shared sum4 tile[STAGES * STAGE_QUADS > SLICE_QUADS ? STAGES * STAGE_QUADS : SLICE_QUADS];
 #include "slices.glsl"
 
 ivec3 patches[A_FETCHES];
-sum4 next_a[A_FETCHES], next_b[B_FETCHES];
+
+// What `fetch` loads is left untouched until `stash`, since the first use of a load waits for it.
+#if VC == 4
+SrcQuad next_a[A_FETCHES];
+#else
+sum4 next_a[A_FETCHES];
+#endif
+bool present[A_FETCHES * 4 / VC];
+WeightQuad next_b[B_FETCHES];
 
 void fetch(int first, int end) {
     int k = first + 4 * A_QUAD;
-    bool whole_steps = modulo(K, BK) == 0 && modulo(K_CHUNK, BK) == 0;
-    UNROLL for (int lane = 0; lane < 4; lane += VC) {
+    UNROLL for (int lane = 0; lane < 4 / VC; lane++) {
         ivec3 term = term_of(k + lane);
         UNROLL for (int i = 0; i < A_FETCHES; i++) {
-            sum4 x = input_at(patches[i] + term, whole_steps || k + lane < end);
-            next_a[i] = VC == 4 ? x : sum4(next_a[i].yzw, x.x);
+            ivec3 place = patches[i] + term;
+            bool wanted = all(bvec2(WHOLE_STEPS || k + lane < end, is_inside(place)));
+            present[i * 4 / VC + lane] = wanted;
+#if VC == 4
+            next_a[i] = src[wanted ? place.z >> 2 : 0];
+#else
+            next_a[i][lane] = load(wanted ? place.z : 0).x;
+#endif
         }
     }
-    int n = min(FIRST_COLUMN + 4 * B_QUAD, NP - 4);
     UNROLL for (int i = 0; i < B_FETCHES; i++) {
-        int term = first + B_TERM(i);
-        if (whole_steps && BK % B_DOWN == 0) next_b[i] = weights_at(term, n);
-        else next_b[i] = only_if(term < end, weights_at(min(term, end - 1), n));
+        int term = WHOLE_STEPS && BK % B_DOWN == 0 ? first + B_TERM(i) : min(first + B_TERM(i), end - 1);
+        next_b[i] = packed_weights(weight_index(term, FIRST_COLUMN + 4 * B_QUAD));
     }
 }
 
-void stash(int stage) {
+void stash(int stage, int terms_left) {
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
-        if (BM % A_DOWN == 0 || A_ROW(i) < BM) tile[stage + A_QUAD * A_PITCH + A_ROW(i)] = next_a[i];
+#if VC == 4
+        sum4 x = only_if(present[i], CENTRED(decode(SRC_T, next_a[i])));
+#else
+        sum4 x;
+        UNROLL for (int lane = 0; lane < 4; lane++) x[lane] = only_if(present[i * 4 + lane], CENTRED(next_a[i]))[lane];
+#endif
+        if (BM % A_DOWN == 0 || A_ROW(i) < BM) tile[stage + A_QUAD * A_PITCH + A_ROW(i)] = x;
     }
     UNROLL for (int i = 0; i < B_FETCHES; i++) {
-        if (BK % B_DOWN == 0 || B_TERM(i) < BK) tile[stage + A_QUADS + B_TERM(i) * B_ACROSS + B_QUAD] = next_b[i];
+        sum4 weights = only_if(WHOLE_STEPS || B_TERM(i) < terms_left, decode(WEIGHT_T, next_b[i]));
+        if (BK % B_DOWN == 0 || B_TERM(i) < BK) tile[stage + A_QUADS + B_TERM(i) * B_ACROSS + B_QUAD] = weights;
     }
 }
 
@@ -66,15 +85,12 @@ void accumulate(int a, int b) {
 
 void main() {
     int end = FIRST_TERM + min(K_CHUNK, K - FIRST_TERM);
-    UNROLL for (int i = 0; i < A_FETCHES; i++) {
-        patches[i] = patch_of(FIRST_ROW + A_ROW(i));
-        next_a[i] = sum4(0);
-    }
+    UNROLL for (int i = 0; i < A_FETCHES; i++) patches[i] = patch_of(FIRST_ROW + A_ROW(i));
     fetch(FIRST_TERM, end);
     start_sums();
     int stage = 0;
     for (int k = FIRST_TERM; k < end; k += BK) {
-        stash(stage);
+        stash(stage, end - k);
         SYNCHRONISE();
         if (k + BK < end) fetch(k + BK, end);
         int a = stage + SLICE * A_PITCH + ROW, b = stage + A_QUADS + SLICE * BN + COLUMN;

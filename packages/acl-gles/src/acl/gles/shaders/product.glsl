@@ -43,17 +43,13 @@ ivec3 term_of(int k) {
 #endif
 }
 
-// The centred input at `place`; zero in the padding, or where it is not `wanted`.
-sum4 input_at(ivec3 place, bool wanted) {
-#if !POINTWISE
-    wanted = all(bvec3(wanted, within(place.x, W), within(place.y, H)));
-#endif
-    return only_if(wanted, CENTRED(load(wanted ? place.z : 0)));
-}
+// Whether a patch's start plus a term lies in the input, and not in its padding.
+bool is_inside(ivec3 place) { return POINTWISE != 0 || all(bvec2(within(place.x, W), within(place.y, H))); }
 
-sum4 weights_at(int k, int n) { return four_weights(BATCH * WEIGHT_BATCH + k * NP + n); }
-
+int weight_index(int k, int n) { return BATCH * WEIGHT_BATCH + k * NP + min(n, NP - 4); }
 int output_index(int m, int n) { return BATCH * DST_BATCH + m * DST_PIXEL + n; }
+
+sum4 bias_quad(int n) { return bias_at(BATCH * BIAS_BATCH + min(n, NP - 4)); }
 
 sum4 residual_quad(int m, int column) {
     int n = min(column, NP - 4);

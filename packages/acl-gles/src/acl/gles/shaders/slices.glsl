@@ -3,10 +3,16 @@
 sum4 sums[TM * QUADS];
 
 void start_sums() {
-    UNROLL for (int i = 0; i < TM; i++) {
-        UNROLL for (int j = 0; j < QUADS; j++) {
-            int row = i * ROWS + ROW, quad = j * COLUMNS + COLUMN;
-            sums[i * QUADS + j] = KS > 1 ? sum4(0) : residual_quad(FIRST_ROW + row, FIRST_COLUMN + quad * 4);
+    int m = FIRST_ROW + ROW, n = FIRST_COLUMN + COLUMN * 4;
+    UNROLL for (int j = 0; j < QUADS; j++) {
+        sum4 bias = only_if(SLICE == 0, bias_quad(n + j * COLUMNS * 4));
+        UNROLL for (int i = 0; i < TM; i++) sums[i * QUADS + j] = bias;
+    }
+    if (ADDS_RESIDUAL && SLICE == 0) {
+        UNROLL for (int i = 0; i < TM; i++) {
+            UNROLL for (int j = 0; j < QUADS; j++) {
+                sums[i * QUADS + j] += residual_quad(m + i * ROWS, n + j * COLUMNS * 4);
+            }
         }
     }
 }
@@ -26,10 +32,9 @@ void store_sums() {
 #if KS > 1
     SYNCHRONISE();
     for (int at = ID; at < BM * BN / 4; at += WG) {
-        int m = FIRST_ROW + over(at, BN / 4), n = FIRST_COLUMN + modulo(at, BN / 4) * 4;
-        sum4 total = residual_quad(m, n);
-        UNROLL for (int slice = 0; slice < KS; slice++) total += tile[slice * (BM * BN / 4) + at];
-        store_quad(m, n, total);
+        sum4 total = tile[at];
+        UNROLL for (int slice = 1; slice < KS; slice++) total += tile[slice * (BM * BN / 4) + at];
+        store_quad(FIRST_ROW + over(at, BN / 4), FIRST_COLUMN + modulo(at, BN / 4) * 4, total);
     }
 #endif
 }

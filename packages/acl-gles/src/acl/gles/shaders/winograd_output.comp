@@ -22,7 +22,7 @@ void main() {
     if (!within(ITEM, ITEMS)) return;
     int tile = over(ITEM, NP / 4), band = over(tile, ACROSS), image = over(band, DOWN);
     int n = (ITEM - tile * (NP / 4)) * 4, left = (tile - band * ACROSS) * TILE, top = (band - image * DOWN) * TILE;
-    vec4 rows[TILE * SIDE], line[SIDE];
+    vec4 rows[TILE * SIDE], line[SIDE], bias = bias_at(n);
     UNROLL for (int j = 0; j < SIDE; j++) {
         UNROLL for (int i = 0; i < SIDE; i++) line[i] = src[(i * SIDE + j) * ITEMS + ITEM];
         vec4 column[TILE] = transform(line);
@@ -33,7 +33,9 @@ void main() {
         vec4 pixels[TILE] = transform(line);
         UNROLL for (int j = 0; j < TILE; j++) {
             int index = ((image * OH + top + i) * OW + left + j) * N + n;
-            if (top + i < OH && left + j < OW) store_result(index, n, N - n, pixels[j] + residual_at(index, N - n));
+            if (top + i < OH && left + j < OW) {
+                store_result(index, n, N - n, pixels[j] + bias + residual_at(index, N - n));
+            }
         }
     }
 }
