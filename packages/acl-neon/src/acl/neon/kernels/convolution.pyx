@@ -46,6 +46,7 @@ cdef class GemmStage(Stage):
     cdef Filters filters
     cdef Epilogue epilogue
     cdef index block  # pixels that go through all the panels before the next ones
+    cdef public bint cold  # whether the target is too large to be in cache
     cdef index bytes_offset  # where in the scratch the input is narrowed for BYTE_QUADS
 
     cdef int setup_gemm(self, Filters filters, Epilogue epilogue, index block, index readable) except -1:
@@ -97,7 +98,7 @@ cdef class GemmStage(Stage):
         if self.filters.product == BYTE_QUADS:
             self.narrow(&g, job.scratch + self.bytes_offset)
             g.starts, g.indirect, g.stride, g.segments = &narrowed, False, 4 * self.filters.words(), 1
-        g.words = self.filters.words() // g.segments
+        g.words, g.cold = self.filters.words() // g.segments, self.cold
         if self.epilogue.residual is not None:
             g.residual_stride = self.epilogue.residual.pixel_stride
             residual = self.epilogue.residual.row(job.rings, job.image, y) + pixel * g.residual_stride

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from acl.neon.runtime.image cimport Memory
 from acl.neon.runtime.kernel cimport Kernel, Worker, ceil_div
-from acl.neon.ukernels.table cimport index
+from acl.neon.ukernels.table cimport Block, InstructionSet, Table, index
 
 cdef enum:
     MOST_AXES = 10
@@ -32,20 +32,21 @@ cdef inline void copy_items(const char* source, char* target, Extent rows, Exten
 cdef class Copy(Kernel):
     """`axes` are (size, source stride, target stride), at least two. A tile is `tile_shape` of the last two."""
 
+    cdef const Table* table
     cdef Memory source, target
     cdef index source_offset, target_offset, itemsize, rank
     cdef Extent axes[MOST_AXES]
     cdef index steps[MOST_AXES]
 
-    def __init__(self, Memory source not None, index source_offset, Memory target not None, index target_offset, axes,
-                 index itemsize, tile_shape):
+    def __init__(self, InstructionSet isa, Memory source not None, index source_offset, Memory target not None,
+                 index target_offset, axes, index itemsize, tile_shape):
         if not 2 <= len(axes) <= MOST_AXES or min(tile_shape) < 1:
             raise ValueError(f"a copy cannot have axes {axes} and tiles of {tile_shape}")
         shape, source_strides, target_strides = zip(*axes)
         source.require(source_offset, shape, source_strides, itemsize)
         target.require(target_offset, shape, target_strides, itemsize)
         self.source, self.source_offset, self.target, self.target_offset = source, source_offset, target, target_offset
-        self.itemsize, self.rank, self.tiles = itemsize, len(axes), 1
+        self.table, self.itemsize, self.rank, self.tiles = isa.table, itemsize, len(axes), 1
         for axis, step in enumerate([1] * (self.rank - 2) + list(tile_shape)):
             self.axes[axis] = Extent(shape[axis], source_strides[axis], target_strides[axis])
             self.steps[axis] = step
@@ -68,6 +69,8 @@ cdef class Copy(Kernel):
         if columns.source_stride == self.itemsize == columns.target_stride:
             for row in range(rows.size):
                 memcpy(target + row * rows.target_stride, source + row * rows.source_stride, columns.size * self.itemsize)
+        elif self.itemsize == 4 == columns.target_stride and columns.source_stride == 8 and columns.size >= self.table.lanes:
+            self.table.copy_every_other(source, rows.source_stride, Block(target, rows.target_stride, rows.size, columns.size))
         elif self.itemsize == 4:  # with a constant size, each memcpy is one move
             copy_items(source, target, rows, columns, 4)
         elif self.itemsize == 2:

@@ -63,5 +63,5 @@ cdef class MatMul(Kernel):
         g.starts, g.indirect, g.stride, g.offset = &start, False, self.left.row_stride, 0
         g.segments, g.words, g.weights, g.residual = 1, self.words, worker.scratch, NULL
         g.bias, g.scales, g.clamp = self.epilogue.bias_at(column), &self.epilogue.scales[column], self.epilogue.clamp
-        g.upcoming, g.upcoming_bytes = g.weights, 0
+        g.upcoming, g.upcoming_bytes, g.cold = g.weights, 0, False
         self.table.gemm[<int>(FLOATS if self.target.itemsize == 4 else SHORT_PAIRS)](&g)

@@ -85,7 +85,7 @@ cdef class Winograd(Kernel):
         cdef Gemm g
         g.starts, g.indirect, g.stride, g.offset = &start, False, self.whole_vectors(self.source.channels), 0
         g.segments, g.words, g.clamp = 1, self.source.channels, Clamp(-INFINITY, INFINITY)
-        g.bias, g.scales, g.residual = <const char*>&self.zeros[0], NULL, NULL
+        g.bias, g.scales, g.residual, g.cold = <const char*>&self.zeros[0], NULL, NULL, False
         g.upcoming = <const char*>&self.weights[4 * first_filter * self.points * g.words]
         g.out.stride, g.out.rows = 4 * self.chunk, tiles
         for point in range(self.points):

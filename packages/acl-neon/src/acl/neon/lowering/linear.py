@@ -51,6 +51,7 @@ def lower_convolution(context: Context, node: Node) -> Staged | Finished:
     stage = (Direct if direct else Indirect)(
         context.isa, source, target, window_of(op, kernel), filters, epilogue, block
     )
+    stage.cold = _is_cold(context, node)
     least_band = 1 if direct else -(-_least_pixels(node) // target.width)
     return Staged("direct" if direct else "indirect_gemm", stage, _gemm_cycles(context, node), least_band=least_band)
 
@@ -65,6 +66,7 @@ def lower_pointwise(context: Context, node: Node) -> Staged:
     filters, correction = _filters(context, node, 1, bytes_allowed=True)
     block = _pixel_block(node, target.height * target.width)
     stage = Pointwise(context.isa, source, target, filters, make_epilogue(node, residual, correction), block)
+    stage.cold = _is_cold(context, node)
     granule = 1 if context.rings else _TILE_ROW_MULTIPLE
     return Staged("gemm", stage, _gemm_cycles(context, node), granule, _least_pixels(node))
 
@@ -128,6 +130,10 @@ def _filters(context: Context, node: Node, segments: int, bytes_allowed: bool) -
 def _gemm_cycles(context: Context, node: Node) -> float:
     size = element_bytes(node.output.info)
     return node.multiply_adds * size / (8 * context.isa.lanes) + stored_bytes(node.operands[1].info) / 8
+
+
+def _is_cold(context: Context, node: Node) -> bool:
+    return node.output not in context.rings and stored_bytes(node.output.info) > l2_bytes() // 2
 
 
 def _least_pixels(node: Node) -> int:

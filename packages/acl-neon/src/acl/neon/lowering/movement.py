@@ -72,5 +72,5 @@ def _copy(context: Context, source: Location, target: Location) -> list[Kernel]:
     if not runs:
         tile = min(tile[0], _TRANSPOSED_ROWS), tile[1]
     return [
-        context.sized(Copy(source.memory, source.offset, target.memory, target.offset, axes, itemsize, tile), cycles)
+        context.sized(Copy(context.isa, source.memory, source.offset, target.memory, target.offset, axes, itemsize, tile), cycles)
     ]

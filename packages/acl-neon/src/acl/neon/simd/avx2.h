@@ -25,9 +25,14 @@ WRAPPER vi vi_narrow(vi a, vi b) { return (vi)_mm256_permute4x64_epi64((__m256i)
 WRAPPER vi vi_zip_low(vi a, vi b) { return (vi)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b); }
 WRAPPER vi vi_zip_high(vi a, vi b) { return (vi)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b); }
 
-/* As assembly, since the compiler would reorder the integer additions of an unrolled loop and run out of registers. */
+/* The two accumulating steps are assembly. A tile fills all 16 registers, and left to itself the compiler reorders
+   it, rotates the sums through registers and reloads the weights: 80% of the peak instead of 95%. */
+WRAPPER vf vf_add_product(vf sum, vf a, vf b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
 WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
     vi products;
-    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(b), "xm"(a));
+    __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(b), "xm"(a));
     return sum;
 }

@@ -44,12 +44,27 @@ WRAPPER void vi_store(void *p, vi x) { vf_store(p, (vf)x); }
 WRAPPER vi vi_splat(int32_t x) { return x - (vi){0}; }
 WRAPPER vi vi_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
 WRAPPER vi vi_mul(vi a, vi b) { return (vi)((vu)a * (vu)b); }
-WRAPPER vi vi_first_lanes(int count) {
+WRAPPER vi vi_lane_numbers(void) {
     static const int32_t index[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return vi_load(index) < count;
+    return vi_load(index);
+}
+WRAPPER vi vi_first_lanes(int count) { return vi_lane_numbers() < count; }
+
+WRAPPER vf vf_load_every_other(const void *p) {
+    vf a = vf_load(p), b = vf_load((const float *)p + LANES - 1);
+#ifdef __clang__
+    for (int i = 0; i < LANES; i++) a[i] = i < LANES / 2 ? a[2 * i] : b[2 * i - LANES + 1];
+    return a;
+#else
+    return __builtin_shuffle(a, b, 2 * vi_lane_numbers() - (vi_lane_numbers() >= LANES / 2));
+#endif
 }
 
+/* Hides a loop counter's value. The compiler then neither prepares trip counts nor keeps a pointer for each row. */
+WRAPPER intptr_t opaque(intptr_t x) { __asm__("" : "+r"(x)); return x; }
+
 WRAPPER void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
+WRAPPER void prefetch_near(const void *p) { __builtin_prefetch(p, 0, 3); }
 
 /* A copy of under 64 bytes that never becomes a call, which would spill every vector register around it. */
 WRAPPER void copy_short(void *to, const void *from, int bytes) {
@@ -73,13 +88,25 @@ WRAPPER void vf_store_part(void *p, vf x, int count) { copy_short(p, &x, 4 * cou
 #include "generic.h"
 #endif
 
+/* Keeps a loaded vector in a register: on x86 the compiler would rather load it again for each use. */
+#if defined(ACL_AVX2) || (defined(ACL_AVX512) && !defined(ACL_SIMDE))
+WRAPPER vf vf_held(vf x) { __asm__ volatile("" : "+v"(x)); return x; }
+#else
+WRAPPER vf vf_held(vf x) { return x; }
+#endif
+WRAPPER vi vi_held(vi x) { return (vi)vf_held((vf)x); }
+
+#ifndef ACL_AVX2
+#define vf_add_product(sum, a, b) vf_fma(a, b, sum)
+#endif
+
 #ifndef ACL_NEON
 /* Without a multiply by lane, each word is broadcast straight from memory. */
 typedef const char *words;
 WRAPPER words words_load(const char *p) { return p; }
 WRAPPER words words_load_one(const char *p) { return p; }
 WRAPPER vi words_splat(words a, int index) { int32_t x; memcpy(&x, a + 4 * index, 4); return vi_splat(x); }
-WRAPPER vf vf_fma_word(vf sum, vf b, words a, int index) { return vf_fma(b, vf_splat(((const float *)a)[index]), sum); }
+WRAPPER vf vf_fma_word(vf sum, vf b, words a, int index) { return vf_add_product(sum, b, vf_splat(((const float *)a)[index])); }
 WRAPPER vi vi_dot2_word(vi sum, vi b, words a, int index) { return vi_dot2(sum, b, words_splat(a, index)); }
 WRAPPER vf vf_max_nan(vf a, vf b) { return (vf)((vi)vf_max(a, b) | (a != a)); }
 WRAPPER vf vf_min_nan(vf a, vf b) { return (vf)((vi)vf_min(a, b) | (a != a)); }

@@ -23,13 +23,20 @@ cdef inline vf full_exp(vf x) noexcept nogil:
     return vf_mul(root, root)
 
 
-cdef inline vf over_one_plus_exp(vf numerator, vf x) noexcept nogil:
-    return vf_div(numerator, vf_add(bounded_exp(x), vf_splat(1)))
+cdef inline vf over_one_plus_exp(vf numerator, vf x, vf factor) noexcept nogil:
+    """numerator / (1 + exp(x * factor)). The exponential is a Pade quotient, which shares the one division."""
+    cdef vf shifter = vf_splat(12582912 + 127)
+    cdef vf power = clamped(vf_mul(x, vf_mul(factor, vf_splat(1.44269504))), Clamp(-120, 126))
+    cdef vf biased = vf_add(power, shifter), rest = vf_sub(power, vf_sub(biased, shifter)), square = vf_mul(rest, rest)
+    cdef vf even = vf_fma(square, vf_splat(1 / 64.0), vf_splat(20.8136898 / 64))
+    cdef vf odd = vf_mul(rest, vf_fma(square, vf_splat(0.0577622650 / 64), vf_splat(7.21347520 / 64)))
+    cdef vf below = vf_sub(even, odd)
+    return vf_div(vf_mul(numerator, below), vf_fma(vf_add(even, odd), vf_power_of_two(biased), below))
 
 
 cdef inline vf hyperbolic_tangent(vf x) noexcept nogil:
     cdef vf size = vf_abs(x), square = vf_mul(x, x)
-    cdef vf far = vf_sub(vf_splat(1), over_one_plus_exp(vf_splat(2), vf_add(size, size)))
+    cdef vf far = vf_sub(vf_splat(1), over_one_plus_exp(vf_splat(2), size, vf_splat(2)))
     cdef vf near = vf_fma(vf_fma(square, vf_splat(-17.0 / 315), vf_splat(2.0 / 15)), square, vf_splat(-1.0 / 3))
     near = vf_fma(vf_mul(near, square), size, size)
     return vf_with_sign(vf_select(vf_greater(size, vf_splat(0.2)), far, near), x)
@@ -56,15 +63,16 @@ cdef inline vf apply(Function function, vf x, vf a, vf b) noexcept nogil:
     if function == HARD_SWISH:
         return vf_mul(x, clamped(vf_fma(x, vf_splat(1.0 / 6), vf_splat(0.5)), Clamp(0, 1)))
     if function == LOGISTIC:
-        return over_one_plus_exp(vf_splat(1), vf_sub(vf_splat(0), x))
+        return over_one_plus_exp(vf_splat(1), x, vf_splat(-1))
     if function == SWISH:
-        return over_one_plus_exp(x, vf_mul(x, vf_sub(vf_splat(0), a)))
+        return over_one_plus_exp(x, x, vf_sub(vf_splat(0), a))
     if function == TANH:
         return vf_mul(a, hyperbolic_tangent(vf_mul(b, x)))
     if function == GELU:
         return gelu(x)
     if function == GELU_TANH:
-        return over_one_plus_exp(x, vf_mul(x, vf_fma(vf_mul(x, x), vf_splat(-0.0713548163), vf_splat(-1.59576912))))
+        return over_one_plus_exp(x, vf_mul(x, vf_fma(vf_mul(x, x), vf_splat(0.044715), vf_splat(1))),
+                                 vf_splat(-1.59576912))
     if function == EXP:
         return full_exp(x)
     if function == ABS:
@@ -94,10 +102,13 @@ cdef inline void activate_block(Function function, const Activation* activation,
     cdef index _, column
     for _ in range(out.rows):
         column = 0
-        while column < out.columns:
-            put(out.data + 4 * column, apply(function, fetch(source + 4 * column, out.columns - column), a, b),
-                out.columns - column)
+        while column + LANES <= out.columns:
+            vf_store(out.data + 4 * column, apply(function, vf_held(vf_load(source + 4 * column)), a, b))
             column += LANES
+        if column < out.columns:
+            vf_store_part(out.data + 4 * column,
+                          apply(function, vf_load_part(source + 4 * column, out.columns - column), a, b),
+                          out.columns - column)
         source += stride
         out.data += out.stride
 

@@ -46,8 +46,8 @@ cdef inline void depthwise_centred_run(const Depthwise* d, index pixel, index ta
             high_weights = vi_load(weights + VECTOR_BYTES)
             weights += 2 * VECTOR_BYTES
             for p in range(pixels):
-                first = vi_load(d.taps[2 * pair] + (offset + p * d.step))
-                second = vi_load(d.taps[2 * pair + 1] + (offset + p * d.step))
+                first = vi_held(vi_load(d.taps[2 * pair] + (offset + p * d.step)))
+                second = vi_held(vi_load(d.taps[2 * pair + 1] + (offset + p * d.step)))
                 low[p] = vi_dot2(low[p], low_weights, vi_zip_low(first, second))
                 high[p] = vi_dot2(high[p], high_weights, vi_zip_high(first, second))
         for p in range(pixels):
@@ -104,11 +104,11 @@ cdef inline void slide(const SlidingDepthwise* d, index pixel, int pixels, int k
             for column in range(columns):
                 # Only the outer half kernels can lie in the padding.
                 if (column >= kernel // 2 or column >= lowest) and (column < columns - kernel // 2 or column < end):
-                    x = vf_load(source)
+                    x = vf_held(vf_load(source))
                     for p in range(pixels):
                         tap = column - p * stride
                         if 0 <= tap < kernel:
-                            sums[p] = vf_fma(x, weights[tap], sums[p])
+                            sums[p] = vf_add_product(sums[p], x, weights[tap])
                 source += d.pixel_stride
         out = d.out.data + pixel * d.out.stride + 4 * channel
         for p in range(pixels):

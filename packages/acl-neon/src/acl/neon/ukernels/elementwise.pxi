@@ -167,3 +167,15 @@ cdef void interleave(const char* planes, index plane_stride, Block out) noexcept
         interleave_planes(planes, plane_stride, <float*>out.data, out.rows, 3)
     else:
         interleave_planes(planes, plane_stride, <float*>out.data, out.rows, out.columns)
+
+
+cdef void copy_every_other(const char* source, index stride, Block out) noexcept nogil:
+    cdef index _, column
+    for _ in range(out.rows):
+        column = 0
+        while column < out.columns:
+            column = min(column, out.columns - LANES)  # the last vector overlaps the one before
+            vf_store(out.data + 4 * column, vf_load_every_other(source + 8 * column))
+            column += LANES
+        source += stride
+        out.data += out.stride

@@ -1,5 +1,7 @@
 # The register tile behind every convolution, dense layer and matrix product.
 
+from libc.math cimport INFINITY
+
 cdef enum:
     MOST_ROWS = 8
     MOST_VECTORS = 4
@@ -40,9 +42,18 @@ cdef inline void store_floats(const Gemm* g, Sums* sums, index row, int rows, in
                 sums.real[i][j] = vf_add(sums.real[i][j],
                                          fetch(residual + j * VECTOR_BYTES, last if j == vectors - 1 else LANES))
             residual += g.residual_stride
+    # Minimum and maximum compete with the next tile's multiply-adds, so a bound that is not there is skipped.
+    if clamp.lowest > -INFINITY:
+        for i in range(rows):
+            for j in range(vectors):
+                sums.real[i][j] = vf_max(vf_splat(clamp.lowest), sums.real[i][j])
+    if clamp.highest < INFINITY:
+        for i in range(rows):
+            for j in range(vectors):
+                sums.real[i][j] = vf_min(vf_splat(clamp.highest), sums.real[i][j])
     for i in range(rows):
         for j in range(vectors):
-            put(out + j * VECTOR_BYTES, clamped(sums.real[i][j], clamp), last if j == vectors - 1 else LANES)
+            put(out + j * VECTOR_BYTES, sums.real[i][j], last if j == vectors - 1 else LANES)
         out += stride
 
 
@@ -64,44 +75,59 @@ cdef inline void store_centred(const Gemm* g, Sums* sums, index row, int rows, i
         out += stride
 
 
+cdef inline void prefetch_row(const char* start, int vectors) noexcept nogil:
+    cdef int line
+    for line in range((vectors * VECTOR_BYTES + 63) // 64):
+        prefetch_near(start + 64 * line + 32)
+
+
 cdef inline const char* gemm_tile(const Gemm* g, index row, const char* upcoming, index prefetch_step,
                                   int rows, int vectors, Product product) noexcept nogil:
     cdef Sums sums
     cdef const char* starts[MOST_ROWS]
     cdef words left[MOST_ROWS]
     cdef const char* weights = g.weights
-    cdef index segment, k, length = 4 * g.words
+    cdef const char** table = g.starts
+    cdef index segment, k, end
     cdef index last = g.out.columns - (vectors - 1) * LANES
     cdef int i, j, word
     for i in range(rows):
         for j in range(vectors):
             sums.real[i][j] = vf_load(g.bias + j * VECTOR_BYTES)
             sums.whole[i][j] = vi_load(g.bias + j * VECTOR_BYTES)
+    if g.cold:
+        for i in range(rows):
+            prefetch_row(g.out.data + (row + rows + i) * g.out.stride, vectors)
+            if g.residual != NULL:
+                prefetch_row(g.residual + (row + rows + i) * g.residual_stride, vectors)
+    starts[0] = table[0] + row * g.stride
+    for i in range(1, rows):
+        starts[i] = <const char*>opaque(<index>(starts[i - 1] + g.stride))
     for segment in range(g.segments):
+        k = g.offset
         if g.indirect:
             for i in range(rows):
-                starts[i] = g.starts[(row + i) * g.segments + segment] + g.offset
+                starts[i] = table[(row + i) * g.segments + segment]
         else:
-            starts[0] = g.starts[segment] + row * g.stride + g.offset
-            for i in range(1, rows):
-                starts[i] = starts[i - 1] + g.stride
-        k = 0
-        while k + 16 <= length:
+            k += table[segment] - table[0]
+        end = k + 4 * (g.words & ~3)
+        while k != end:
             prefetch(upcoming)
             prefetch(upcoming + prefetch_step)
-            upcoming += 2 * prefetch_step
+            upcoming = <const char*>opaque(<index>(upcoming + 2 * prefetch_step))
             for i in range(rows):
                 left[i] = words_load(starts[i] + k)
             for word in range(4):
                 add_word(&sums, left, word, weights + word * vectors * VECTOR_BYTES, rows, vectors, product)
-            weights += 4 * vectors * VECTOR_BYTES
-            k += 16
-        while k < length:
+            weights = <const char*>opaque(<index>(weights + 4 * vectors * VECTOR_BYTES))
+            k = opaque(k + 16)
+        end += 4 * (g.words & 3)
+        while k != end:
             for i in range(rows):
                 left[i] = words_load_one(starts[i] + k)
             add_word(&sums, left, 0, weights, rows, vectors, product)
-            weights += vectors * VECTOR_BYTES
-            k += 4
+            weights = <const char*>opaque(<index>(weights + vectors * VECTOR_BYTES))
+            k = opaque(k + 4)
     if product == FLOATS:
         if last == LANES:
             store_floats(g, &sums, row, rows, vectors, LANES)
@@ -170,14 +196,14 @@ cdef void gemm_byte_quads(const Gemm* g) noexcept nogil:
 cdef double spin_fma(index rounds) noexcept nogil:
     """Independent multiply-adds on registers alone: the peak that the tile is measured against."""
     cdef vf sums[24]
-    cdef vf factor = vf_splat(<float>1 / rounds), total = factor
+    cdef vf factor = vf_splat(<float>1 / rounds), other = vf_splat(rounds % 7 + 1), total = factor
     cdef int i, chains = TILE_VECTORS * TILE_ROWS(TILE_VECTORS)
     cdef index _
     for i in range(chains):
         sums[i] = vf_splat(i)
     for _ in range(rounds):
         for i in range(chains):
-            sums[i] = vf_fma(sums[i], factor, factor)
+            sums[i] = vf_add_product(sums[i], factor, other)
     for i in range(chains):
         total = vf_add(total, sums[i])
     return 2.0 * rounds * chains * LANES if vf_lane(total, 0) > 0 else 0

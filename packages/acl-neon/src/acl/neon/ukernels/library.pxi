@@ -33,6 +33,7 @@ table.binary = binary
 table.activate = activate
 table.convert = convert
 table.interleave = interleave
+table.copy_every_other = copy_every_other
 table.blend = blend
 table.blend_centred = blend_centred
 table.blend_and_round = blend_and_round

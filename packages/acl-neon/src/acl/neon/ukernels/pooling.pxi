@@ -1,7 +1,5 @@
 # Pooling, reductions along an outer axis, and the weighted sums of resizing.
 
-from libc.math cimport INFINITY
-
 cdef enum:
     SUM_BLOCK = 128  # terms that are added up apart, which keeps a long float sum accurate
 
@@ -31,7 +29,7 @@ cdef inline void pool_vectors(const Pooling* p, index pixel, index channel, inde
                         whole[j] = vi_add(whole[j], vi_load_shorts(source + j * 2 * LANES))
                     else:
                         x = (vf_from_ints(vi_load_shorts(source + j * 2 * LANES)) if centred
-                             else fetch(source + j * VECTOR_BYTES, count))
+                             else vf_held(fetch(source + j * VECTOR_BYTES, count)))
                         part[j] = combine(kind, x, part[j])
                 source += p.stride
             for j in range(vectors):
@@ -46,13 +44,18 @@ cdef inline void pool_vectors(const Pooling* p, index pixel, index channel, inde
             put_shorts(out + j * 2 * LANES, vi_round(clamped(total[j], p.clamp)), count)
 
 
-cdef inline void pool_block(Pooling p, Arithmetic kind, bint centred) noexcept nogil:
+cdef inline void pool_block(Pooling p, Arithmetic kind, bint centred, int fixed_count) noexcept nogil:
     cdef index pixel, channel
+    if fixed_count:
+        p.count = fixed_count
     for pixel in range(p.out.rows):
         channel = 0
         while channel + 4 * LANES <= p.out.columns:
             pool_vectors(&p, pixel, channel, LANES, 4, kind, centred)
             channel += 4 * LANES
+        if channel + 3 * LANES == p.out.columns:
+            pool_vectors(&p, pixel, channel, LANES, 3, kind, centred)
+            continue
         if channel + 2 * LANES <= p.out.columns:
             pool_vectors(&p, pixel, channel, LANES, 2, kind, centred)
             channel += 2 * LANES
@@ -63,17 +66,21 @@ cdef inline void pool_block(Pooling p, Arithmetic kind, bint centred) noexcept n
 
 cdef void pool(const Pooling* p) noexcept nogil:
     if p.centred and p.kind == ADD:
-        pool_block(p[0], ADD, True)
+        pool_block(p[0], ADD, True, 0)
     elif p.centred and p.kind == MAX:
-        pool_block(p[0], MAX, True)
+        pool_block(p[0], MAX, True, 0)
     elif p.centred:
-        pool_block(p[0], MIN, True)
+        pool_block(p[0], MIN, True, 0)
     elif p.kind == ADD:
-        pool_block(p[0], ADD, False)
+        pool_block(p[0], ADD, False, 0)
+    elif p.kind == MAX and p.count == 3:
+        pool_block(p[0], MAX, False, 3)
+    elif p.kind == MAX and p.count == 2:
+        pool_block(p[0], MAX, False, 2)
     elif p.kind == MAX:
-        pool_block(p[0], MAX, False)
+        pool_block(p[0], MAX, False, 0)
     else:
-        pool_block(p[0], MIN, False)
+        pool_block(p[0], MIN, False, 0)
 
 
 cdef void blend(const char** runs, const char* weights, index taps, char* out, index count) noexcept nogil:

@@ -82,6 +82,7 @@ cdef struct Gemm:
     Block out
     const char* upcoming  # weights to prefetch meanwhile
     index upcoming_bytes
+    bint cold  # whether the output and the residual are likely to be outside the cache
 
 # Output pixel p is a weighted sum of the pixels at taps[t] + p * step.
 # Float weights are [tap][channels, padded to whole vectors]. Integer ones are [2 * LANES channels][tap pair][2 zips].
@@ -194,6 +195,8 @@ cdef struct Table:
     void (*convert)(const Conversion*, const char* source, char* target, index count) noexcept nogil
     # Writes out.rows pixels from out.columns planes of floats.
     void (*interleave)(const char* planes, index plane_stride, Block out) noexcept nogil
+    # Every second 32-bit element of each source row; out.columns is at least a vector.
+    void (*copy_every_other)(const char* source, index stride, Block out) noexcept nogil
     # A weighted sum of `taps` runs: floats to floats, or with int32 weights, centred to int32 or int32 to centred.
     void (*blend)(const char** runs, const char* weights, index taps, char* out, index count) noexcept nogil
     void (*blend_centred)(const char** runs, const char* weights, index taps, char* out, index count) noexcept nogil

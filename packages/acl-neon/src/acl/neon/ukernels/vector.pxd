@@ -17,16 +17,19 @@ cdef extern from "simd/vector.h" nogil:
 
     vf vf_load(const void* p)
     vf vf_load_part(const void* p, int count)  # reads only `count` < LANES floats; the other lanes are zero
+    vf vf_load_every_other(const void* p)  # reads 2 * LANES - 1 floats
     vf vf_load_halves(const void* p)
     void vf_store(void* p, vf x)
     void vf_store_part(void* p, vf x, int count)
     void vf_store_halves(void* p, vf x)
+    vf vf_held(vf x)  # x, which the compiler must now keep in a register
     vf vf_splat(float x)
     vf vf_add(vf a, vf b)
     vf vf_sub(vf a, vf b)
     vf vf_mul(vf a, vf b)
     vf vf_div(vf a, vf b)
     vf vf_fma(vf a, vf b, vf c)  # a * b + c
+    vf vf_add_product(vf total, vf a, vf b)  # the same, for a tile's sums: kept in order and in place
     vf vf_max(vf bound, vf x)  # NaN in x passes
     vf vf_min(vf bound, vf x)
     vf vf_max_nan(vf a, vf b)  # NaN in either passes
@@ -46,6 +49,7 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_load_int8(const void* p)
     void vi_store(void* p, vi x)
     void vi_store_shorts(void* p, vi x)
+    vi vi_held(vi x)
     vi vi_splat(int x)
     vi vi_add(vi a, vi b)
     vi vi_mul(vi a, vi b)
@@ -63,5 +67,7 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_dot2_word(vi total, vi b, words a, int index)
     vi vi_dot4_word(vi total, vi b, words a, int index)  # four bytes of a times four int8 of each lane of b
 
-    void prefetch(const void* p)
+    Py_ssize_t opaque(Py_ssize_t x)
+    void prefetch(const void* p)  # into the second-level cache
+    void prefetch_near(const void* p)
     void copy_short(void* target, const void* source, int count)  # fewer bytes than a vector has

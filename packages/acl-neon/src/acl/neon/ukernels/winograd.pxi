@@ -43,7 +43,7 @@ cdef inline void transform_input(const char** pixels, Block out, index channel, 
     cdef int i, j, span = size + 2
     for i in range(span):
         for j in range(span):
-            line[j] = fetch(pixels[j * span + i] + 4 * channel, count)
+            line[j] = vf_held(fetch(pixels[j * span + i] + 4 * channel, count))
         spread(line, result, size)
         for j in range(span):
             half_done[j][i] = result[j]
@@ -64,7 +64,7 @@ cdef inline void transform_output(const WinogradOutput* w, index channel, index 
     cdef int i, j, span = size + 2
     for i in range(span):
         for j in range(span):
-            line[j] = vf_load(source + (j * span + i) * w.point_stride)
+            line[j] = vf_held(vf_load(source + (j * span + i) * w.point_stride))
         if i == 1:  # this point counts once in every output
             line[1] = vf_add(line[1], vf_load(w.bias + channel))
         gather(line, result, size)
