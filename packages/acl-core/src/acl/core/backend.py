@@ -74,7 +74,10 @@ class Executable(ABC):
         return None
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[[], object]:
-        """A call that reads what `inputs` then hold and overwrites `outputs`. Back ends override it to avoid copies."""
+        """A call that reads what `inputs` then hold and overwrites `outputs`. Back ends override it to avoid copies.
+
+        An output may be, or overlap, an input: the result is then as if all inputs had been read first.
+        """
 
         def run() -> None:
             arrays = [conform(tensor.numpy(), info, "an input") for tensor, info in zip(inputs, self.input_infos)]

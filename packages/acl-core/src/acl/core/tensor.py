@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
-from .errors import DataTypeError, ShapeError, StateError
+from .errors import ArgumentError, DataTypeError, ShapeError, StateError
 from .types import Array, DataLayout, QuantizationInfo, TensorInfo
 
 
@@ -33,7 +33,7 @@ class Tensor:
     def __init__(
         self,
         data: npt.ArrayLike | TensorInfo | None = None,
-        layout: DataLayout | str = DataLayout.NHWC,
+        layout: DataLayout | str | None = None,
         quantization: QuantizationInfo | None = None,
     ) -> None:
         self._info: TensorInfo | None = None
@@ -43,6 +43,9 @@ class Tensor:
             self._info = data
         elif data is not None:
             array = as_array(data)
+            if isinstance(data, Tensor):
+                layout, quantization = layout or data.info.layout, quantization or data.info.quantization
+            layout = DataLayout.NHWC if layout is None else layout
             # A float64 array stays wrapped, so later changes to it are seen; each run converts it.
             described = np.broadcast_to(np.float32(0), array.shape) if _is_double(array) else array
             self._info, self._array = TensorInfo.of(described, layout, quantization), array
@@ -114,7 +117,10 @@ class Tensor:
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         array = self.numpy()
-        return array.astype(dtype or array.dtype, copy=bool(copy))
+        dtype = array.dtype if dtype is None else np.dtype(dtype)
+        if copy is False and (self._storage is not None or dtype != array.dtype):
+            raise ArgumentError("a tensor on a device, or of another type, becomes an array only by a copy")
+        return array.astype(dtype, copy=bool(copy))
 
     def __dlpack__(self, **options: Any) -> Any:
         return self.numpy().__dlpack__(**options)

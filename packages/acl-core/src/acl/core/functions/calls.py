@@ -15,7 +15,7 @@ from ..errors import ArgumentError
 from ..geometry import DimensionRoundingType, PadStrideInfo, same_padding
 from ..ops import ConvolutionMethod, PaddingMode, PoolingType
 from ..tensor import Tensor
-from ..types import Array, DataLayout, DataType, Shape
+from ..types import Array, DataLayout, DataType, Shape, TensorInfo
 from . import elementwise, linear, normalization, spatial
 from .arguments import ActivationLike, PairLike, margins, member, pair
 from .binding import Caller, one_call
@@ -314,9 +314,9 @@ def _tensor(data: Any, layout: Layout = None) -> Tensor:
     """A new `Tensor` object over `data`."""
     if data is None:
         raise ArgumentError("an operand that is needed is None")
-    if not isinstance(data, Tensor):
-        return Tensor(data, layout or DataLayout.NHWC)
-    return Tensor(data.numpy(), layout or data.info.layout, data.info.quantization)
+    if isinstance(data, TensorInfo):
+        raise ArgumentError("a one-call form takes arrays, not infos")
+    return Tensor(data, layout)
 
 
 def _optional(data: Data | None) -> Tensor | None:

@@ -7,14 +7,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-import numpy as np
-
 from ..backend import Backend, Executable, Step
 from ..errors import AclError, ArgumentError, StateError, Status
-from ..program import Program, Value
 from ..reference import ReferenceBackend
 from ..tensor import Tensor
-from .layer import Layer, Options, host_array
+from .layer import Layer, Options
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -33,7 +30,7 @@ class Function:
     def __init__(self, *, device: Any = None) -> None:
         self._device = device
         self._run: Callable[[], object] = _not_configured
-        self._executables: list[Executable] = []
+        self._executable: Executable | None = None
         self._waiting: tuple[Layer, Backend] | None = None
 
     def run(self) -> None:
@@ -47,19 +44,20 @@ class Function:
             for name in _lacking_data(layer):
                 raise StateError(f"{type(self).__name__}: the tensor given as {name} has no data yet")
             self._start(layer, backend)
-        elif not self._executables:
+        elif self._executable is None:
             _not_configured()
 
     @property
     def steps(self) -> Sequence[Step]:
         """What a run does. Each step names its kernel."""
         self.prepare()
-        return [step for executable in self._executables for step in executable.steps]
+        assert self._executable is not None
+        return self._executable.steps
 
     def close(self) -> None:
         """Release the packed weights and device memory now. The function can be configured again."""
-        executables, self._executables, self._waiting, self._run = self._executables, [], None, _not_configured
-        for executable in executables:
+        executable, self._executable, self._waiting, self._run = self._executable, None, None, _not_configured
+        if executable is not None:
             executable.close()
 
     def __enter__(self) -> Self:
@@ -85,17 +83,10 @@ class Function:
         self._run()
 
     def _start(self, layer: Layer, backend: Backend) -> None:
-        executables = [layer.compile(backend)]
-        sources, dst = [source for source in layer.sources if isinstance(source, Tensor)], _destination(layer)
-        if any(_overlap(source, dst) for source in sources):
-            # Kernels may store a result while other tiles still read, so it goes by way of a tensor of its own.
-            staged, value = Tensor(dst.info), Value("dst", layer.result.info)
-            executables.append(backend.compile(Program((value,), (value,), ()), layer.compile_options()))
-            run = _in_turn(executables[0].bind(sources, [staged]), executables[1].bind([staged], [dst]))
-        else:
-            run = executables[0].bind(sources, [dst])
+        executable = layer.compile(backend)
+        run = executable.bind([each for each in layer.sources if isinstance(each, Tensor)], [_destination(layer)])
         self.close()
-        self._executables, self._run = executables, run
+        self._executable, self._run = executable, run
 
 
 def describe(
@@ -194,14 +185,3 @@ def _destination(layer: Layer) -> Tensor:
     if not layer.destination.has_info:
         layer.destination.init(layer.result_info)
     return layer.destination
-
-
-def _overlap(first: Tensor, second: Tensor) -> bool:
-    if first.storage is not None and second.storage is not None:
-        return first.storage is second.storage
-    one, other = host_array(first), host_array(second)
-    return first is second or (one is not None and other is not None and np.may_share_memory(one, other))
-
-
-def _in_turn(first: Callable[[], object], second: Callable[[], object]) -> Callable[[], object]:
-    return lambda: (first(), second())

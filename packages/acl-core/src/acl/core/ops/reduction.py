@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import ArgumentError, DataTypeError, ShapeError, UnsupportedError
+from ..errors import ArgumentError, DataTypeError, LimitError, ShapeError, UnsupportedError
 from ..geometry import NO_PADDING, Padding, Pair, checked_extent, window_count
 from ..types import Array, DataType, QuantizationInfo, TensorInfo
 from .base import Operator, require_axes, require_float, require_per_tensor, require_rank, require_real, result_info
@@ -68,7 +68,10 @@ class Pool2D(Operator):
         if self.kind is PoolingType.MAX:
             _require_kept(self.quantization, source)
         batch, height, width, channels = source.shape
-        return result_info(source, (batch, self._count(0, height), self._count(1, width), channels), self.quantization)
+        shape = batch, self._count(0, height), self._count(1, width), channels
+        if self.kind is PoolingType.AVG:
+            _require_exact_sum(source, min(self.kernel[0], height) * min(self.kernel[1], width))
+        return result_info(source, shape, self.quantization)
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,8 @@ class Reduce(Operator):
             _require_kept(self.quantization, source)
         elif source.data_type is DataType.BOOL:
             raise DataTypeError(f"{self.kind.value} takes no BOOL input")
+        else:
+            _require_exact_sum(source, math.prod(source.shape[axis] for axis in self.axes))
         kept = [(axis, size) for axis, size in enumerate(source.shape) if self.keep_axes or axis not in self.axes]
         return result_info(source, tuple(1 if axis in self.axes else size for axis, size in kept), self.quantization)
 
@@ -152,6 +157,11 @@ class LocalResponseNorm(Operator):
         checked_extent("the neighbours before", self.before, 0)
         checked_extent("the neighbours after", self.after, 0)
         return source
+
+
+def _require_exact_sum(source: TensorInfo, terms: int) -> None:
+    if source.data_type.is_quantized and terms * 255 >= 2**31:
+        raise LimitError(f"a sum of {terms} 8-bit values can overflow 32 bits; dequantize them first")
 
 
 def _require_kept(quantization: QuantizationInfo | None, source: TensorInfo) -> None:

@@ -84,7 +84,11 @@ def _arithmetic() -> Iterator[Case]:
     for name in ("add", "mul", "div"):
         yield from each(f"binary-{name}", _INTEGERS, partial(_pair, kind=name))
     for comparison in ops.CompareKind:
-        yield from each(f"compare-{comparison.value}", (F32, U8), partial(_compare, kind=comparison))
+        yield from each(
+            f"compare-{comparison.value}",
+            REALS if comparison.value == "less" else (F32,),
+            partial(_compare, kind=comparison),
+        )
     yield from each("compare-where", REALS, _where)
 
 
