@@ -9,7 +9,7 @@ import pytest
 
 from acl.core import NotInstalledError, Tensor, UnsupportedError, ops
 from acl.core.gpu.storage import Storage
-from acl.graph import find_operation, inspection, zoo
+from acl.graph import find_operation, inspection, placement, registry, zoo
 from acl.graph import frontend as nn
 
 PLUGIN = Path(__file__).resolve().parents[2] / "examples" / "softmax_backend"
@@ -93,9 +93,9 @@ def test_device_tensors_pass_through_a_graph_that_is_split(gpu):
         assert_right(y.numpy(), len(hints))
 
 
+@pytest.mark.cl
+@pytest.mark.gles
 def test_auto_prefers_the_cpu_to_a_software_device(monkeypatch):
-    from acl.graph import placement, registry
-
     if any(registry.open_backend(name).device.limits.is_gpu for name in ("cl", "gles")):
         pytest.skip("this machine has a real GPU")
     monkeypatch.setattr(placement, "_may_have_gpu", lambda: True)

@@ -1,5 +1,7 @@
 """What `Model.run` accepts, and what it says about the rest."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -109,3 +111,14 @@ def test_outputs_share_no_memory(onnx_model):
     for output in model.run(x):
         output += 1
     assert [output.tolist() for output in model.run(x)] == [[3, 4], [3, 4], [1, 2]]
+
+
+@pytest.mark.parametrize("given", [X, {"x": X}], ids=["array", "dict"])
+def test_a_repeated_run_calls_nothing_on_the_way_to_the_back_end(relu, given):
+    calls = []
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_qualname))
+    try:
+        relu.run(given)
+    finally:
+        sys.setprofile(None)
+    assert calls[:2] == ["Model.run", "_Interpreter.run"]

@@ -29,6 +29,7 @@ class Source(NamedTuple):
 class _Shortcut(NamedTuple):
     """The latest plan, where it is one call on one array."""
 
+    name: str
     shape: Shape
     dtype: np.dtype[Any]
     run: Callable[[Sequence[Array]], list[Array]]
@@ -65,12 +66,13 @@ class Model:
         """
         try:
             shortcut = self._shortcut
-            if shortcut is not None and type(inputs) is np.ndarray:
-                shape, dtype, run, _ = shortcut
-                if inputs.shape == shape and inputs.dtype == dtype:
-                    flags = inputs.flags
+            if shortcut is not None:
+                name, shape, dtype, run, _ = shortcut
+                array = inputs.get(name) if type(inputs) is dict and len(inputs) == 1 else inputs
+                if type(array) is np.ndarray and array.shape == shape and array.dtype == dtype:
+                    flags = array.flags
                     if flags.c_contiguous and flags.aligned:
-                        return run([inputs])
+                        return run([array])
             return self._run(checked_inputs(inputs, self.inputs))
         except LimitError:
             raise
@@ -121,7 +123,7 @@ class Model:
         is_one_call = first.remainder is None and first.plan.is_whole and len(self.inputs) == 1
         if planner is not None and planner.depends_only_on_shapes and is_one_call:
             info = first.plan.program.inputs[0].info
-            shortcut = _Shortcut(info.shape, info.dtype, first.plan.parts[0].executable.run, first)
+            shortcut = _Shortcut(self.inputs[0].name, info.shape, info.dtype, first.plan.parts[0].executable.run, first)
         self._stages, self._shortcut = stages, shortcut
         if self._planner is None:  # closed by another thread during this run
             self.close()
