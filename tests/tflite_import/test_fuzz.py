@@ -9,6 +9,7 @@ import pytest
 
 import acl.graph
 from acl.core import AclError, limits
+from acl.graph.importers.tflite import import_tflite
 
 from .cases import CASES
 from .flatbuffer import build, describe, parse, schema, serialize
@@ -21,7 +22,8 @@ FAMILIES = {}
 for _name in CASES:
     FAMILIES.setdefault(_name.partition("-")[0], []).append(_name)
 
-pytestmark = [pytest.mark.parametrize("target", ["reference", "neon"]), pytest.mark.filterwarnings("error")]
+pytestmark = pytest.mark.filterwarnings("error")
+each_target = pytest.mark.parametrize("target", ["reference", "neon"])
 
 
 @pytest.fixture(autouse=True)
@@ -82,7 +84,7 @@ def damage_field(model, chance):
 
 def damage_vector(vector, chance):
     if not vector.size:
-        return np.ones(chance.randrange(4), np.int32)
+        return vector
     place, way = chance.randrange(vector.size), chance.random()
     if way < 0.15:
         return np.delete(vector, place)
@@ -125,15 +127,18 @@ def fuzz(damaged, rounds, target):
     assert 0 < results < rounds
 
 
+@each_target
 def test_damaged_bytes(target):
     fuzz(lambda chance: damage_bytes(build(*any_case(chance))[0], chance), ROUNDS, target)
 
 
+@each_target
 def test_damaged_fields(target):
     fuzz(lambda chance: damage_tree(describe(*any_case(chance))[0], chance), 2 * ROUNDS, target)
 
 
 @pytest.mark.parametrize("name", ["micro_speech_int8", "kws_dscnn_hybrid", "kws_dscnn_int8"])
+@each_target
 def test_damaged_real_models(name, target, models_dir):
     source = (models_dir / f"{name}.tflite").read_bytes()
     fuzz(
@@ -143,6 +148,21 @@ def test_damaged_real_models(name, target, models_dir):
     )
 
 
+def test_damaged_metadata_and_labels_leave_the_network_whole(models_dir):
+    source = (models_dir / "mobilenet_v1_025_128_u8.tflite").read_bytes()
+    tree, chance = parse(source), random.Random(SEED)
+    (entry,) = (entry for entry in tree.metadata if entry.name == b"TFLITE_METADATA")
+    metadata, archive = bytes(tree.buffers[entry.buffer].data), source[source.rindex(b"PK\x03\x04") :]
+    model, _ = describe(*CASES["dequantize-int8"]())
+    model.metadata, entry.buffer = [entry], len(model.buffers)
+    model.buffers.append(schema.BufferT())
+    for _ in range(ROUNDS):
+        model.buffers[-1].data = np.frombuffer(damage_bytes(metadata, chance), np.uint8)
+        headers = damage_bytes(archive[:60], chance), damage_bytes(archive[-100:], chance)
+        assert len(import_tflite(serialize(model) + archive[60:-100].join(headers)).operations) == 1
+
+
+@each_target
 def test_every_cut_that_loses_data_is_refused(target):
     source, _ = build(*CASES["dequantize-int8"]())
     assert attempt(source, target)

@@ -11,7 +11,10 @@ from acl.graph.importers.tflite import supported_operators
 from .cases import CASES, SAME, Maker, sparse
 from .flatbuffer import Op, Tensor, assert_agree, build, constant, fed, options, run_acl, run_litert, schema
 
-pytestmark = pytest.mark.parametrize("target", ["reference", "neon"])
+
+@pytest.fixture(params=["reference", "neon"])
+def target(request):
+    return request.param
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -28,7 +31,7 @@ def test_operator_agrees_with_litert(name, target):
     assert_agree(run_acl(source, feeds, target), expected)
 
 
-def test_every_operator_has_a_case(target):
+def test_every_operator_has_a_case():
     covered = {op.kind for make in CASES.values() for op in make()} | {"Convolution2DTransposeBias"}
     assert {kind.removeprefix("custom ") for kind in supported_operators()} == covered
 

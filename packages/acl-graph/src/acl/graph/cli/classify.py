@@ -189,7 +189,7 @@ def _scores(model: Model, outputs: Sequence[Array], batch: int) -> Array:
         spec, array = real[0]
         if array.size and array.size % batch == 0 and array.size // batch in (1, *array.shape):
             values = spec.quantization.dequantize(array) if spec.quantization else array
-            return values.reshape(batch, -1)[0].astype(np.float64)
+            return np.asarray(values.reshape(batch, -1)[0], np.float64)
     shapes = ", ".join(format_shape(array.shape) for array in outputs)
     raise ShapeError(f"a classifier gives one row of scores, but this model gives {shapes}; try 'acl run'")
 

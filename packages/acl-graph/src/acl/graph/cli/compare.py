@@ -69,7 +69,8 @@ def compare(
     if len(targets) != 2:
         raise click.BadParameter("give two targets, as in neon,cl", param_hint="--targets")
     arrays: dict[str, Array] = {}
-    backends, found = [], []
+    backends: list[str] = []
+    found: list[dict[tuple[str, bool], _Found]] = []
     with progress_bar("Running") as update:
         for target, _, precision in (text.partition(":") for text in targets):
             update(len(found), len(targets))
