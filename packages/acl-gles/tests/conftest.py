@@ -45,8 +45,8 @@ def device(backend):
 def in_new_process():
     """Runs code after `PREAMBLE`, with more environment variables, and returns what it printed."""
 
-    def run(code, **variables):
-        command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", PREAMBLE + textwrap.dedent(code)]
+    def run(code, *launcher, **variables):
+        command = [*launcher, sys.executable, "-c", PREAMBLE + textwrap.dedent(code)]
         result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300)
         assert result.returncode == 0, result.stderr
         return result.stdout.strip()

@@ -1,7 +1,6 @@
 """Finding a device, and living beside the application's threads, contexts and processes."""
 
-import signal
-import threading
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 
 from acl.core import ActivationInfo, ArgumentError, CompileOptions, NoDeviceError, ProgramBuilder, TensorInfo, ops
 from acl.gles.backend import GlesBackend
-from acl.gles.worker import Worker
 
 SQUARES = "[0.0, 1.0, 4.0, 9.0]"
 REPORT_ERROR = """
@@ -43,11 +41,9 @@ def test_every_way_to_name_a_device_gives_the_same_one(backend, monkeypatch):
 
 @pytest.mark.parametrize("choice", [99, -1, "no such \x1b[2J GPU"])
 def test_an_unknown_device_lists_the_known_ones(backend, choice):
-    threads = threading.active_count()
     with pytest.raises(NoDeviceError, match="the devices are 0: ") as caught:
         GlesBackend(choice)
     assert str(caught.value).isprintable()
-    assert threading.active_count() == threads
 
 
 def test_bad_settings_are_named(monkeypatch):
@@ -87,22 +83,41 @@ def test_desktop_gl_stands_in_where_es_is_too_old(in_new_process):
     assert printed.endswith("True")
 
 
-def test_the_applications_own_context_stays_current_and_usable(in_new_process):
-    code = """
-    import ctypes, moderngl
-    from acl.gles import egl
-
-    own = next(egl.contexts())
-    gl = moderngl.create_context(require=310, standalone=True, context=own)
+USE_BESIDE_OWN_CONTEXT = """
     buffer = gl.buffer(b"mine")
     gl.clear_errors()
-    egl.library().eglGetCurrentContext.restype = ctypes.c_void_p
-    before = egl.library().eglGetCurrentContext()
+    before = what_is_current()
     GlesBackend.devices()
-    print(squarer()(), egl.library().eglGetCurrentContext() == before, moderngl.get_context() is gl, end=" ")
-    print(buffer.read(), gl.error)
+    print(squarer()(), what_is_current() == before, moderngl.get_context() is gl, buffer.read(), gl.error)
+"""
+
+
+@pytest.mark.usefixtures("mesa")
+def test_the_applications_egl_context_stays_current_and_usable(in_new_process):
+    code = """
+    import moderngl
+    from acl.gles.egl import library as egl
+
+    gl = moderngl.create_context(standalone=True, backend="egl", libgl="libGLESv2.so.2", libegl="libEGL.so.1")
+    what_is_current = lambda: (egl().eglGetCurrentContext(), egl().eglQueryAPI())
     """
-    assert in_new_process(code) == f"{SQUARES} True True b'mine' GL_NO_ERROR"
+    printed = in_new_process(code + USE_BESIDE_OWN_CONTEXT, MESA_GL_VERSION_OVERRIDE="3.3")
+    assert printed == f"{SQUARES} True True b'mine' GL_NO_ERROR"
+
+
+@pytest.mark.usefixtures("mesa")
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="a GLX context needs an X server: install xvfb")
+def test_the_applications_glx_context_stays_current_and_usable(in_new_process):
+    code = """
+    import ctypes, moderngl
+
+    gl = moderngl.create_context(standalone=True, libgl="libGL.so.1", libx11="libX11.so.6")
+    glx = ctypes.CDLL("libGL.so.1")
+    what_is_current = lambda: (glx.glXGetCurrentContext(), glx.glXGetCurrentDrawable())
+    assert all(what_is_current())
+    """
+    printed = in_new_process(code + USE_BESIDE_OWN_CONTEXT, "xvfb-run", "-a", MESA_GL_VERSION_OVERRIDE="3.3")
+    assert printed == f"{SQUARES} True True b'mine' GL_NO_ERROR"
 
 
 def test_a_device_outlives_the_thread_that_opened_it(in_new_process):
@@ -155,23 +170,18 @@ def test_a_child_forked_before_first_use_opens_its_own_device(in_new_process):
     assert in_new_process(code).splitlines() == [SQUARES, "0"]
 
 
-def test_ctrl_c_ends_the_wait_and_tells_the_running_job():
-    worker, interrupted, seen = Worker(), threading.Event(), []
+def test_an_interrupted_run_leaves_the_device_to_other_threads(backend, monkeypatch):
+    executable, zeros = backend.compile(chain(5), CompileOptions()), np.zeros(1000, np.float32)
 
-    def job():
-        while not interrupted.wait(0.2):
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        seen.append(worker.is_abandoned)
+    def interrupt():
+        raise KeyboardInterrupt
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
+    with monkeypatch.context() as patch:
+        patch.setattr(backend.device.context, "flush", interrupt)
         with pytest.raises(KeyboardInterrupt):
-            worker.call(job)
-    finally:
-        interrupted.set()
-        signal.signal(signal.SIGINT, previous)
-    assert worker.call(lambda: (seen, worker.is_abandoned)) == ([True], False)
-    worker.close()
+            executable.run([zeros])
+    with ThreadPoolExecutor(1) as pool:
+        assert (pool.submit(executable.run, [zeros + 1]).result()[0] == 6).all()
 
 
 def test_a_software_renderer_is_never_preferred_to_the_cpu(backend):

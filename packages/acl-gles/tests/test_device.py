@@ -121,11 +121,14 @@ def test_lack_of_memory_and_a_reset_say_what_to_do(device, monkeypatch, code, ad
         device.allocate(64)
 
 
-def test_a_buffer_is_deleted_whichever_thread_collects_it(device):
-    holder = [device.allocate(64)]
-    name, is_buffer = holder[0].gl.glo, egl.function("glIsBuffer", c_ubyte, c_uint)
-    assert device.worker.call(lambda: is_buffer(name))
-    thread = threading.Thread(target=lambda: (holder.clear(), gc.collect()))
-    thread.start()
-    thread.join()
-    assert not device.worker.call(lambda: is_buffer(name))
+def test_a_buffer_is_deleted_whichever_thread_collects_it(backend):
+    device, is_buffer = backend.device, egl.function("glIsBuffer", c_ubyte, c_uint)
+    with device.active():
+        holder = [device.allocate(64)]
+        name = holder[0].gl.glo
+        assert is_buffer(name)
+        thread = threading.Thread(target=lambda: (holder.clear(), gc.collect()))
+        thread.start()
+        thread.join()
+    with device.active():
+        assert not is_buffer(name)

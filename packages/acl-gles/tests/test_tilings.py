@@ -74,8 +74,8 @@ def as_gpu(backend, monkeypatch):
 
 
 @pytest.mark.parametrize(("case", "tiling"), forced_tilings())
-def test_each_tiling_gives_the_references_result(backend, monkeypatch, case, tiling):
-    limits, _ = backend.device.worker.call(lambda: backend.device.context.limits(guaranteed_only=False))
+def test_each_tiling_gives_the_references_result(backend, device, monkeypatch, case, tiling):
+    limits, _ = device.context.limits(guaranteed_only=False)
     if tiling.kernel != "depthwise" and (
         tiling.group_size > limits.group_size or tiling.local_bytes() > limits.local_bytes
     ):

@@ -27,7 +27,7 @@ _MOST_ERROR_FLAGS = 16
 
 
 class Context:
-    """Everything here is called on the thread that made `egl`."""
+    """Everything here needs `egl` to be current."""
 
     def __init__(self, egl: EglContext) -> None:
         self.egl = egl

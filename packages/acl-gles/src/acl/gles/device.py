@@ -6,8 +6,9 @@ import functools
 import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import moderngl
 
@@ -18,9 +19,6 @@ from acl.core.types import Array
 from . import source
 from .context import STORAGE_BARRIER, TRANSFER_BARRIER, Context
 from .schedule import Hazards, Triple, split_grid
-from .worker import Worker
-
-T = TypeVar("T")
 
 _IDLE_SHADERS = 256  # kept after their last plan is gone
 _READBACK_BYTES = 2**22
@@ -28,15 +26,15 @@ _FIRST_FLUSH = 2  # the GPU starts only at a flush: make one early, then at ever
 
 
 class Owned:
-    """A moderngl object that is deleted on the context's thread, whichever thread collects it."""
+    """A moderngl object. Any thread may collect it, so it is deleted only when the context is next current."""
 
-    __slots__ = ("__weakref__", "gl", "worker")
+    __slots__ = ("__weakref__", "garbage", "gl")
 
-    def __init__(self, worker: Worker, gl: Any) -> None:
-        self.worker, self.gl = worker, gl
+    def __init__(self, garbage: list[Any], gl: Any) -> None:
+        self.garbage, self.gl = garbage, gl
 
     def __del__(self) -> None:
-        self.worker.post(self.gl.release)
+        self.garbage.append(self.gl)
 
 
 class GlesDispatch:
@@ -57,14 +55,16 @@ class GlesDispatch:
 
 
 class GlesDevice(Device):
-    """Made on `worker`'s thread, where `context` is current."""
+    """`context` must be current while this is made."""
 
-    def __init__(self, worker: Worker, context: Context, *, guaranteed_limits: bool = False) -> None:
+    def __init__(self, context: Context, *, guaranteed_limits: bool = False) -> None:
         limits, self.group_limit = context.limits(guaranteed_only=guaranteed_limits)
         egl = context.egl
         identity = f"gles {egl.vendor} {egl.description}{' at minimum limits' if guaranteed_limits else ''}"
         super().__init__(egl.description, identity, limits)
-        self.worker, self.context = worker, context
+        self.context = context
+        self._is_entered = False
+        self._garbage: list[Any] = []
         self._hazards = Hazards()
         self._shaders: weakref.WeakValueDictionary[object, Owned] = weakref.WeakValueDictionary()
         self._recent_shaders: OrderedDict[object, Owned] = OrderedDict()
@@ -72,44 +72,62 @@ class GlesDevice(Device):
         self._readback = context.readback_buffer(_READBACK_BYTES)
         context.check("starting")
 
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        if self._is_entered:
+            yield
+            return
+        with self.context.egl:
+            try:
+                self._is_entered = True
+                yield
+            finally:
+                self._is_entered = False
+                self._delete_garbage()
+
     def new_buffer(self, nbytes: int) -> Owned:
-        return self._call(f"allocating {nbytes:,} bytes", lambda: self._own(self.context.gl.buffer(reserve=nbytes)))
+        self._delete_garbage()
+        with self._checked(f"allocating {nbytes:,} bytes"):
+            return Owned(self._garbage, self.context.gl.buffer(reserve=nbytes))
 
     def write(self, buffer: Owned, array: Array) -> None:
-        def upload() -> None:
+        with self._checked("receiving a tensor"):
             self.context.gl.memory_barrier(TRANSFER_BARRIER)
             buffer.gl.write(_bytes_of(array))
 
-        self._call("receiving a tensor", upload)
-
     def read(self, buffers: Sequence[Owned], arrays: Sequence[Array]) -> None:
-        self._call("returning a tensor", lambda: self._download(buffers, arrays))
+        with self._checked("returning a tensor"):
+            self._download(buffers, arrays)
 
     def prepare(self, launches: Sequence[Launch]) -> list[GlesDispatch]:
-        return [self._call("compiling shaders", functools.partial(self._prepare, launch)) for launch in launches]
+        with self._checked("compiling shaders"):
+            return [self._prepare(launch) for launch in launches]
 
     def submit(self, dispatches: Sequence[GlesDispatch]) -> None:
-        self._call("running shaders", lambda: self._submit(dispatches))
+        with self._checked("running shaders"):
+            self._submit(dispatches)
 
     def finish(self) -> None:
-        self._call("running shaders", self.context.finish)
+        with self._checked("running shaders"):
+            self.context.finish()
 
     def time(self, dispatches: Sequence[GlesDispatch]) -> list[float]:
-        return self._call("running shaders", lambda: self._time(dispatches))
+        with self._checked("running shaders"):
+            return self._time(dispatches)
 
-    def _call(self, doing: str, work: Callable[[], T]) -> T:
-        def checked() -> T:
-            try:
-                return work()
-            except moderngl.Error as error:
-                raise DeviceError(f"{self.name} failed while {doing}: {error}") from None
-            finally:
-                self.context.check(doing)
+    @contextmanager
+    def _checked(self, doing: str) -> Iterator[None]:
+        assert self._is_entered, "GL would ignore these calls"
+        try:
+            yield
+        except moderngl.Error as error:
+            raise DeviceError(f"{self.name} failed while {doing}: {error}") from None
+        finally:
+            self.context.check(doing)
 
-        return self.worker.call(checked)
-
-    def _own(self, gl: Any) -> Owned:
-        return Owned(self.worker, gl)
+    def _delete_garbage(self) -> None:
+        while self._garbage:
+            self._garbage.pop().release()
 
     def _download(self, buffers: Sequence[Owned], arrays: Sequence[Array]) -> None:
         gl = self.context.gl
@@ -148,7 +166,7 @@ class GlesDevice(Device):
         if shader is None:
             text = source.specialise(launch, is_split=is_split, is_es=self.context.egl.is_es)
             try:
-                shader = self._shaders[key] = self._own(self.context.gl.compute_shader(text))
+                shader = self._shaders[key] = Owned(self._garbage, self.context.gl.compute_shader(text))
             except moderngl.Error as error:
                 raise DeviceError(
                     f"{self.name} cannot compile the shader {launch.kernel}; update its driver, or use another "
@@ -161,12 +179,10 @@ class GlesDevice(Device):
         return shader
 
     def _submit(self, dispatches: Sequence[GlesDispatch]) -> None:
-        must_wait, barrier, worker = self._hazards.must_wait, self.context.gl.memory_barrier, self.worker
+        must_wait, barrier = self._hazards.must_wait, self.context.gl.memory_barrier
         bound: list[Owned | None] = [None] * 4
         next_flush = _FIRST_FLUSH
         for position, dispatch in enumerate(dispatches, 1):
-            if worker.is_abandoned:
-                return
             if must_wait(dispatch.names):
                 barrier(STORAGE_BARRIER)
             for binding, buffer in enumerate(dispatch.buffers):
@@ -180,8 +196,6 @@ class GlesDevice(Device):
             if position == next_flush:
                 self.context.flush()
                 next_flush *= 2
-        if len(dispatches) > 1:
-            self.context.flush()
 
     def _time(self, dispatches: Sequence[GlesDispatch]) -> list[float]:
         def run_alone(dispatch: GlesDispatch) -> None:

@@ -2,41 +2,36 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from acl.core import ArgumentError, NoDeviceError
 from acl.core.errors import printable
+from acl.core.gpu.device import forked_error
 
 from . import egl
 from .context import Context
 from .device import GlesDevice
-from .worker import Worker, refuse_forked_child
 
 DEVICE_VARIABLE = "ACL_GLES_DEVICE"
 LIMITS_VARIABLE = "ACL_GLES_LIMITS"
 
 _lock = threading.Lock()
+_driver_process: int | None = None  # the one that first loaded the driver
 _by_choice: dict[tuple[int | str, bool], GlesDevice] = {}
 _by_position: dict[tuple[int, bool], GlesDevice] = {}
 
 
 def list_devices() -> list[str]:
     """The devices' descriptions, hardware first."""
-
-    def describe() -> list[str]:
-        descriptions = []
+    descriptions = []
+    with _driver():
         for context in egl.contexts():
             descriptions.append(context.description)
             context.release()
-        return descriptions
-
-    worker = Worker()
-    try:
-        return worker.call(describe)
-    finally:
-        worker.close()
+    return descriptions
 
 
 def open_device(choice: int | str | None = None) -> GlesDevice:
@@ -48,30 +43,32 @@ def open_device(choice: int | str | None = None) -> GlesDevice:
     if isinstance(choice, str) and choice.isdecimal():
         choice = int(choice)
     key = choice, _wants_guaranteed_limits()
-    refuse_forked_child()
-    with _lock:
+    with _driver():
         if key not in _by_choice:
-            worker, device = Worker(), None
-            try:
-                device = _by_choice[key] = worker.call(lambda: _open(worker, *key))
-            finally:
-                if device is None or device.worker is not worker:
-                    worker.close()
+            _by_choice[key] = _open(*key)
         return _by_choice[key]
 
 
-def _open(worker: Worker, choice: int | str, guaranteed_limits: bool) -> GlesDevice:
+@contextmanager
+def _driver() -> Iterator[None]:
+    global _driver_process
+    _driver_process = _driver_process or os.getpid()
+    if _driver_process != os.getpid():
+        raise forked_error()
+    with _lock:
+        yield
+
+
+def _open(choice: int | str, guaranteed_limits: bool) -> GlesDevice:
     others = []
     for position, context in enumerate(egl.contexts()):
         if choice == position or (isinstance(choice, str) and choice.lower() in context.description.lower()):
             key = position, guaranteed_limits
-            try:
-                if key not in _by_position:
-                    _by_position[key] = GlesDevice(worker, Context(context), guaranteed_limits=guaranteed_limits)
-                    atexit.register(worker.close, context.release)
-            finally:
-                if key not in _by_position or _by_position[key].worker is not worker:
-                    context.release()
+            if key in _by_position:
+                context.release()
+            else:
+                with context:
+                    _by_position[key] = GlesDevice(Context(context), guaranteed_limits=guaranteed_limits)
             return _by_position[key]
         others.append(f"{position}: {context.description}")
         context.release()

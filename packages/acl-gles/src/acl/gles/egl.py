@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_int, c_uint, c_void_p
 from typing import Any
 
-from acl.core import NoDeviceError
+from acl.core import DeviceError, NoDeviceError
+
+from .current import Borrowed
 
 LIBRARY = "libEGL.so.1"
 _ADVICE = (
@@ -38,7 +40,10 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "eglCreateContext": (c_void_p, c_void_p, c_void_p, c_void_p, c_void_p),
     "eglMakeCurrent": (c_uint, c_void_p, c_void_p, c_void_p, c_void_p),
     "eglDestroyContext": (c_uint, c_void_p, c_void_p),
-    "eglReleaseThread": (c_uint,),
+    "eglQueryAPI": (c_uint,),
+    "eglGetCurrentContext": (c_void_p,),
+    "eglGetCurrentDisplay": (c_void_p,),
+    "eglGetCurrentSurface": (c_void_p, c_int),
 }
 
 
@@ -62,7 +67,7 @@ def function(name: str, result: Any, *arguments: Any) -> Any:
 
 
 class EglContext:
-    """A context without a surface, current on the thread that made it. It has what moderngl asks of a context."""
+    """A context without a surface, current inside `with`, for one thread at a time. moderngl takes it as its own."""
 
     def __init__(self, display: int | None, api: str) -> None:
         egl = library()
@@ -73,25 +78,29 @@ class EglContext:
         wanted = f"no {api} {major}.{minor} context"
         # The display is never terminated: the application may be using it too.
         _require(display and egl.eglInitialize(display, None, None), "no driver")
-        _require(egl.eglBindAPI(self._api), wanted)
         config, count = c_void_p(), c_int()
         attributes = _attributes(_RENDERABLE_TYPE, config_bit, _SURFACE_TYPE, 0)
         _require(egl.eglChooseConfig(display, attributes, byref(config), 1, byref(count)) and count.value, wanted)
         version = _MAJOR_VERSION, major, _MINOR_VERSION, minor
-        # Where the driver can, it reports a GPU reset as an error; otherwise a reset only leaves wrong results.
-        self._handle = egl.eglCreateContext(
-            display, config, None, _attributes(*version, _RESET_NOTIFICATION, _LOSE_CONTEXT_ON_RESET)
-        ) or egl.eglCreateContext(display, config, None, _attributes(*version))
-        _require(self._handle, wanted)
+        applications_api = egl.eglQueryAPI()
         try:
-            self.__enter__()
-        except NoDeviceError:
+            _require(egl.eglBindAPI(self._api), wanted)
+            # Where the driver can, it reports a GPU reset as an error; otherwise a reset only leaves wrong results.
+            self._handle = egl.eglCreateContext(
+                display, config, None, _attributes(*version, _RESET_NOTIFICATION, _LOSE_CONTEXT_ON_RESET)
+            ) or egl.eglCreateContext(display, config, None, _attributes(*version))
+            _require(self._handle, wanted)
+        finally:
+            egl.eglBindAPI(applications_api)
+        self._borrowed: Borrowed | None = None
+        try:
+            with self:
+                get_string = function("glGetString", c_char_p, c_uint)
+                names = [get_string(name) or b"" for name in (_GL_VENDOR, _GL_RENDERER, _GL_VERSION)]
+        except DeviceError as error:
             self.release()
-            raise
-        get_string = function("glGetString", c_char_p, c_uint)
-        self.vendor, self.renderer, self.version = (
-            (get_string(name) or b"").decode(errors="replace") for name in (_GL_VENDOR, _GL_RENDERER, _GL_VERSION)
-        )
+            raise NoDeviceError(str(error)) from None
+        self.vendor, self.renderer, self.version = (name.decode(errors="replace") for name in names)
 
     @property
     def is_software(self) -> bool:
@@ -108,42 +117,46 @@ class EglContext:
         return int(library().eglGetProcAddress(name.encode()) or 0)
 
     def __enter__(self) -> None:
-        library().eglBindAPI(self._api)
-        _require(library().eglMakeCurrent(self._display, None, None, self._handle), "no context without a surface")
+        self._borrowed = Borrowed(library(), self._handle)
+        if not self._borrowed.make_current(self._api, self._display, self._handle):
+            code = library().eglGetError()
+            self.__exit__()
+            raise DeviceError(f"the context cannot be made current without a surface (EGL error {code:#x})")
 
     def __exit__(self, *exception: object) -> None:
-        library().eglBindAPI(self._api)
-        library().eglMakeCurrent(self._display, None, None, None)
+        borrowed, self._borrowed = self._borrowed, None
+        if borrowed is not None:
+            borrowed.give_back()
 
     def release(self) -> None:
-        if self._handle:
-            self.__exit__()
-            library().eglDestroyContext(self._display, self._handle)
-            library().eglReleaseThread()
-            self._handle = None
+        library().eglDestroyContext(self._display, self._handle)
+        self._handle = None
 
 
 def contexts() -> Iterator[EglContext]:
-    """A context on each device in turn, hardware first. The caller releases each before it asks for the next."""
+    """A context on each device in turn, hardware first. The caller releases those that it does not keep."""
     failures: dict[str, None] = {}
     seen: set[str] = set()
     software = []
-    for display, is_device in _displays():
-        context = _first_context(display, failures)
-        if context is None:
-            continue
-        # The surfaceless and default displays are other ways to reach the devices, where those can be listed.
-        is_new = context.renderer not in seen or (is_device and not context.is_software)
-        seen.add(context.renderer)
-        if is_new and not context.is_software:
-            yield context
-            continue
-        if is_new:
-            software.append(display)
-        context.release()
-    for display in software:
-        if (context := _first_context(display, failures)) is not None:
-            yield context
+    try:
+        for display, is_device in _displays():
+            context = _first_context(display, failures)
+            if context is None:
+                continue
+            # The surfaceless and default displays are other ways to reach the devices, where those can be listed.
+            if context.renderer in seen and (context.is_software or not is_device):
+                context.release()
+                continue
+            seen.add(context.renderer)
+            if context.is_software:
+                software.append(context)
+            else:
+                yield context
+        while software:
+            yield software.pop(0)
+    finally:
+        for context in software:
+            context.release()
     if not seen:
         reasons = "; ".join(failures)
         raise NoDeviceError(f"no device offers OpenGL ES 3.1 or OpenGL 4.3, for compute shaders: {reasons}. {_ADVICE}")

@@ -28,7 +28,7 @@ def read(name: str) -> str:
 
 
 def specialise(launch: Launch, *, is_split: bool = False, is_es: bool = True) -> str:
-    """The source with its constants as macros, and its arguments as words of the uniform that `pack_arguments` fills."""
+    """The source with constants as macros, and arguments as words of the uniform that `pack_arguments` fills."""
     lines = ["precision highp float;", "precision highp int;"]
     lines += [f"#define {name} {_literal(value)}" for name, value in launch.constants.items()]
     lines.append(f"#define GROUP (ivec3(gl_WorkGroupID){f' + {ARGUMENTS}[0].xyz' * is_split})")

@@ -1,12 +1,11 @@
 #version 310 es
-// Implicit GEMM through shared memory. The next BK terms are fetched into registers while the present ones are used,
-// and with two STAGES a step needs one barrier.
+// Implicit GEMM through shared memory. The next BK terms are fetched into registers while the present ones are used.
 #include "product.glsl"
 
 // Patches are stored as quads of terms, [BK / 4][A_PITCH], since some drivers store one lane of a shared vector by
 // rewriting all four. The slack spreads the quads of one patch over the banks.
 #define A_ACROSS (BK / 4)
-#define A_PITCH (BM + (BK < 16 ? 4 : BK < 32 ? 2 : 1))
+#define A_PITCH (BM + (31 + BK) / BK)
 #define A_QUADS (A_ACROSS * A_PITCH)
 #define A_DOWN (WG / A_ACROSS)
 #define A_FETCHES ((BM + A_DOWN - 1) / A_DOWN)
@@ -20,7 +19,15 @@
 #define STAGE_QUADS (A_QUADS + BK * B_ACROSS)
 #define WHOLE_STEPS (modulo(K, BK) == 0)
 
-shared sum4 tile[STAGES * STAGE_QUADS > SLICE_QUADS ? STAGES * STAGE_QUADS : SLICE_QUADS];
+// A second stage saves a barrier, but its memory leaves room for fewer groups. On an H100 that pays only where the
+// stages are small, or where registers limit the groups anyway.
+#if STAGES == 2 && (STAGE_QUADS <= 416 || BM * BN >= 128 * 128)
+#define USED_STAGES 2
+#else
+#define USED_STAGES 1
+#endif
+
+shared sum4 tile[USED_STAGES * STAGE_QUADS > SLICE_QUADS ? USED_STAGES * STAGE_QUADS : SLICE_QUADS];
 #include "slices.glsl"
 
 ivec3 patches[A_FETCHES];
@@ -97,13 +104,13 @@ void main() {
         UNROLL for (int quad = 0; quad < A_ACROSS; quad += KS) {
             if (A_ACROSS % KS == 0 || quad + SLICE < A_ACROSS) accumulate(a + quad * A_PITCH, b + quad * BN);
         }
-#if STAGES == 2
+#if USED_STAGES == 2
         stage = STAGE_QUADS - stage;
 #else
         SYNCHRONISE();
 #endif
     }
-#if KS > 1 && STAGES == 2
+#if KS > 1 && USED_STAGES == 2
     SYNCHRONISE();
 #endif
     store_sums();
