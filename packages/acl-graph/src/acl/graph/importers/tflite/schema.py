@@ -10,10 +10,36 @@ import builtins
 import functools
 import importlib.machinery
 import importlib.util
-from types import ModuleType
+import struct
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
+import flatbuffers
+import numpy as np
+
 from acl.core import NotInstalledError
+
+_SHORT, _OFFSET, _SIGNED_OFFSET = (struct.Struct(form).unpack_from for form in ("<H", "<I", "<i"))
+
+
+class _QuickTable(flatbuffers.table.Table):  # type: ignore[misc]
+    """The library's busiest methods, without their layers of calls. `struct` and NumPy check every offset."""
+
+    def Offset(self, slot: int) -> Any:
+        vtable = self.Pos - _SIGNED_OFFSET(self.Bytes, self.Pos)[0]
+        if vtable < 0:  # struct would count it from the end
+            raise IndexError(vtable)
+        return _SHORT(self.Bytes, vtable + slot)[0] if slot < _SHORT(self.Bytes, vtable)[0] else 0
+
+    def Get(self, flags: Any, offset: int) -> Any:
+        return flags.packer_type.unpack_from(self.Bytes, offset)[0]
+
+    def GetVectorAsNumpy(self, flags: Any, offset: int) -> Any:
+        start = self.Pos + offset + _OFFSET(self.Bytes, self.Pos + offset)[0]
+        return np.frombuffer(self.Bytes, flags.packer_type.format, _OFFSET(self.Bytes, start)[0], start + 4)
+
+
+_QUICK_FLATBUFFERS = SimpleNamespace(**vars(flatbuffers) | {"table": SimpleNamespace(Table=_QuickTable)})
 
 
 def __getattr__(name: str) -> Any:
@@ -34,5 +60,7 @@ def _load(name: str) -> ModuleType:
     return module
 
 
-def _import(name: str, *arguments: Any) -> ModuleType:
+def _import(name: str, *arguments: Any) -> Any:
+    if name == "flatbuffers":
+        return _QUICK_FLATBUFFERS
     return _load(name) if name.startswith("tflite.") else builtins.__import__(name, *arguments)
