@@ -132,3 +132,15 @@ def test_the_tuner_accepts_every_candidate_and_its_winner_is_used(backend, monke
     assert 0 < tuned.best_seconds <= tuned.default_seconds
     assert [step.kernel for step in backend.compile(program, CompileOptions()).steps] == [tuned.kernel]
     assert check(backend, PRODUCTS[0])
+
+
+@pytest.mark.parametrize("method", [ops.ConvolutionMethod.DIRECT, ops.ConvolutionMethod.GEMM])
+def test_an_f16_layer_reads_and_writes_f32_in_one_step(backend, method):
+    def recipe(draft):
+        image = draft.add(ops.Convert(F16), draft.given(draft.noise((1, 9, 5, 3)), data_type=F32))
+        weights = draft.constant(draft.noise((6, 3, 3, 3)).astype(np.float16))
+        return draft.add(ops.Convert(F32), draft.add(ops.Conv2D(method=method), image, weights))
+
+    case = Case("mixed", frozenset(), F16, recipe)
+    assert len(backend.compile(case.build()[0], CompileOptions()).steps) == 1
+    assert check(backend, case)
