@@ -134,11 +134,11 @@ def _matrix_info(weights: Operand, bias: Operand | None, dst: Operand | None) ->
         raise ArgumentError("the weights or the bias are empty")
     require_rank(filters, 4, "the weights")
     count, quantization = filters.shape[0], filters.quantization
-    if quantization is None:
-        require_real(filters, "the weights")
-    elif quantization.axis != 0:
+    if filters.dtype.itemsize > 4:
+        raise DataTypeError(f"the weights must have elements of at most 32 bits, not {filters.data_type.name}")
+    if quantization is not None and quantization.axis != 0:
         raise ArgumentError(f"the weights' scales run along axis {quantization.axis}, not the filters")
-    elif last_row is not None:
+    if quantization is not None and last_row is not None:
         raise DataTypeError("8-bit weights take their bias as S32, not as a row of the matrix")
     if last_row is not None:
         require_same_type(filters, last_row, "the weights and the bias")

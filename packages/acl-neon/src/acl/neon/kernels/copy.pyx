@@ -68,9 +68,12 @@ cdef class Copy(Kernel):
                 rows.size = min(self.steps[axis], rows.size - start)
         if columns.source_stride == self.itemsize == columns.target_stride:
             for row in range(rows.size):
-                memcpy(target + row * rows.target_stride, source + row * rows.source_stride, columns.size * self.itemsize)
-        elif self.itemsize == 4 == columns.target_stride and columns.source_stride == 8 and columns.size >= self.table.lanes:
-            self.table.copy_every_other(source, rows.source_stride, Block(target, rows.target_stride, rows.size, columns.size))
+                memcpy(target + row * rows.target_stride, source + row * rows.source_stride,
+                       columns.size * self.itemsize)
+        elif (self.itemsize == 4 == columns.target_stride and columns.source_stride == 8
+              and columns.size >= self.table.lanes):
+            self.table.copy_every_other(source, rows.source_stride,
+                                        Block(target, rows.target_stride, rows.size, columns.size))
         elif self.itemsize == 4:  # with a constant size, each memcpy is one move
             copy_items(source, target, rows, columns, 4)
         elif self.itemsize == 2:

@@ -108,14 +108,16 @@ cdef class SlidingDepthwiseStage(DepthwiseStage):
         cdef SlidingDepthwise d
         d.rows, d.width, d.pixel_stride = <const char**>job.scratch, self.source.width, self.source.pixel_stride
         d.padding, d.kernel_width, d.stride = self.across.padding, self.across.kernel, self.across.stride
-        d.weight_stride, d.bias, d.clamp = self.weights.shape[1], self.epilogue.bias_at(channels.first), self.epilogue.clamp
+        d.weight_stride, d.clamp = self.weights.shape[1], self.epilogue.clamp
+        d.bias = self.epilogue.bias_at(channels.first)
         for y in range(job.rows.first, job.rows.end):
             taps = taps_inside(self.down, y, self.source.height)
             d.row_count = taps.end - taps.first
             for ky in range(taps.first, taps.end):
                 d.rows[ky - taps.first] = (self.source.row(job.rings, job.image, tap_position(self.down, y, ky))
                                            + 4 * channels.first)
-            d.weights = <const char*>&self.weights[taps.first * d.kernel_width if d.row_count else 0, 4 * channels.first]
+            ky = taps.first if d.row_count else 0
+            d.weights = <const char*>&self.weights[ky * d.kernel_width, 4 * channels.first]
             d.out = self.out_row(job, y, channels)
             self.table.sliding_depthwise(&d)
             self.epilogue.finish(self.table, d.out)

@@ -138,7 +138,8 @@ cdef class LookUp(Elementwise):
         cdef const short* right
         cdef short* target
         for row in range(out.rows):
-            left, right = <const short*>(first.data + row * first.stride), <const short*>(second.data + row * second.stride)
+            left = <const short*>(first.data + row * first.stride)
+            right = <const short*>(second.data + row * second.stride)
             target = <short*>(out.data + row * out.stride)
             if width == 1:
                 for column in range(out.columns):

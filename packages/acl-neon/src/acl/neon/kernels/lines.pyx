@@ -32,7 +32,8 @@ cdef class LineStage(Stage):
         else:
             source.require(target.batch, target.height, source.width, target.channels, source.itemsize)
             self.pieces, self.length, self.inner, self.results = 1, source.width, source.channels, target.width
-            if source.pixel_stride != self.inner * source.itemsize or target.pixel_stride != self.inner * target.itemsize:
+            if (source.pixel_stride != self.inner * source.itemsize
+                    or target.pixel_stride != self.inner * target.itemsize):
                 raise ValueError("lines along a row need dense rows")
         return 0
 
@@ -185,9 +186,9 @@ cdef inline double reduce_line(const number* line, index length, Arithmetic kind
 
 
 cdef inline index largest(const number* line, index length, index stride, bint last) noexcept nogil:
-    cdef index i, found = length - 1 if last else 0, step = -1 if last else 1, position = found
+    cdef index _, found = length - 1 if last else 0, step = -1 if last else 1, position = found
     cdef number peak = line[found * stride], x
-    for i in range(length):
+    for _ in range(length):
         x = line[position * stride]
         if number is float and x != x:
             return position

@@ -61,7 +61,7 @@ cdef class Resize(Stage):
         return line
 
     cdef void blend_row(self, const Job* job, index y) noexcept nogil:
-        cdef index taps = self.rows.shape[1], count = self.target.channels, pieces = self.target.width, piece, tap
+        cdef index taps = self.rows.shape[1], count = self.target.channels, pieces = self.target.width, _, tap
         cdef const char** runs = <const char**>job.scratch + taps
         cdef const char* weights = <const char*>&self.row_weights[y, 0]
         cdef char* out = self.target.row(job.rings, job.image, y)
@@ -69,11 +69,12 @@ cdef class Resize(Stage):
             count, pieces = count * pieces, 1
         for tap in range(taps):
             runs[tap] = self.line(job, self.rows[y, tap])
-        for piece in range(pieces):
+        for _ in range(pieces):
             if self.target.itemsize == 4:
-                self.table.blend(runs, weights, taps, out + piece * self.target.pixel_stride, count)
+                self.table.blend(runs, weights, taps, out, count)
             else:
-                self.table.blend_and_round(runs, weights, taps, self.scale, out + piece * self.target.pixel_stride, count)
+                self.table.blend_and_round(runs, weights, taps, self.scale, out, count)
+            out += self.target.pixel_stride
             for tap in range(taps):
                 runs[tap] += 4 * count
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from acl.core import ConvolutionMethod, Node, ops
+from acl.core import ConvolutionMethod, Node, Value, ops
 from acl.core.quantized import centred, quantization_of
 from acl.core.types import Array, Shape
 
@@ -16,6 +17,7 @@ from ..kernels.depthwise import GeneralDepthwise, SlidingDepthwiseStage
 from ..kernels.matmul import MatMul
 from ..kernels.winograd import Winograd
 from ..machine import l2_bytes
+from ..runtime.image import Image
 from ..ukernels.table import Product
 from .context import Context, Finished, Staged
 from .epilogue import make_epilogue
@@ -45,7 +47,7 @@ def lower_convolution(context: Context, node: Node) -> Staged | Finished:
     direct = method is ConvolutionMethod.DIRECT
     segments = kernel[0] if direct and op.groups == op.dilation[1] == 1 else math.prod(kernel)
     filters, correction = _filters(context, node, segments, bytes_allowed=not direct)
-    epilogue = make_epilogue(node, node.inputs[3] and context.image(node.inputs[3]), correction)
+    epilogue = make_epilogue(node, _residual(node, context.image), correction)
     source, target = context.image(node.operands[0]), context.image(node.output)
     block = _pixel_block(node, target.width * (1 if direct else target.height))
     stage = (Direct if direct else Indirect)(
@@ -57,12 +59,10 @@ def lower_convolution(context: Context, node: Node) -> Staged | Finished:
 
 
 def lower_pointwise(context: Context, node: Node) -> Staged:
-    source, target, residual = (
-        value and (context.image(value) if context.rings else context.storage.location(value).as_rows().image())
-        for value in (node.inputs[0], node.output, node.inputs[3])
-    )
-    assert source is not None
-    assert target is not None
+    def image(value: Value) -> Image:
+        return context.image(value) if context.rings else context.storage.location(value).as_rows().image()
+
+    source, target, residual = image(node.operands[0]), image(node.output), _residual(node, image)
     filters, correction = _filters(context, node, 1, bytes_allowed=True)
     block = _pixel_block(node, target.height * target.width)
     stage = Pointwise(context.isa, source, target, filters, make_epilogue(node, residual, correction), block)
@@ -101,6 +101,10 @@ def lower_matmul(context: Context, node: Node) -> Finished:
     block = round_up(max(96, target.shape[1] // tiles), _TILE_ROW_MULTIPLE)
     kernel = MatMul(context.isa, left.image(), right.image(), target.image(), pairs, make_epilogue(node), block)
     return Finished("matmul", [context.sized(kernel, _gemm_cycles(context, node))])
+
+
+def _residual(node: Node, image: Callable[[Value], Image]) -> Image | None:
+    return None if node.inputs[3] is None else image(node.inputs[3])
 
 
 def _filters(context: Context, node: Node, segments: int, bytes_allowed: bool) -> tuple[Filters, Array | int]:
@@ -180,7 +184,7 @@ def _winograd(context: Context, node: Node, op: ops.Conv2D) -> Finished:
         packed,
         chunk,
         panel,
-        make_epilogue(node, node.inputs[3] and context.image(node.inputs[3])),
+        make_epilogue(node, _residual(node, context.image)),
         blocks,
     )
     return Finished(f"winograd_f{size}3", [context.sized(kernel, _gemm_cycles(context, node) / 2)])

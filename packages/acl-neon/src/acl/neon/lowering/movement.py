@@ -71,6 +71,5 @@ def _copy(context: Context, source: Location, target: Location) -> list[Kernel]:
     tile = (-(-rows // shares), columns) if rows >= shares else (rows, -(-columns // shares))
     if not runs:
         tile = min(tile[0], _TRANSPOSED_ROWS), tile[1]
-    return [
-        context.sized(Copy(context.isa, source.memory, source.offset, target.memory, target.offset, axes, itemsize, tile), cycles)
-    ]
+    places = source.memory, source.offset, target.memory, target.offset
+    return [context.sized(Copy(context.isa, *places, axes, itemsize, tile), cycles)]

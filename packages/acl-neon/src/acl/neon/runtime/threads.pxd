@@ -29,7 +29,7 @@ cdef extern from * nogil:
     #define acl_load(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
     #define acl_store(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
     #define acl_add(p, value) __atomic_fetch_add(p, value, __ATOMIC_ACQ_REL)
-    #define acl_swap_if(p, seen, value) __atomic_compare_exchange_n(p, seen, value, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+    #define acl_swap_if(p, seen, to) __atomic_compare_exchange_n(p, seen, to, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
     #if defined(__x86_64__)
     #define acl_pause() __builtin_ia32_pause()
     #elif defined(__aarch64__)

@@ -48,7 +48,8 @@ cdef inline void binary_vector(const Binary* b, index column, index count, Arith
     cdef vi left, right, total
     cdef vf result
     if not centred:
-        result = combine(kind, float_operand(b.left, column, count, plain), float_operand(b.right, column, count, plain))
+        result = combine(kind, float_operand(b.left, column, count, plain),
+                         float_operand(b.right, column, count, plain))
         put(b.out.data + 4 * column, clamped(result, b.clamp), count)
         return
     left = centred_operand(b.left, column, plain)

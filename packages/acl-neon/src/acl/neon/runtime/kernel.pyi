@@ -1,0 +1,4 @@
+class Kernel:
+    tiles: int
+    scratch_bytes: int
+    shared: bool
