@@ -26,7 +26,7 @@ def spanning(source: Value, low: float, high: float) -> QuantizationInfo | None:
 def activation_of(
     layer: Layer, src: Operand, dst: Operand | None, activation: ActivationLike, **options: Unpack[Options]
 ) -> None:
-    source, function, dst = layer.source("src", src), ActivationInfo.of(activation), src if dst is None else dst
+    source, function, dst = layer.source("src", src), ActivationInfo.of(activation), layer.in_place(src, dst)
     quantization = layer.quantization(dst, source)
     if quantization is None and function.function is ActivationFunction.LOGISTIC:
         quantization = spanning(source, 0, 1)
@@ -157,7 +157,14 @@ def dequantization_of(
         raise DataTypeError(f"src must be QASYMM8 or QASYMM8_SIGNED, not {source.data_type.name}")
     if not data_type.is_float:
         raise DataTypeError(f"the result must be F32 or F16, not {data_type.name}")
-    layer.store(layer.add(ops.Convert(data_type), source), dst)
+    quantization = source.info.quantization
+    if quantization is not None and quantization.per_channel:
+        # Kernels convert with one scale, so this reads the plain integers and scales them as floats.
+        stored = layer.inputs[0] = Value(source.name, source.info.with_type(DataType.of(source.info.dtype)))
+        scales, zero_points = (layer.constant(each.astype("f4")) for each in quantization.along_axis(stored.info.rank))
+        centred = layer.add(ops.Binary(BinaryKind.SUB), layer.add(ops.Convert(DataType.F32), stored), zero_points)
+        source = layer.add(ops.Binary(BinaryKind.MUL), centred, scales)
+    layer.store(source if source.data_type is data_type else layer.add(ops.Convert(data_type), source), dst)
 
 
 class DequantizationLayer(Function):

@@ -102,6 +102,10 @@ class Layer(ProgramBuilder):
             expect(asked, QuantizationInfo, "quantization")
         return asked or (info.quantization if info is not None else None)
 
+    def in_place(self, src: Operand, dst: Operand | None) -> Operand | None:
+        """Where the result goes, for a function that overwrites `src` if it is given no `dst`."""
+        return src if dst is None and self.options.get("quantization") is None else dst
+
     def in_f32(self, value: Value, dst: Operand | None, compute: Callable[[Value], Value]) -> Value:
         """`compute(value)` between conversions, for formulas that have no form in `value`'s own type."""
         if not (value.data_type.is_quantized or value.data_type is DataType.F16):

@@ -36,7 +36,7 @@ def batch_normalization(
     activation: ActivationLike = None,
     **options: Unpack[Options],
 ) -> None:
-    source, dst, epsilon = layer.source("src", src), src if dst is None else dst, finite(epsilon, "epsilon")
+    source, dst, epsilon = layer.source("src", src), layer.in_place(src, dst), finite(epsilon, "epsilon")
     flat = source.info.rank == 2
     image = layer.add(ops.Reshape((1, 1, *source.shape)), source) if flat else layer.channels_last(source)
     channels = image.shape[3]
