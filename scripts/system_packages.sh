@@ -26,7 +26,8 @@ wanted() {
     echo build-essential ca-certificates
     python_packages
     [ "$1" != build ] || return 0
-    echo git ccache pocl-opencl-icd ocl-icd-libopencl1 oclgrind libegl1 libegl-mesa0 libgl1-mesa-dri libgles2 glslang-tools
+    echo git ccache pocl-opencl-icd ocl-icd-libopencl1 oclgrind
+    echo libegl1 libegl-mesa0 libgl1-mesa-dri libgles2 libgl1 glslang-tools xvfb xauth
     echo xvfb xauth  # for the test that runs acl-gles beside a GLX context
     [ "$(uname -m)" = x86_64 ] || echo libegl-dev libgl-dev libx11-dev  # moderngl is built from source there
     [ "$1" != test ] || return 0
