@@ -34,7 +34,16 @@ program.overrun(queue, (1,), None, cl.Buffer(queue.context, cl.mem_flags.READ_WR
 def oclgrind(python, tmp_path):
     assert shutil.which("oclgrind"), "install oclgrind"
     log = tmp_path / "log"
-    launcher = "oclgrind", "--data-races", "--uninitialized", "--log", log
+    # Optimizing and inlining give instructions that Oclgrind does not know.
+    launcher = (
+        "oclgrind",
+        "--data-races",
+        "--uninitialized",
+        "--build-options",
+        "-cl-opt-disable -DHELPER=static",
+        "--log",
+        log,
+    )
     return lambda script: (python(script, launcher=launcher, timeout=1200, PYOPENCL_NO_CACHE="1"), log.read_text())
 
 

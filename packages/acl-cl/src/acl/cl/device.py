@@ -59,12 +59,13 @@ class ClDevice(Device):
         return [ClDispatch(self.queue, launch, kernel) for launch, kernel in zip(launches, kernels)]
 
     def largest_group(self, kernel: cl.Kernel) -> int:
-        return cast(int, kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device))
+        return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device)
 
     def submit(self, dispatches: Sequence[ClDispatch]) -> None:
         for dispatch in dispatches:
             if status := dispatch.enqueue():
-                raise self._failure(status, f"a launch gave {cl.status_code.to_string(status, 'status %d')}")
+                name = cast(Any, cl.status_code).to_string(status, "status %d")
+                raise self._failure(status, f"a launch gave {name}")
         self.queue.flush()
 
     def finish(self) -> None:

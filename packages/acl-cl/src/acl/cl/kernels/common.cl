@@ -13,7 +13,9 @@
 #define S16 6
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(WG, 1, 1))) void
+#ifndef HELPER
 #define HELPER static inline __attribute__((always_inline))
+#endif
 #define UNROLL _Pragma("unroll")
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
@@ -80,6 +82,8 @@ typedef int4 sum4;
 #define SMALLER(a, b) min(a, b)
 #endif
 
+// Four indices from `first` on, of which those beyond `count` repeat the last.
+#define LANES_FROM(first, count) ((first) + min((int4)(0, 1, 2, 3), (int4)((count) - 1)))
 #define LOAD_LANES(type, p, at) \
     ((sum4)(LOAD1(type, p, (at).x), LOAD1(type, p, (at).y), LOAD1(type, p, (at).z), LOAD1(type, p, (at).w)))
 
@@ -93,7 +97,7 @@ typedef int4 sum4;
 
 // NaN becomes LOWEST.
 #define REQUANTIZE(x, scale) \
-    convert_int4(fmin(fmax(rint(convert_float4(x) * (scale)) + (float)DST_ZERO, (float)LOWEST), (float)HIGHEST))
+    convert_int4(fmin(fmax(rint(convert_float4(x) * (scale)) + (float)DST_ZERO, (float4)(LOWEST)), (float4)(HIGHEST)))
 
 #if DST_T == U8 || DST_T == S8
 #define SCALED(x, scale) REQUANTIZE(x, scale)
@@ -120,7 +124,7 @@ HELPER float4 activate(float4 x, float a, float b) {
 #elif ACT == 6
     return a * tanh(b * x);
 #elif ACT == 7
-    return fmax(x, 0.0f) + log1p(exp(-fabs(x)));
+    return fmax(x, (float4)(0.0f)) + log1p(exp(-fabs(x)));
 #elif ACT == 8
     return select(a * expm1(x), x, x > 0.0f);
 #elif ACT == 9

@@ -16,7 +16,7 @@ KERNEL depthwise(Source src, Source params, Source residual, Target dst ARGS) {
     const int n = (item - tile * (NP / 4)) * 4, ox = (tile - line * across) * TW, oy = (line - image * down) * TH;
     Source weights = params + 4 * (size_t)WEIGHTS_AT;
 #if VC == 1
-    const int4 channels = min(n + (int4)(0, 1, 2, 3), N - 1) / MULTIPLIER;
+    const int4 channels = LANES_FROM(n, N - n) / MULTIPLIER;
 #endif
 
     sum4 sums[TH][TW];

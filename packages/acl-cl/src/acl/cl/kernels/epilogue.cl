@@ -21,7 +21,7 @@ HELPER sum4 initial_sums(Source residual, int index, int count ARGS) {
 #if V == 4
         return LOAD4(DST_T, residual, index);
 #else
-        return LOAD_LANES(DST_T, residual, index + min((int4)(0, 1, 2, 3), count - 1));
+        return LOAD_LANES(DST_T, residual, LANES_FROM(index, count));
 #endif
     }
 #endif

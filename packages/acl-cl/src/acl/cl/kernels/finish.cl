@@ -11,7 +11,7 @@ KERNEL finish(Source src, Source params, Source residual, Target dst ARGS) {
 #if V == 4
         sums += LOAD4(SRC_T, src, split * DST_SIZE + index);
 #else
-        const int4 at = split * DST_SIZE + index + min((int4)(0, 1, 2, 3), N - n - 1);
+        const int4 at = LANES_FROM(split * DST_SIZE + index, N - n);
         sums += LOAD_LANES(SRC_T, src, at);
 #endif
     }

@@ -11,7 +11,9 @@
 #define MAXIMUM 1
 #define MINIMUM 2
 
-HELPER sum4 combine(int kind, sum4 a, sum4 b) { return kind == ADD ? a + b : kind == MAXIMUM ? LARGER(a, b) : SMALLER(a, b); }
+HELPER sum4 combine(int kind, sum4 a, sum4 b) {
+    return kind == ADD ? a + b : kind == MAXIMUM ? LARGER(a, b) : SMALLER(a, b);
+}
 
 // Gives each lane the result over all lanes of its row. `shared` has WG entries.
 HELPER sum4 across_lanes(int kind, sum4 own, local sum4 *shared) {

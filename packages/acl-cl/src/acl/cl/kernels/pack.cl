@@ -9,7 +9,7 @@ KERNEL pack(Source src, Target dst ARGS) {
         STORE4(S32, dst, n, (int4)(0));
         STORE4(F32, dst, SCALES_AT + n, (float4)(SCALE));
     }
-    const int4 at = (int)row * N + min(n + (int4)(0, 1, 2, 3), N - 1);
+    const int4 at = LANES_FROM((int)row * N + n, N - n);
     const sum4 quad = CENTRED(LOAD_LANES(SRC_T, src, at));
     Target weights = dst + 4 * (size_t)WEIGHTS_AT;
 #if SUM_T == S32

@@ -2,7 +2,8 @@
 
 // The taps from .x up to .y of a window that starts at `start` meet one of `size` pixels.
 HELPER int2 taps_inside(int start, int size, int taps, int dilation) {
-    return (int2)((max(0, -start) + dilation - 1) / dilation, min(taps, (max(0, size - start) + dilation - 1) / dilation));
+    const int first = (max(0, -start) + dilation - 1) / dilation;
+    return (int2)(first, min(taps, (max(0, size - start) + dilation - 1) / dilation));
 }
 
 KERNEL pool(Source src, Source scales, Target dst ARGS) {

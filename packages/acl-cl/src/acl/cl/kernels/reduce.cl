@@ -7,7 +7,8 @@ KERNEL reduce(Source src, Target dst ARGS) {
     const int begin = (stretch - outer * PARTS) * CHUNK, count = min(CHUNK, LENGTH - begin);
     const int start = (outer * LENGTH + begin) * INNER + index - stretch * INNER;
     sum4 result = KIND == ADD ? 0 : KIND == MAXIMUM ? LEAST : -LEAST;
-    for (int i = LANE; i < count; i += LANES) result = combine(KIND, result, CENTRED(LOAD(SRC_T, src, start + i * INNER)));
+    for (int i = LANE; i < count; i += LANES)
+        result = combine(KIND, result, CENTRED(LOAD(SRC_T, src, start + i * INNER)));
     result = across_lanes(KIND, result, shared);
     if (LANE == 0 && ROW < ITEMS) STORE(DST_T, dst, index, SCALED(result, SCALE));
 }

@@ -29,7 +29,8 @@ KERNEL winograd_input(Source src, Target dst ARGS) {
     UNROLL for (int i = 0; i < SIDE; i++) UNROLL for (int j = 0; j < SIDE; j++) {
         const int y = top + i, x = left + j;
         d[i * SIDE + j] = 0.0f;
-        if ((uint)y < (uint)H && (uint)x < (uint)W) d[i * SIDE + j] = LOAD1(SRC_T, src, ((image * H + y) * W + x) * C + c);
+        if ((uint)y < (uint)H && (uint)x < (uint)W)
+            d[i * SIDE + j] = LOAD1(SRC_T, src, ((image * H + y) * W + x) * C + c);
     }
     UNROLL for (int i = 0; i < SIDE; i++) transform(d + i * SIDE, 1);
     UNROLL for (int j = 0; j < SIDE; j++) transform(d + j, SIDE);

@@ -20,7 +20,8 @@ KERNEL winograd_output(Source src, Source params, Source residual, Target dst AR
     const uint item = get_global_id(0);
     if (item >= ITEMS) return;
     const uint tile = item / (uint)(NP / 4), line = tile / (uint)ACROSS, image = line / (uint)DOWN;
-    const int n = (item - tile * (NP / 4)) * 4, left = (tile - line * ACROSS) * TILE, top = (line - image * DOWN) * TILE;
+    const int n = (item - tile * (NP / 4)) * 4;
+    const int left = (tile - line * ACROSS) * TILE, top = (line - image * DOWN) * TILE;
     float4 rows[TILE * SIDE];
     UNROLL for (int j = 0; j < SIDE; j++) {
         float4 column[SIDE];
