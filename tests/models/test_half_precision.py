@@ -9,7 +9,7 @@ from acl.graph import inspection
 from .catalogue import CLASSIFIERS, PUBLISHED, difference
 from .peers import peer_for
 
-# F16 rounds by up to 2**-11 at each of some fifty layers. Trained networks only: seeded ones amplify it.
+# F16 rounds by up to 2**-11 at each of some fifty layers. A mask with steep logits can move further.
 TOLERANCE = 50 * 2**-11
 
 
