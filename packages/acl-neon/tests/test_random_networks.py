@@ -15,7 +15,7 @@ def add_layer(draft, x, earlier):
         return choices[draft.random.randint(len(choices))]
 
     batch, height, width, channels = x.shape
-    filters, activation = pick(1, 3, 8, 12, 17, 24, 40, 72), pick(None, "relu", "relu6")
+    filters, activation = pick(1, 3, 8, 12, 17, 24, 40, 128), pick(None, "relu", "relu6")
     kernel = pick((1, 1), (3, 3), (3, 3), (3, 3), (5, 5), (2, 3), (7, 1))
     window = {
         "stride": pick((1, 1), (1, 1), (1, 1), (2, 2), (3, 1)),
@@ -25,7 +25,8 @@ def add_layer(draft, x, earlier):
     twin = pick(*(value for value in earlier if value.shape[:3] == x.shape[:3]))
     match pick("pointwise", "pointwise", "conv", "depthwise", "depthwise", "pool", "add", "concat", "other", "other"):
         case "pointwise" if x.data_type.is_float and pick(True, False):
-            return draft.conv(x, twin.shape[3], 1, "hard_swish", residual=twin)
+            residual = draft.add(ops.Pad(((0, 0), (0, 0), (0, 0), (0, pick(0, 4, 21)))), twin)
+            return draft.conv(x, residual.shape[3], pick(1, 1, 3), "hard_swish", residual=residual)
         case "pointwise":
             return draft.conv(x, filters, 1, activation)
         case "conv":
@@ -79,9 +80,8 @@ def network(draft):
 def test_random_network(isa, data_type, seed, monkeypatch):
     for module in chains, linear:
         monkeypatch.setattr(module, "l2_bytes", lambda: 4096 << seed % 6)
-    monkeypatch.setattr(chains, "_cost_of_storing", lambda context, node: 1)
+    monkeypatch.setattr(chains, "_cost", lambda context, nodes: 1)
     monkeypatch.setattr(chains, "_BAND_PIXELS", 8 << seed % 3)
-    monkeypatch.setattr(chains, "_MOST_OVERLAP", 10)
     monkeypatch.setattr(context, "_LEAST_TILE_CYCLES", 10)
     case, backend = Case(f"random-{seed}-{data_type.name}", frozenset(), data_type, network), NeonBackend(isa)
     assert check(backend, case, CompileOptions(threads=1))

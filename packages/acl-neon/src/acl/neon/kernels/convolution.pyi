@@ -10,7 +10,8 @@ class Filters:
     ) -> None: ...
 
 class GemmStage(Stage):
-    cold: bool
+    cold_source: bool
+    cold_target: bool
 
 class Pointwise(GemmStage):
     def __init__(

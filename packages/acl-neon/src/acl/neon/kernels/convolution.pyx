@@ -46,7 +46,8 @@ cdef class GemmStage(Stage):
     cdef Filters filters
     cdef Epilogue epilogue
     cdef index block  # pixels that go through all the panels before the next ones
-    cdef public bint cold  # whether the target is too large to be in cache
+    cdef public bint cold_target  # whether it is too large to be in cache, and worth prefetching
+    cdef public bint cold_source  # whether to prefetch the next block of pixels, and not the next weights
     cdef index bytes_offset  # where in the scratch the input is narrowed for BYTE_QUADS
 
     cdef int setup_gemm(self, Filters filters, Epilogue epilogue, index block, index readable) except -1:
@@ -94,11 +95,11 @@ cdef class GemmStage(Stage):
         cdef const char* residual = NULL
         cdef Gemm g
         g.starts, g.indirect, g.stride, g.segments = starts, stride < 0, stride, self.filters.segments
-        g.clamp, g.out, g.residual = self.epilogue.clamp, Block(out, self.target.pixel_stride, pixels, 0), NULL
+        g.clamp, g.out, g.residual_columns = self.epilogue.clamp, Block(out, self.target.pixel_stride, pixels, 0), 0
         if self.filters.product == BYTE_QUADS:
             self.narrow(&g, job.scratch + self.bytes_offset)
             g.starts, g.indirect, g.stride, g.segments = &narrowed, False, 4 * self.filters.words(), 1
-        g.words, g.cold = self.filters.words() // g.segments, self.cold
+        g.words, g.cold = self.filters.words() // g.segments, self.cold_target
         if self.epilogue.residual is not None:
             g.residual_stride = self.epilogue.residual.pixel_stride
             residual = self.epilogue.residual.row(job.rings, job.image, y) + pixel * g.residual_stride
@@ -110,9 +111,14 @@ cdef class GemmStage(Stage):
             g.bias, g.scales = self.epilogue.bias_at(column), &self.epilogue.scales[column]
             if residual != NULL:
                 g.residual = residual + column * size
-            upcoming = panel + 1 if panel + 1 < count else 0
-            g.upcoming = <const char*>&self.filters.weights[self.filters.panels[upcoming, WEIGHTS]]
-            g.upcoming_bytes = 4 * g.words * g.segments * self.filters.panels[upcoming, WIDTH]
+                g.residual_columns = min(g.out.columns, self.epilogue.residual.channels - column)
+            if self.cold_source:
+                g.upcoming_bytes = pixels * stride // (end - first)
+                g.upcoming = starts[0] + pixels * stride + (panel - first) * g.upcoming_bytes
+            else:
+                upcoming = panel + 1 if panel + 1 < count else 0
+                g.upcoming = <const char*>&self.filters.weights[self.filters.panels[upcoming, WEIGHTS]]
+                g.upcoming_bytes = 4 * g.words * g.segments * self.filters.panels[upcoming, WIDTH]
             self.table.gemm[<int>self.filters.product](&g)
         column = self.filters.panels[first, COLUMN]
         g.out.columns += self.filters.panels[end - 1, COLUMN] - column

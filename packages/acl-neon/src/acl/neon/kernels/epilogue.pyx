@@ -22,5 +22,5 @@ cdef class Epilogue:
         if target.itemsize != 4 and self.activates or self.residual is not None and not takes_residual:
             raise ValueError("this kernel has no such epilogue")
         if self.residual is not None:
-            self.residual.require_like(target, 4)
+            self.residual.require(target.batch, target.height, target.width, self.residual.channels, 4)
         return 0

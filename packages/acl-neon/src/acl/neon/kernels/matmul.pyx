@@ -61,7 +61,7 @@ cdef class MatMul(Kernel):
         if worker.previous < 0 or worker.previous // self.blocks != piece:
             self.pack(self.pairs[matrix, 1], column, g.out.columns, worker.scratch)
         g.starts, g.indirect, g.stride, g.offset = &start, False, self.left.row_stride, 0
-        g.segments, g.words, g.weights, g.residual = 1, self.words, worker.scratch, NULL
+        g.segments, g.words, g.weights, g.residual_columns = 1, self.words, worker.scratch, 0
         g.bias, g.scales, g.clamp = self.epilogue.bias_at(column), &self.epilogue.scales[column], self.epilogue.clamp
         g.upcoming, g.upcoming_bytes, g.cold = g.weights, 0, False
         self.table.gemm[<int>(FLOATS if self.target.itemsize == 4 else SHORT_PAIRS)](&g)

@@ -43,6 +43,8 @@ cdef class Winograd(Kernel):
         source.require(target.batch, source.height, source.width, source.channels, 4)
         target.require_like(target, 4)
         epilogue.require(target, True)
+        if epilogue.residual is not None:
+            epilogue.residual.require_like(target, 4)
         lanes = self.table.lanes
         if (size not in (2, 4) or panel % lanes or chunk % panel or panel > lanes * self.table.tile_vectors
                 or weights.shape[0] < 4 * self.points * source.channels * ceil_div(target.channels, lanes) * lanes):
@@ -85,7 +87,7 @@ cdef class Winograd(Kernel):
         cdef Gemm g
         g.starts, g.indirect, g.stride, g.offset = &start, False, self.whole_vectors(self.source.channels), 0
         g.segments, g.words, g.clamp = 1, self.source.channels, Clamp(-INFINITY, INFINITY)
-        g.bias, g.scales, g.residual, g.cold = <const char*>&self.zeros[0], NULL, NULL, False
+        g.bias, g.scales, g.residual_columns, g.cold = <const char*>&self.zeros[0], NULL, 0, False
         g.upcoming = <const char*>&self.weights[4 * first_filter * self.points * g.words]
         g.out.stride, g.out.rows = 4 * self.chunk, tiles
         for point in range(self.points):

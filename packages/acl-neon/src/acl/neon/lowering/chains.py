@@ -14,12 +14,15 @@ from .location import element_bytes, stored_bytes
 from .methods import convolution_method
 
 _ELEMENTWISE = (ops.Activation, ops.Binary, ops.Convert, ops.Reinterpret)
-_BAND_PIXELS = 96  # enough for the GEMM tile to spread its remainder thinly
-_MOST_OVERLAP = 0.15  # of a thread's rows, which it computes again where its share meets another's
+_BAND_PIXELS = 144  # enough for the GEMM tile to spread its remainder thinly
+_CACHE_SHARE = 0.75
+_STEP_CYCLES = 1000
+_BYTES_PER_CYCLE = 24
+_WASTED_PIXELS = 0.7
 
 
 def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]:
-    """`nodes` cut into chains, most of them of one node, so that the fewest bytes travel between chains."""
+    """`nodes` cut into chains, most of them of one node, at the least estimated cost."""
     if not context.options.fuse:
         return [[node] for node in nodes]
     best: list[tuple[float, int]] = [(0, 0)]  # for each prefix: its cost, and where its last chain starts
@@ -27,10 +30,9 @@ def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]
     for end, node in enumerate(nodes, 1):
         linked = linked + 1 if end > 1 and _links(context, nodes[end - 2], node) else 0
         starts = [end - 1]
-        while end - starts[-1] <= min(linked, LONGEST_CHAIN - 1) and _fits(context, nodes[starts[-1] - 1 : end]):
+        while end - starts[-1] <= min(linked, LONGEST_CHAIN - 1) and _fits(nodes[starts[-1] - 1 : end]):
             starts.append(starts[-1] - 1)
-        start = min(starts, key=lambda start: best[start][0])
-        best.append((best[start][0] + _cost_of_storing(context, node), start))
+        best.append(min((best[start][0] + _cost(context, nodes[start:end]), start) for start in starts))
     groups, end = [], len(nodes)
     while end:
         groups.append(nodes[best[end][1] : end])
@@ -42,14 +44,28 @@ def band_rows(nodes: Sequence[Node]) -> int:
     """The rows of the last node that one tile computes."""
     _, height, width, _ = _image_shape(nodes[-1])
     rows = min(height, -(-_BAND_PIXELS // width))
-    while rows > 1 and _working_bytes(nodes, rows) > l2_bytes() * 3 // 4:
+    while rows > 1 and _working_bytes(nodes, rows) > _CACHE_SHARE * l2_bytes():
         rows -= 1
     return rows
 
 
-def _cost_of_storing(context: Context, node: Node) -> int:
-    """A tensor that fits a share of the threads' caches is cheap to keep whole."""
-    return max(0, stored_bytes(node.output.info) - context.threads * l2_bytes() // 4)
+def _cost(context: Context, nodes: Sequence[Node]) -> float:
+    """The cycles that a chain adds to its arithmetic: its result's way through the caches, and the rows that threads
+    compute twice where their shares meet."""
+    cost = _STEP_CYCLES * context.threads + stored_bytes(nodes[-1].output.info) / _BYTES_PER_CYCLE
+    if len(nodes) == 1:
+        return cost
+    batch, height, _, _ = _image_shape(nodes[-1])
+    shares = -(-context.threads // batch)
+    bands = max(-(-height // band_rows(nodes)), min(height, shares))
+    for node, one, two in zip(nodes, _rows_needed(nodes, 1), _rows_needed(nodes, 2)):
+        cycles = node.multiply_adds / (2 * context.isa.lanes)
+        overlap = max(0, one - (two - one))
+        cost += cycles * overlap * (shares - 1) / node.output.shape[1]
+        cost += cycles * (-height % shares) / height  # rows that do not divide between the threads
+        if isinstance(node.op, ops.Conv2D):  # each band ends in a short tile
+            cost += cycles * _WASTED_PIXELS * bands / math.prod(node.output.shape[1:3])
+    return cost
 
 
 def _links(context: Context, writer: Node, reader: Node) -> bool:
@@ -72,15 +88,10 @@ def _is_stage(context: Context, node: Node) -> bool:
     return isinstance(node.op, (*_ELEMENTWISE, ops.DepthwiseConv2D, ops.Pool2D, ops.Resize))
 
 
-def _fits(context: Context, nodes: Sequence[Node]) -> bool:
-    batch, height, width, _ = _image_shape(nodes[-1])
-    share = -(-height // -(-context.threads // batch))
-    if share < height:
-        exact = share * math.prod(_window(node)[1] for node in nodes[1:])
-        if _rows_needed(nodes, share)[0] > exact * (1 + _MOST_OVERLAP):
-            return False
+def _fits(nodes: Sequence[Node]) -> bool:
+    _, height, width, _ = _image_shape(nodes[-1])
     least_band = min(height, -(-_BAND_PIXELS // 4 // width))
-    return _working_bytes(nodes, least_band) <= l2_bytes() * 3 // 4
+    return _working_bytes(nodes, least_band) <= _CACHE_SHARE * l2_bytes()
 
 
 def _working_bytes(nodes: Sequence[Node], band: int) -> int:

@@ -14,14 +14,14 @@ from ..runtime.allocation import Slabs
 from ..runtime.image import Image
 from ..runtime.kernel import Kernel
 from ..ukernels.table import InstructionSet
-from .location import element_bytes
+from .location import element_bytes, spread_strides
 from .storage import Storage
 
 T = TypeVar("T")
 
 # Below this a tile is not worth moving its data to another core.
-_LEAST_TILE_CYCLES = 12_000
-_TILES_PER_THREAD = 6
+_LEAST_TILE_CYCLES = 5_000
+_TILES_PER_THREAD = 10
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,7 @@ class Context:
 
     def add_ring(self, value: Value) -> None:
         size = element_bytes(value.info)
-        pixel = size * value.shape[3]
-        pixel += 64 * (pixel % 512 == 0)  # else a window's pixels crowd into a few of the cache's sets
-        self.rings[value] = Image(None, 0, value.shape, (0, value.shape[2] * pixel, pixel, size), size)
+        self.rings[value] = Image(None, 0, value.shape, spread_strides(value.shape, size), size)
 
     def packed(self, weights: Value, form: Hashable, pack: Callable[[Array], T]) -> T:
         assert weights.constant is not None

@@ -23,11 +23,12 @@ from .context import Context, Finished, Staged
 from .epilogue import make_epilogue
 from .location import element_bytes, stored_bytes
 from .methods import convolution_method, is_pointwise, winograd_size, winograd_tiles
-from .packing import Panels, in_zip_order, pack_depthwise, pack_panels, pack_winograd, round_up
+from .packing import Panels, best_vectors, in_zip_order, pack_depthwise, pack_panels, pack_winograd, round_up
 
 Window = tuple[tuple[int, int, int, int], ...]
 
 _TILE_ROW_MULTIPLE = 12  # suits tiles of 4 and of 6 rows
+_WINOGRAD_CHUNK = 128  # filters whose products are held at once
 _LEAST_BYTE_DEPTH = 16  # shorter sums do not repay narrowing the input
 
 
@@ -53,7 +54,7 @@ def lower_convolution(context: Context, node: Node) -> Staged | Finished:
     stage = (Direct if direct else Indirect)(
         context.isa, source, target, window_of(op, kernel), filters, epilogue, block
     )
-    stage.cold = _is_cold(context, node)
+    stage.cold_target = _is_cold(context, node.output)
     least_band = 1 if direct else -(-_least_pixels(node) // target.width)
     return Staged("direct" if direct else "indirect_gemm", stage, _gemm_cycles(context, node), least_band=least_band)
 
@@ -66,7 +67,8 @@ def lower_pointwise(context: Context, node: Node) -> Staged:
     filters, correction = _filters(context, node, 1, bytes_allowed=True)
     block = _pixel_block(node, target.height * target.width)
     stage = Pointwise(context.isa, source, target, filters, make_epilogue(node, residual, correction), block)
-    stage.cold = _is_cold(context, node)
+    stage.cold_target = _is_cold(context, node.output)
+    stage.cold_source = _is_cold(context, node.operands[0]) and not _streams_weights(node)
     granule = 1 if context.rings else _TILE_ROW_MULTIPLE
     return Staged("gemm", stage, _gemm_cycles(context, node), granule, _least_pixels(node))
 
@@ -120,7 +122,7 @@ def _filters(context: Context, node: Node, segments: int, bytes_allowed: bool) -
             data = centred(data, weights.info, np.int16)
             if bytes_wanted and data.min() >= -128 and data.max() <= 127:
                 data = data.astype(np.int8)
-        return pack_panels(isa, context.slabs.allocate, data, groups, segments, max(isa.tile_rows))
+        return pack_panels(isa, context.slabs.allocate, data, groups, segments)
 
     panels = context.packed(weights, ("panels", groups, segments, bytes_wanted), pack)
     offset = 0
@@ -136,8 +138,12 @@ def _gemm_cycles(context: Context, node: Node) -> float:
     return node.multiply_adds * size / (8 * context.isa.lanes) + stored_bytes(node.operands[1].info) / 8
 
 
-def _is_cold(context: Context, node: Node) -> bool:
-    return node.output not in context.rings and stored_bytes(node.output.info) > l2_bytes() // 2
+def _is_cold(context: Context, value: Value) -> bool:
+    return value not in context.rings and stored_bytes(value.info) > l2_bytes() // 2
+
+
+def _streams_weights(node: Node) -> bool:
+    return stored_bytes(node.operands[1].info) > l2_bytes() // 2
 
 
 def _least_pixels(node: Node) -> int:
@@ -149,8 +155,8 @@ def _pixel_block(node: Node, pixels: int) -> int:
     """How many pixels go through all the panels at a time: their inputs and results must stay in cache meanwhile."""
     weights, size = node.operands[1], element_bytes(node.output.info)
     filters, depth = weights.shape[0], weights.info.size // weights.shape[0]
-    if stored_bytes(weights.info) > l2_bytes() // 2:
-        block = max(48, l2_bytes() * 3 // 8 // (size * depth))
+    if _streams_weights(node):
+        block = max(48, l2_bytes() // 4 // (size * depth))
     else:
         block = max(24, l2_bytes() // 8 // (size * (depth + filters)))
     blocks = max(1, round(pixels / block))
@@ -161,8 +167,9 @@ def _winograd(context: Context, node: Node, op: ops.Conv2D) -> Finished:
     isa, weights, size = context.isa, node.operands[1], winograd_size(node)
     filters, _, _, channels = weights.shape
     points, tiles = (size + 2) ** 2, winograd_tiles(node, size)
-    panel = isa.lanes * (2 if isa.lanes > 4 else 4 if 4 in isa.tile_rows else 2)
-    chunk = panel * max(1, min(-(-filters // panel), 64 // panel))
+    panel = isa.lanes * best_vectors(isa)
+    chunks = round_up(-(-filters // _WINOGRAD_CHUNK), 2 if filters > _WINOGRAD_CHUNK else 1)
+    chunk = round_up(-(-filters // chunks), panel)
     packed = context.packed(
         weights,
         ("winograd", size),
@@ -171,7 +178,7 @@ def _winograd(context: Context, node: Node, op: ops.Conv2D) -> Finished:
     if packed.nbytes > l2_bytes() // 2:
         block = max(24, l2_bytes() // (4 * points * (channels + chunk)))
     else:
-        block = max(12, l2_bytes() // 3 // (4 * points * (channels + chunk)))
+        block = max(12, l2_bytes() // 2 // (4 * points * (channels + chunk)))
     blocks = max(1, round(tiles / block))
     if blocks > 1 or filters <= chunk * (context.threads - 1):
         blocks = round_up(blocks, context.threads)

@@ -24,6 +24,13 @@ def dense_strides(shape: Shape, itemsize: int) -> Shape:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def spread_strides(shape: Shape, itemsize: int) -> Shape:
+    """An image's strides, with a gap after each pixel if a window's pixels would else crowd into a few cache sets."""
+    pixel = itemsize * shape[3]
+    pixel += 64 * (pixel % 512 == 0 and shape[2] > 1)
+    return shape[1] * shape[2] * pixel, shape[2] * pixel, pixel, itemsize
+
+
 @dataclass(frozen=True)
 class Location:
     memory: Memory

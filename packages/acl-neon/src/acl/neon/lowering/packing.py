@@ -33,18 +33,21 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def panel_widths(filters: int, lanes: int, most_vectors: int) -> list[int]:
+def best_vectors(isa: InstructionSet) -> int:
+    """The width of the tile with the most sums; of two such, the taller, which streams fewer weights."""
+    return max(isa.tile_rows, key=lambda vectors: (vectors * isa.tile_rows[vectors], -vectors))
+
+
+def panel_widths(isa: InstructionSet, filters: int) -> list[int]:
     """Panels of nearly equal width, the wide ones first: a narrow tile wastes loads."""
-    vectors = -(-filters // lanes)
-    count = -(-vectors // most_vectors)
+    lanes, vectors = isa.lanes, -(-filters // isa.lanes)
+    count = max(vectors // best_vectors(isa), -(-vectors // max(isa.tile_rows)))
     widths = [lanes * (vectors // count + (panel < vectors % count)) for panel in range(count)]
     widths[-1] -= sum(widths) - filters
     return widths
 
 
-def pack_panels(
-    isa: InstructionSet, allocate: Allocate, weights: Array, groups: int, segments: int, most_vectors: int
-) -> Panels:
+def pack_panels(isa: InstructionSet, allocate: Allocate, weights: Array, groups: int, segments: int) -> Panels:
     """`weights` are (filters, ...): floats, or centred integers as int16 or, for the byte product, as int8."""
     filters, channels = len(weights) // groups, weights.shape[-1]
     product = {1: Product.BYTE_QUADS, 2: Product.SHORT_PAIRS, 4: Product.FLOATS}[weights.itemsize]
@@ -56,7 +59,7 @@ def pack_panels(
     block = allocate(4 * groups * round_up(filters, isa.lanes) * words)
     by_group = block.view(weights.dtype).reshape(groups, -1)
     rows, column = [], 0
-    for width, run in itertools.groupby(panel_widths(filters, isa.lanes, most_vectors)):
+    for width, run in itertools.groupby(panel_widths(isa, filters)):
         count, padded = len(list(run)), round_up(width, isa.lanes)
         source = grouped[:, column : column + count * width].reshape(groups, count, width, *weights.shape[1:])
         target = by_group[:, column * words : (column + count * padded) * words]

@@ -18,6 +18,7 @@ from .chains import band_rows, group_nodes
 from .context import Context, Finished, Staged
 from .legalize import legalize
 from .methods import convolution_method
+from .order import arrange
 from .packing import round_up
 from .storage import Storage
 from .transposed import as_convolution
@@ -59,7 +60,7 @@ class Schedule:
 
 
 def schedule(program: Program, isa: InstructionSet, threads: int, options: CompileOptions) -> Schedule:
-    program = legalize(program)
+    program = arrange(legalize(program), options)
 
     def reads_planes(node: Node) -> bool:
         return isinstance(node.op, ops.Conv2D) and convolution_method(node, options) is ConvolutionMethod.DIRECT

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from acl.core.types import Array
 
 from ..runtime.allocation import allocate
 from ..runtime.image import Memory
-from .location import Location, stored_bytes
+from .location import Location, spread_strides, stored_bytes
 
 # Operators whose kernels take images with gaps between their pixels.
 _TAKE_GAPS = (
@@ -65,12 +66,14 @@ class Storage:
 
     def locate(self, value: Value) -> Location:
         if value not in self._locations:
-            memory = Memory(stored_bytes(value.info))
+            location = Location.dense(Memory(stored_bytes(value.info)), value.info)
             if value.constant is None:
-                self._in_arena.add(memory)
+                location = self._spread(value, location)
+                self._in_arena.add(location.memory)
             else:
-                memory.place(self._weights.get(value.constant, ("neon", value.info), lambda data: _stored(data, value)))
-            self._locations[value] = Location.dense(memory, value.info)
+                stored = self._weights.get(value.constant, ("neon", value.info), lambda data: _stored(data, value))
+                location.memory.place(stored)
+            self._locations[value] = location
         return self._locations[value]
 
     def allocate_arena(self) -> int:
@@ -80,6 +83,14 @@ class Storage:
         for memory, offset in zip(self._uses, offsets):
             memory.place(arena, offset)
         return size
+
+    def _spread(self, value: Value, dense: Location) -> Location:
+        """Gaps pay where a convolution writes what only convolutions read."""
+        nodes = self._writers[value], *self.readers.get(value, [])
+        if not all(isinstance(node.op, ops.Convolving) for node in nodes):
+            return dense
+        strides = spread_strides(value.shape, dense.itemsize)
+        return replace(dense, memory=Memory(value.shape[0] * strides[0]), strides=strides)
 
     def _write_in_place(self, node: Node) -> None:
         if isinstance(node.op, ops.Reshape) and node.output in self._locations and self.is_free(node.operands[0]):

@@ -1,5 +1,7 @@
 # Loads and stores that mind a run's end. `count` is how many elements are left in the run.
 
+from libc.math cimport INFINITY
+
 cdef enum:
     VECTOR_BYTES = 4 * LANES
 
@@ -26,6 +28,17 @@ cdef inline void put_shorts(char* p, vi x, index count) noexcept nogil:
 
 cdef inline vf clamped(vf x, Clamp clamp) noexcept nogil:
     return vf_min(vf_splat(clamp.highest), vf_max(vf_splat(clamp.lowest), x))
+
+
+cdef inline void clamp_all(vf* sums, int count, Clamp clamp) noexcept nogil:
+    # Minimum and maximum compete with the next multiply-adds for their units, so a bound that is not there is skipped.
+    cdef int i
+    if clamp.lowest > -INFINITY:
+        for i in range(count):
+            sums[i] = vf_max(vf_splat(clamp.lowest), sums[i])
+    if clamp.highest < INFINITY:
+        for i in range(count):
+            sums[i] = vf_min(vf_splat(clamp.highest), sums[i])
 
 
 cdef inline vi requantized(vi total, vf scale, Clamp clamp) noexcept nogil:

@@ -111,8 +111,9 @@ cdef inline void slide(const SlidingDepthwise* d, index pixel, int pixels, int k
                             sums[p] = vf_add_product(sums[p], x, weights[tap])
                 source += d.pixel_stride
         out = d.out.data + pixel * d.out.stride + 4 * channel
+        clamp_all(sums, pixels, d.clamp)
         for p in range(pixels):
-            vf_store(out, clamped(sums[p], d.clamp))
+            vf_store(out, sums[p])
             out += d.out.stride
         channel += LANES
 

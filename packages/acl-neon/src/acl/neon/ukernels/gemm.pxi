@@ -1,7 +1,5 @@
 # The register tile behind every convolution, dense layer and matrix product.
 
-from libc.math cimport INFINITY
-
 cdef enum:
     MOST_ROWS = 8
     MOST_VECTORS = 4
@@ -29,31 +27,28 @@ cdef inline void add_word(Sums* sums, const words* left, int word, const char* w
                 sums.whole[i][j] = vi_dot4_word(sums.whole[i][j], whole[j], left[i], word)
 
 
+cdef inline void add_residual(const Gemm* g, Sums* sums, index row, int rows, int vectors, index count) noexcept nogil:
+    cdef const char* residual = g.residual + row * g.residual_stride
+    cdef int i, j
+    for j in range(vectors):
+        if count > j * LANES:
+            for i in range(rows):
+                sums.real[i][j] = vf_add(sums.real[i][j], fetch(residual + i * g.residual_stride + j * VECTOR_BYTES,
+                                                                count - j * LANES))
+
+
 cdef inline void store_floats(const Gemm* g, Sums* sums, index row, int rows, int vectors, index last) noexcept nogil:
-    cdef const char* residual
     cdef char* out = g.out.data + row * g.out.stride
     cdef index stride = g.out.stride
-    cdef Clamp clamp = g.clamp
+    cdef vf results[MOST_ROWS * MOST_VECTORS]
     cdef int i, j
-    if g.residual != NULL:
-        residual = g.residual + row * g.residual_stride
-        for i in range(rows):
-            for j in range(vectors):
-                sums.real[i][j] = vf_add(sums.real[i][j],
-                                         fetch(residual + j * VECTOR_BYTES, last if j == vectors - 1 else LANES))
-            residual += g.residual_stride
-    # Minimum and maximum compete with the next tile's multiply-adds, so a bound that is not there is skipped.
-    if clamp.lowest > -INFINITY:
-        for i in range(rows):
-            for j in range(vectors):
-                sums.real[i][j] = vf_max(vf_splat(clamp.lowest), sums.real[i][j])
-    if clamp.highest < INFINITY:
-        for i in range(rows):
-            for j in range(vectors):
-                sums.real[i][j] = vf_min(vf_splat(clamp.highest), sums.real[i][j])
     for i in range(rows):
         for j in range(vectors):
-            put(out + j * VECTOR_BYTES, sums.real[i][j], last if j == vectors - 1 else LANES)
+            results[i * vectors + j] = sums.real[i][j]
+    clamp_all(results, rows * vectors, g.clamp)
+    for i in range(rows):
+        for j in range(vectors):
+            put(out + j * VECTOR_BYTES, results[i * vectors + j], last if j == vectors - 1 else LANES)
         out += stride
 
 
@@ -98,7 +93,7 @@ cdef inline const char* gemm_tile(const Gemm* g, index row, const char* upcoming
     if g.cold:
         for i in range(rows):
             prefetch_row(g.out.data + (row + rows + i) * g.out.stride, vectors)
-            if g.residual != NULL:
+            if g.residual_columns > 0:
                 prefetch_row(g.residual + (row + rows + i) * g.residual_stride, vectors)
     starts[0] = table[0] + row * g.stride
     for i in range(1, rows):
@@ -129,6 +124,10 @@ cdef inline const char* gemm_tile(const Gemm* g, index row, const char* upcoming
             weights = <const char*>opaque(<index>(weights + vectors * VECTOR_BYTES))
             k = opaque(k + 4)
     if product == FLOATS:
+        if g.residual_columns >= vectors * LANES:
+            add_residual(g, &sums, row, rows, vectors, vectors * LANES)
+        elif g.residual_columns > 0:
+            add_residual(g, &sums, row, rows, vectors, g.residual_columns)
         if last == LANES:
             store_floats(g, &sums, row, rows, vectors, LANES)
         else:

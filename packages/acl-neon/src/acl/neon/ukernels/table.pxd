@@ -76,8 +76,9 @@ cdef struct Gemm:
     const char* weights  # one panel: for each word, the vectors that cover out.columns
     const char* bias  # float32 or int32, padded to whole vectors
     const float* scales
-    const char* residual  # or NULL
+    const char* residual
     index residual_stride
+    index residual_columns  # how many of the first columns have one; may be zero or less
     Clamp clamp
     Block out
     const char* upcoming  # weights to prefetch meanwhile
