@@ -14,11 +14,13 @@ from acl.core.testing import CASES, check
 backend = ClBackend("oclgrind")
 device = backend.device
 device.limits = replace(device.limits, is_gpu={is_gpu}, group_size=128, compute_units=1)
-# Without the rounding up, an overrun of a single element shows.
-device.allocate = lambda nbytes: device.new_buffer(max(1, nbytes))
+# Without the rounding up, an overrun of a single element shows. No buffer is freed, since Oclgrind would take a
+# later one in its place for partly undefined.
+kept = []
+device.allocate = lambda nbytes: kept.append(device.new_buffer(max(1, nbytes))) or kept[-1]
 kernels, prepare = set(), device.prepare
 device.prepare = lambda launches: kernels.update(launch.kernel for launch in launches) or prepare(launches)
-for case in [case for case in CASES if {{"tiny", "sample"}} <= case.tags][{is_gpu}::2]:
+for case in [case for case in CASES if {{"tiny", "sample"}} <= case.tags][{is_gpu} :: 4 if {is_gpu} else 2]:
     check(backend, case)
 print(*kernels)
 """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from .. import ops
 from ..geometry import Pair, span
@@ -34,11 +35,11 @@ class Problem:
     general: bool = False  # whether a depthwise kernel for any size was asked for
     methods: tuple[ConvolutionMethod, ...] = (ConvolutionMethod.DIRECT, ConvolutionMethod.GEMM)
 
-    @property
+    @cached_property
     def m(self) -> int:
         return self.images * math.prod(self.output)
 
-    @property
+    @cached_property
     def k(self) -> int:
         return math.prod(self.kernel) * self.c
 

@@ -144,11 +144,16 @@ def tilings(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
         product = problem.transformed(tile) if tile else problem
         if tile and 4 * product.batches * max(product.m, product.c) * max(product.c, product.n) > limits.buffer_bytes:
             continue
-        for tiling in _products(product, limits):
-            tiling = replace(tiling, winograd=tile)
+        for sizes, splits in _products(product, limits):
+            tiling = _variant(sizes, splits, tile)
             if tiling.method in problem.methods:
                 costs[tiling] = (_gpu_cost if limits.is_gpu else _cpu_cost)(product, tiling, limits)
     return tuple(sorted(costs, key=costs.__getitem__))
+
+
+@functools.lru_cache(maxsize=4096)
+def _variant(sizes: Tiling, splits: int, winograd: int) -> Tiling:
+    return replace(sizes, splits=splits, winograd=winograd)
 
 
 def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
@@ -168,7 +173,8 @@ def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
         yield Tiling("depthwise", tm=rows, tn=columns)
 
 
-def _products(problem: Problem, limits: Limits) -> Iterator[Tiling]:
+def _products(problem: Problem, limits: Limits) -> Iterator[tuple[Tiling, int]]:
+    """Tile sizes, each with the numbers of splits that the loop limit needs or that fill an idle device."""
     matrix_units = limits.matrix_units and problem.data_type is DataType.F16 and problem.n % 8 == problem.c % 8 == 0
     m, n, k = problem.m, problem.n, problem.k
     on_cpu = [] if limits.is_gpu else [_ON_CPU, _ROW_ON_CPU]
@@ -184,12 +190,12 @@ def _products(problem: Problem, limits: Limits) -> Iterator[Tiling]:
             idle = groups * splits <= 4 * limits.compute_units and k >= 4 * tiling.bk * splits
             fits = splits == 1 or 4 * splits * m * n * problem.batches <= min(limits.buffer_bytes, 2**32)
             if fits and (splits == least or idle) and splits <= (limits.loop_iterations or 2**16) // 2:
-                yield replace(tiling, splits=splits)
+                yield tiling, splits
 
 
 def _cpu_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
     """Few distinct kernels, since compiling one takes as long as running a network."""
-    plain = replace(tiling, winograd=0, splits=1)
+    plain = _variant(tiling, 1, 0)
     preferred = _ROW_ON_CPU if problem.m == 1 else _ON_CPU, Tiling("gemm", 32, 32, 4, 4)
     rank = preferred.index(plain) if plain in preferred else len(preferred)
     return 100 * rank + {0: 0, 4: 10, 2: 20}[tiling.winograd] + math.log2(tiling.splits)

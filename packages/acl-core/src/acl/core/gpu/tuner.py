@@ -31,6 +31,7 @@ _TOLERANCES = {DataType.F32: 1e-4, DataType.F16: 4e-3}  # of the largest result;
 _TIMINGS = 5
 _FINALISTS = 3
 _DISTINCT_IMAGES = 3
+_FILLER_BYTES_PER_UNIT = 2**18  # read and written, it exceeds a compute unit's share of the last cache
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,13 @@ class Trial:
         self._result = self._tensor(info, expected)
         poison = np.full_like(expected, np.nan) if info.data_type.is_float else ~expected
         self._spoil = load(_identity(info), None).bind([self._tensor(info, poison)], [self._result])
+        # In a network, a layer finds its inputs in the cache and not its weights. Copies before a timing see to that.
+        filler = TensorInfo((device.limits.compute_units * _FILLER_BYTES_PER_UNIT // 4,))
+        self._copies = [load(_identity(filler), None).bind([Tensor(filler)], [Tensor(filler)])]
+        for value, tensor in zip(inputs, self._inputs):
+            self._copies.append(
+                load(_identity(value.info), None).bind([self._tensor(value.info, arrays[value])], [tensor])
+            )
         self._distance = load(_largest_difference(info), None)
 
     def best(self, candidates: Sequence[Tiling]) -> TunedLayer:
@@ -109,8 +117,13 @@ class Trial:
                 previous.bind(self._inputs, [self._result])()
                 [distance] = self._distance.run_tensors([self._result, self._expected])
                 if distance.numpy() <= self._allowed:
-                    seconds[tiling] = statistics.median(previous.time_again() for _ in range(_TIMINGS))
+                    seconds[tiling] = statistics.median(self._time(previous) for _ in range(_TIMINGS))
         return seconds
+
+    def _time(self, executable: GpuExecutable) -> float:
+        for copy in self._copies:
+            copy()
+        return executable.time_again()
 
     def _tensor(self, info: TensorInfo, array: Array) -> Tensor:
         return Tensor.on_device(info, Storage.holding(self._device, info, np.resize(array, info.shape)))
@@ -141,7 +154,7 @@ def _random(generator: np.random.Generator, info: TensorInfo) -> Array:
 
 def _identity(info: TensorInfo) -> Program:
     builder = ProgramBuilder()
-    return builder.finish([builder.input("poison", info)])
+    return builder.finish([builder.input("x", info)])
 
 
 def _largest_difference(info: TensorInfo) -> Program:
