@@ -131,8 +131,8 @@ def spawn(target):
 def interrupt(target):
     """Work is counted in processor time, which other jobs on the machine do not change."""
     model = network(target, layers=100, kernel=7, threads=1)
-    for batch in (2**power for power in range(12)):
-        x = np.repeat(image(128), batch, axis=0)
+    for side in (32, 64, 128, 256, 512, 1024, 2048):  # until a run is long on this device
+        x = image(side)
         model.run(x)
         start = time.process_time()
         [expected] = model.run(x)
