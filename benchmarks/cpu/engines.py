@@ -15,7 +15,7 @@ Run = Callable[[np.ndarray], list[np.ndarray]]
 def load_acl(path: str, threads: int) -> Run:
     import acl.graph
 
-    return acl.graph.load(path, target="neon", threads=threads).run
+    return acl.graph.load(path, threads=threads).run
 
 
 def load_onnxruntime(path: str, threads: int) -> Run:

@@ -54,7 +54,7 @@ def test_the_whole_schema_package_is_not_imported(tmp_path):
 
 def test_metadata_and_labels(models_dir):
     graph = import_tflite((models_dir / "mobilenet_v2_224_u8.tflite").read_bytes())
-    assert (len(graph.labels), graph.labels[286]) == (1001, "Egyptian cat")
+    assert (len(graph.read_labels()), graph.read_labels()[286]) == (1001, "Egyptian cat")
     assert (graph.metadata["input_mean"], graph.metadata["input_std"]) == ((127.5,), (127.5,))
 
 
@@ -62,8 +62,8 @@ def test_labels_come_from_an_appended_zip_and_a_damaged_one_is_left_out():
     file = io.BytesIO(serialize(addition()[0]))
     with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("labels.txt", "cat\r\ndog\r\n")
-    assert import_tflite(file.getvalue()).labels == ("cat", "dog")
-    assert import_tflite(file.getvalue().replace(b"PK\x03\x04", b"????")).labels is None
+    assert import_tflite(file.getvalue()).read_labels() == ("cat", "dog")
+    assert import_tflite(file.getvalue().replace(b"PK\x03\x04", b"????")).read_labels() is None
 
 
 def test_a_free_batch_takes_any_size():

@@ -46,6 +46,7 @@ def install(monkeypatch):
 
     find.cache_clear = lambda: None
     monkeypatch.setattr(registry, "_entry_points", find)
+    monkeypatch.setattr(registry, "_cpu_backend", lambda: None)
 
     def install(target, *, only=None, without=(), fast=False, has_device=True):
         class Recording(Backend):

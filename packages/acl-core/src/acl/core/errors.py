@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from .record import record
 
 
 class AclError(Exception):
@@ -58,7 +59,7 @@ class StateError(AclError, RuntimeError):
     """An object was used before it was configured, or after it was closed."""
 
 
-@dataclass(frozen=True)
+@record()
 class Status:
     """The answer of a `validate` call: true when all is well, and otherwise the reason for the refusal."""
 

@@ -6,14 +6,13 @@ zero point) and applies `Requantization`. All multipliers and tables come from h
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import numpy.typing as npt
 
 from .activation import IDENTITY, ActivationInfo
 from .formulas import activate, combine
 from .ops import Binary, BinaryKind
+from .record import record
 from .types import Array, QuantizationInfo, TensorInfo
 
 RESIZE_WEIGHT_BITS = 11
@@ -22,7 +21,7 @@ _ADDEND_BITS = 20
 _LARGEST_SCALE = 2.0**64  # keeps float32(sum) * scale finite
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Requantization:
     """`clamp(round_half_even(float32(sum) * scale) + zero_point, lowest, highest)`."""
 
@@ -54,7 +53,10 @@ def quantization_of(info: TensorInfo) -> QuantizationInfo:
 
 def centred(stored: Array, info: TensorInfo, dtype: npt.DTypeLike = np.int32) -> Array:
     """Stored values minus their zero points."""
-    return np.asarray(stored.astype(dtype) - quantization_of(info).along_axis(stored.ndim)[1].astype(dtype))
+    quantization, values = quantization_of(info), np.array(stored, dtype)
+    if any(quantization.zero_points):
+        values -= quantization.along_axis(stored.ndim)[1].astype(dtype)
+    return values
 
 
 def product_rule(

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import enum
+import hashlib
 import math
 import operator
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,12 @@ import numpy.typing as npt
 
 from . import limits
 from .errors import ArgumentError, DataTypeError, LimitError, ShapeError
+from .record import record
 
 Array = npt.NDArray[Any]
 Shape = tuple[int, ...]
+
+_MOST_SCALES_SHOWN = 16
 
 
 class DataType(enum.Enum):
@@ -31,6 +34,8 @@ class DataType(enum.Enum):
     S32 = "S32"
     S64 = "S64"
     BOOL = "BOOL"
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and types are looked up all the time
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -81,7 +86,7 @@ class DataLayout(enum.Enum):
             raise ArgumentError(f"the layout must be 'NHWC' or 'NCHW', not {layout!r}") from None
 
 
-@dataclass(frozen=True, init=False)
+@record(init=False)
 class QuantizationInfo:
     """`real = scale * (stored - zero_point)`, for a whole tensor or, with several scales, for each index of `axis`."""
 
@@ -152,12 +157,15 @@ class QuantizationInfo:
             raise ArgumentError("this quantization is per channel: it has no single scale or zero point")
 
     def __repr__(self) -> str:
+        if len(self.scales) > _MOST_SCALES_SHOWN:  # the digest keeps the repr fit for the recipe of a constant
+            digest = hashlib.blake2b(np.array([self.scales, self.zero_points]).tobytes(), digest_size=12).hexdigest()
+            return f"<QuantizationInfo of {len(self.scales)} scales on axis {self.axis}, {digest}>"
         if self.per_channel:
             return f"QuantizationInfo(scale={self.scales}, zero_point={self.zero_points}, axis={self.axis})"
         return f"QuantizationInfo(scale={self.scales[0]}, zero_point={self.zero_points[0]})"
 
 
-@dataclass(frozen=True, init=False)
+@record(init=False)
 class TensorInfo:
     """A dense tensor's shape, in NumPy order, and element type."""
 
@@ -175,10 +183,8 @@ class TensorInfo:
     ) -> None:
         if not isinstance(data_type, DataType):
             raise DataTypeError(f"expected a DataType, got {data_type!r}")
-        object.__setattr__(self, "shape", _checked_shape(shape))
-        object.__setattr__(self, "data_type", data_type)
-        object.__setattr__(self, "layout", layout if isinstance(layout, DataLayout) else DataLayout.of(layout))
-        object.__setattr__(self, "quantization", quantization)
+        layout = layout if isinstance(layout, DataLayout) else DataLayout.of(layout)
+        vars(self).update(shape=_checked_shape(shape), data_type=data_type, layout=layout, quantization=quantization)
         if data_type.is_quantized or quantization is not None:
             self._check_quantization()
 

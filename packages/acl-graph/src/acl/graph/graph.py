@@ -61,5 +61,5 @@ class Graph:
     outputs: tuple[TensorSpec, ...]
     constants: Mapping[str, Value]
     operations: tuple[Operation, ...]
-    labels: tuple[str, ...] | None = None  # class names that came with the file
+    read_labels: Callable[[], tuple[str, ...] | None] = lambda: None  # class names that came with the file
     metadata: Mapping[str, Any] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -43,7 +44,7 @@ class Model:
         self.name = graph.name
         self.inputs: tuple[TensorSpec, ...] = graph.inputs
         self.outputs: tuple[TensorSpec, ...] = graph.outputs
-        self.labels: tuple[str, ...] | None = graph.labels
+        self._read_labels: Callable[[], tuple[str, ...] | None] = functools.cache(graph.read_labels)
         self._options, self._source = options, source
         self._planner: Planner | None = Planner(graph, options)
         self._stages: Sequence[Stage] = ()
@@ -53,6 +54,11 @@ class Model:
             stage = self._planner.prepare(shapes)
             if stage is not None:
                 self._remember([stage])
+
+    @property
+    def labels(self) -> tuple[str, ...] | None:
+        """The class names that came with the model, if any did."""
+        return self._read_labels()
 
     @property
     def steps(self) -> list[Step]:
@@ -82,7 +88,8 @@ class Model:
     def close(self) -> None:
         """Release the plans, with their threads and device memory, and the weights. A second call does nothing."""
         planner, self._planner = self._planner, None
-        self._shortcut, self._stages, self._source = None, (), None
+        labels = self.labels
+        self._shortcut, self._stages, self._source, self._read_labels = None, (), None, lambda: labels
         if planner is not None:
             planner.close()
 

@@ -25,8 +25,7 @@ from .options import Options
 
 # A CPU does this many multiply-adds in about the time that a GPU takes to receive a job and answer it.
 _LEAST_WORK_FOR_A_GPU = 50_000_000
-_GPU_TARGETS = ("cl", "gles")
-_GPU_DEVICE_FILES = ("dri/render*", "nvidia*", "mali*", "kgsl*", "kfd", "galcore", "pvr*", "dxg")
+_GPU_DEVICE_FILES = ("dri/render*", "nvidia*", "mali*", "kgsl*", "kfd", "galcore", "pvr*", "dxg", "accel*", "apex*")
 _MAX_LISTED_REFUSALS = 50
 
 
@@ -89,16 +88,13 @@ class Placer:
 
     def _choose(self, program: Program) -> list[Backend]:
         """Target "auto": a device that is likely to win, then the CPU. Without a CPU back end, any device."""
-        others = [name for name in registry.installed() if name not in ("neon", "reference")]
         cpu = self._open("neon")
         if not isinstance(cpu, Backend):
-            return self._open_listed(["neon", *others])
-        if sum(node.multiply_adds for node in program.nodes) >= _LEAST_WORK_FOR_A_GPU:
-            for name in others:
-                if name not in _GPU_TARGETS or _may_have_gpu():
-                    backend = self._open(name)
-                    if isinstance(backend, Backend) and backend.outpaces_cpu(program):
-                        return [backend, cpu]
+            return self._open_listed(["neon", *_device_targets()])
+        if sum(node.multiply_adds for node in program.nodes) >= _LEAST_WORK_FOR_A_GPU and _may_have_gpu():
+            for backend in map(self._open, _device_targets()):
+                if isinstance(backend, Backend) and backend.outpaces_cpu(program):
+                    return [backend, cpu]
         return [cpu]
 
     def _open_listed(self, names: Sequence[str]) -> list[Backend]:
@@ -122,12 +118,16 @@ class Placer:
 def _require_known(names: Sequence[str]) -> None:
     """A misspelt name is an error even in a list, where a back end that is merely absent is passed over."""
     for name in names:
-        if name != "auto" and name not in registry.names():
+        if name != "auto" and not registry.is_known(name):
             registry.backend_class(name)
 
 
+def _device_targets() -> list[str]:
+    return [name for name in registry.installed() if name not in ("neon", "reference")]
+
+
 def _may_have_gpu() -> bool:
-    """False where Linux shows no GPU, so that no driver is loaded only to find a software device."""
+    """False where Linux shows no GPU or accelerator, so that no driver is loaded only to find a software device."""
     return sys.platform != "linux" or any(glob.glob(f"/dev/{pattern}") for pattern in _GPU_DEVICE_FILES)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,10 @@ def installed() -> list[str]:
     return sorted(_entry_points(tuple(sys.path)))
 
 
+def is_known(name: str) -> bool:
+    return name in _PACKAGES or name in installed()
+
+
 def names() -> list[str]:
     """The built-in back ends, installed or not, and then all others."""
     return list(dict.fromkeys([*_PACKAGES, *installed()]))
@@ -48,6 +53,8 @@ def names() -> list[str]:
 def backend_class(target: str) -> type[Backend]:
     """Raises `NotInstalledError`, with the command that installs a built-in back end."""
     name = canonical(target)
+    if name == "neon" and (cpu := _cpu_backend()):
+        return cpu
     if name not in installed():
         _entry_points.cache_clear()  # it may have been installed since the last look
     entry_point = _entry_points(tuple(sys.path)).get(name)
@@ -83,6 +90,15 @@ def find_operation(operation: type[Operator] | Operator | Node | str, target: st
         if wanted in (operator, operator.__name__):
             return lowering
     raise UnsupportedError(f"{backend.name} has no kernel for {printable(str(getattr(wanted, '__name__', wanted)))}")
+
+
+def _cpu_backend() -> type[Backend] | None:
+    """The usual back end, found without the scan for entry points, which takes longer than loading a small model."""
+    try:
+        found: type[Backend] = importlib.import_module("acl.neon.backend").NeonBackend
+    except ImportError:
+        return None
+    return found
 
 
 @functools.lru_cache(maxsize=1)

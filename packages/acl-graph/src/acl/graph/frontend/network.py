@@ -55,7 +55,8 @@ def model_of(network: Network, options: Options) -> Model:
         return TensorSpec(name, shape, first.dtype, first.quantization)
 
     input_specs, output_specs = tuple(spec(layer.name) for layer in inputs), tuple(map(spec, outputs))
-    graph = Graph(network["name"], input_specs, output_specs, {}, operations, network["labels"], {"format": "Stream"})
+    labels = network["labels"]
+    graph = Graph(network["name"], input_specs, output_specs, {}, operations, lambda: labels, {"format": "Stream"})
     return Model(graph, options, Source("stream", {**network, "entries": entries}))
 
 

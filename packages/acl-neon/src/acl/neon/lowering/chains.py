@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from acl.core import ConvolutionMethod, Node, ops
+from acl.core.geometry import span
 
 from ..kernels.chain import LONGEST_CHAIN
 from ..machine import l2_bytes
@@ -21,18 +23,45 @@ _BYTES_PER_CYCLE = 24
 _WASTED_PIXELS = 0.7
 
 
+class Link(NamedTuple):
+    """What the choice needs to know of a node."""
+
+    batch: int
+    height: int
+    width: int
+    row_bytes: int
+    weight_bytes: int
+    multiply_adds: int
+    is_tiled: bool  # whether it runs on the GEMM tile
+    reach: int  # how many rows one output row reads
+    stride: int
+
+    @classmethod
+    def of(cls, node: Node) -> Link:
+        op, output = node.op, node.output.info
+        batch, height, width = (*output.shape, 1, 1, 1)[:3]
+        reach = stride = 1
+        if isinstance(op, ops.Convolving | ops.Pool2D):
+            kernel = op.kernel[0] if isinstance(op, ops.Pool2D) else node.operands[1].shape[isinstance(op, ops.Conv2D)]
+            reach, stride = span(kernel, op.dilation[0]), op.stride[0]
+        weight_bytes = stored_bytes(node.operands[1].info) if isinstance(op, ops.Weighted) else 0
+        sizes = math.prod(output.shape[2:]) * element_bytes(output), weight_bytes, node.multiply_adds
+        return cls(batch, height, width, *sizes, isinstance(op, ops.Conv2D), reach, stride)
+
+
 def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]:
-    """`nodes` cut into chains, most of them of one node, at the least estimated cost."""
+    """`nodes` cut into chains, many of them of one node, at the least estimated cost."""
     if not context.options.fuse:
         return [[node] for node in nodes]
+    links = list(map(Link.of, nodes))
     best: list[tuple[float, int]] = [(0, 0)]  # for each prefix: its cost, and where its last chain starts
     linked = 0  # how many nodes before this one feed only their successor
     for end, node in enumerate(nodes, 1):
-        linked = linked + 1 if end > 1 and _links(context, nodes[end - 2], node) else 0
+        linked = linked + 1 if end > 1 and _feeds(context, nodes[end - 2], node) else 0
         starts = [end - 1]
-        while end - starts[-1] <= min(linked, LONGEST_CHAIN - 1) and _fits(nodes[starts[-1] - 1 : end]):
+        while end - starts[-1] <= min(linked, LONGEST_CHAIN - 1) and _fits(links[starts[-1] - 1 : end]):
             starts.append(starts[-1] - 1)
-        best.append(min((best[start][0] + _cost(context, nodes[start:end]), start) for start in starts))
+        best.append(min((best[start][0] + _cost(context, links[start:end]), start) for start in starts))
     groups, end = [], len(nodes)
     while end:
         groups.append(nodes[best[end][1] : end])
@@ -40,35 +69,31 @@ def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]
     return groups[::-1]
 
 
-def band_rows(nodes: Sequence[Node]) -> int:
-    """The rows of the last node that one tile computes."""
-    _, height, width, _ = _image_shape(nodes[-1])
-    rows = min(height, -(-_BAND_PIXELS // width))
-    while rows > 1 and _working_bytes(nodes, rows) > _CACHE_SHARE * l2_bytes():
-        rows -= 1
-    return rows
+def band_count(chain: Sequence[Link]) -> int:
+    """Into how many tiles one image of the chain's result is cut."""
+    rows = min(chain[-1].height, -(-_BAND_PIXELS // chain[-1].width))
+    while rows > 1 and not _fits_cache(chain, rows):
+        rows -= 1 + rows // 8
+    return -(-chain[-1].height // rows)
 
 
-def _cost(context: Context, nodes: Sequence[Node]) -> float:
-    """The cycles that a chain adds to its arithmetic: its result's way through the caches, and the rows that threads
-    compute twice where their shares meet."""
-    cost = _STEP_CYCLES * context.threads + stored_bytes(nodes[-1].output.info) / _BYTES_PER_CYCLE
-    if len(nodes) == 1:
+def _cost(context: Context, chain: Sequence[Link]) -> float:
+    """The cycles that a chain adds to its arithmetic, chiefly its result's way through the caches."""
+    last = chain[-1]
+    cost = _STEP_CYCLES * context.threads + last.batch * last.height * last.row_bytes / _BYTES_PER_CYCLE
+    if len(chain) == 1:
         return cost
-    batch, height, _, _ = _image_shape(nodes[-1])
-    shares = -(-context.threads // batch)
-    bands = max(-(-height // band_rows(nodes)), min(height, shares))
-    for node, one, two in zip(nodes, _rows_needed(nodes, 1), _rows_needed(nodes, 2)):
-        cycles = node.multiply_adds / (2 * context.isa.lanes)
-        overlap = max(0, one - (two - one))
-        cost += cycles * overlap * (shares - 1) / node.output.shape[1]
-        cost += cycles * (-height % shares) / height  # rows that do not divide between the threads
-        if isinstance(node.op, ops.Conv2D):  # each band ends in a short tile
-            cost += cycles * _WASTED_PIXELS * bands / math.prod(node.output.shape[1:3])
+    shares = -(-context.threads // last.batch)
+    bands = max(band_count(chain), min(last.height, shares))
+    for link, overlap in zip(chain, _rows_needed(chain, 0)):
+        wasted = max(0, overlap) * (shares - 1) / link.height  # rows computed twice where two threads' shares meet
+        wasted += -last.height % shares / last.height  # rows that do not divide between the threads
+        wasted += link.is_tiled * _WASTED_PIXELS * bands / (link.height * link.width)  # each band ends in a short tile
+        cost += wasted * link.multiply_adds / (2 * context.isa.lanes)
     return cost
 
 
-def _links(context: Context, writer: Node, reader: Node) -> bool:
+def _feeds(context: Context, writer: Node, reader: Node) -> bool:
     value = writer.output
     if context.storage.readers.get(value) != [reader] or not context.storage.is_free(value) or value.info.rank != 4:
         return False
@@ -88,37 +113,18 @@ def _is_stage(context: Context, node: Node) -> bool:
     return isinstance(node.op, (*_ELEMENTWISE, ops.DepthwiseConv2D, ops.Pool2D, ops.Resize))
 
 
-def _fits(nodes: Sequence[Node]) -> bool:
-    _, height, width, _ = _image_shape(nodes[-1])
-    least_band = min(height, -(-_BAND_PIXELS // 4 // width))
-    return _working_bytes(nodes, least_band) <= _CACHE_SHARE * l2_bytes()
+def _fits(chain: Sequence[Link]) -> bool:
+    return _fits_cache(chain, -(-_BAND_PIXELS // 6 // chain[-1].width))
 
 
-def _working_bytes(nodes: Sequence[Node], band: int) -> int:
-    rings = sum(
-        min(rows, node.output.shape[1]) * math.prod(node.output.shape[2:]) * element_bytes(node.output.info)
-        for node, rows in zip(nodes[:-1], _rows_needed(nodes, band))
-    )
-    return rings + sum(stored_bytes(node.operands[1].info) for node in nodes if isinstance(node.op, ops.Weighted))
+def _fits_cache(chain: Sequence[Link], band: int) -> bool:
+    rings = sum(min(rows, link.height) * link.row_bytes for link, rows in zip(chain[:-1], _rows_needed(chain, band)))
+    return rings + sum(link.weight_bytes for link in chain) <= _CACHE_SHARE * l2_bytes()
 
 
-def _rows_needed(nodes: Sequence[Node], band: int) -> list[int]:
+def _rows_needed(chain: Sequence[Link], band: int) -> list[int]:
     """The rows of each node's output behind `band` rows of the last."""
     rows = [band]
-    for node in reversed(nodes[1:]):
-        reach, stride = _window(node)
-        rows.append((rows[-1] - 1) * stride + reach)
+    for link in chain[:0:-1]:
+        rows.append((rows[-1] - 1) * link.stride + link.reach)
     return rows[::-1]
-
-
-def _window(node: Node) -> tuple[int, int]:
-    """How many rows one output row reads, and the stride between them."""
-    op = node.op
-    if not isinstance(op, ops.Convolving | ops.Pool2D):
-        return 1, 1
-    kernel = op.kernel[0] if isinstance(op, ops.Pool2D) else node.operands[1].shape[isinstance(op, ops.Conv2D)]
-    return (kernel - 1) * op.dilation[0] + 1, op.stride[0]
-
-
-def _image_shape(node: Node) -> tuple[int, ...]:
-    return (*node.output.shape, 1)[:4]  # an ArgMax may have dropped the channels

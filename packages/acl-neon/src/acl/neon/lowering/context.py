@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from acl.core import CompileOptions, Value
+from acl.core.record import record
 from acl.core.types import Array
 
 from ..kernels.chain import Stage
@@ -24,7 +25,7 @@ _LEAST_TILE_CYCLES = 5_000
 _TILES_PER_THREAD = 10
 
 
-@dataclass(frozen=True)
+@record()
 class Staged:
     """A node as a stage, which the schedule cuts into tiles or joins to its neighbours."""
 
@@ -35,7 +36,7 @@ class Staged:
     least_band: int = 1  # rows below which the stage would rather be split by channels
 
 
-@dataclass(frozen=True)
+@record()
 class Finished:
     """A node as kernels. There are none where its result is already in place."""
 

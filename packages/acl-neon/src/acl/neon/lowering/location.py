@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from acl.core import TensorInfo
+from acl.core.record import record
 from acl.core.types import Shape
 
 from ..runtime.image import Image, Memory
@@ -31,7 +32,7 @@ def spread_strides(shape: Shape, itemsize: int) -> Shape:
     return shape[1] * shape[2] * pixel, shape[2] * pixel, pixel, itemsize
 
 
-@dataclass(frozen=True)
+@record()
 class Location:
     memory: Memory
     offset: int

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
+from acl.core.record import record
 from acl.core.types import Array
 
 from ..ukernels.table import InstructionSet, Product
@@ -21,7 +21,7 @@ _WINOGRAD_FILTER_TRANSFORMS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class Panels:
     weights: Array
     table: Array  # as `Filters` takes it

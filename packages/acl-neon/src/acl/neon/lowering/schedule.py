@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from acl.core import CompileOptions, ConvolutionMethod, LimitError, Node, Program, Step, limits, ops
+from acl.core.record import record
 
 from ..kernels.chain import Chain
 from ..runtime.allocation import allocate
@@ -14,7 +14,7 @@ from ..runtime.kernel import Kernel
 from ..runtime.plan import Plan
 from ..ukernels.table import InstructionSet
 from . import elementwise, linear, movement, reduction
-from .chains import band_rows, group_nodes
+from .chains import Link, band_count, group_nodes
 from .context import Context, Finished, Staged
 from .legalize import legalize
 from .methods import convolution_method
@@ -50,7 +50,7 @@ LOWERINGS: dict[type[ops.Operator], Callable[..., Any]] = {
 }
 
 
-@dataclass(frozen=True)
+@record()
 class Schedule:
     plan: Plan
     steps: list[Step]
@@ -113,5 +113,5 @@ def _tile_stage(context: Context, staged: Staged) -> Chain:
 
 
 def _tile_chain(context: Context, nodes: Sequence[Node], stages: Sequence[Staged]) -> Chain:
-    bands = -(-stages[-1].stage.target.height // band_rows(nodes))
+    bands = band_count(list(map(Link.of, nodes)))
     return Chain([staged.stage for staged in stages], round_up(bands, context.threads))

@@ -23,13 +23,17 @@ def allocate(nbytes: int) -> Array:
             block, alignment = np.zeros(nbytes + SLACK + _CACHE_LINE, np.uint8), _CACHE_LINE
         else:
             pages = mmap.mmap(-1, nbytes + SLACK + 2 * _HUGE_PAGE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-            with contextlib.suppress(AttributeError, OSError):  # a system without huge pages is only slower
-                pages.madvise(mmap.MADV_HUGEPAGE)
             block, alignment = np.frombuffer(pages, np.uint8), _HUGE_PAGE
+            # A huge page for the tail would be mostly waste. A system without huge pages is only slower.
+            with contextlib.suppress(AttributeError, OSError):
+                pages.madvise(mmap.MADV_HUGEPAGE, _misalignment(block, alignment), nbytes + _HUGE_PAGE // 4)
     except (MemoryError, OSError):
         raise LimitError(f"there is no memory for {nbytes >> 20} MiB more") from None
-    start = -block.__array_interface__["data"][0] % alignment
-    return block[start : start + nbytes]
+    return block[_misalignment(block, alignment) :][:nbytes]
+
+
+def _misalignment(block: Array, alignment: int) -> int:
+    return int(-block.__array_interface__["data"][0] % alignment)
 
 
 class Slabs:

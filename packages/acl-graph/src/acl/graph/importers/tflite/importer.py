@@ -47,7 +47,7 @@ def import_tflite(source: bytes) -> Graph:
         tuple(map(_output_spec, file.outputs)),
         _constants(_check_wiring(file)),
         tuple(map(_operation, file.operators)),
-        read_labels(source, metadata.get("label_file")),
+        lambda: read_labels(source, metadata.get("label_file")),
         metadata,
     )
 

@@ -15,7 +15,6 @@ import numpy as np
 from flatbuffers.number_types import Float32Flags, Uint8Flags
 from flatbuffers.table import Table
 
-from ...labels import MAX_LABEL_BYTES, parse_labels
 from .reader import DAMAGE
 
 # Field numbers in metadata_schema.fbs, which the tflite package does not include.
@@ -45,6 +44,8 @@ def read_labels(source: bytes, label_file: str | None) -> tuple[str, ...] | None
         return None
     import zipfile
     import zlib
+
+    from ...labels import MAX_LABEL_BYTES, parse_labels
 
     damage = (*DAMAGE, zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError)
     with contextlib.suppress(*damage), zipfile.ZipFile(io.BytesIO(source)) as archive:

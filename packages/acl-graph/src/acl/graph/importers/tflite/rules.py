@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from acl.core import (
@@ -21,6 +20,7 @@ from acl.core import (
     ops,
 )
 from acl.core.activation import IDENTITY
+from acl.core.record import record
 from acl.core.types import Shape
 
 from ...graph import known
@@ -118,7 +118,7 @@ class Call:
 Lowering = Callable[[Call], Value | Sequence[Value]]
 
 
-@dataclass(frozen=True)
+@record()
 class Rule:
     lower: Lowering
     most_inputs: int
