@@ -54,7 +54,8 @@ def test_every_operator_is_covered_in_every_type(programs, data_type):
     covered = {
         type(node.op) for node in nodes if data_type in {value.data_type for value in (*node.operands, node.output)}
     }
-    assert set(KERNELS) - covered == (ONLY_FLOATS if data_type.is_quantized else {ops.Reinterpret})
+    operators = {operator for operator in KERNELS if operator.__name__ in ops.__all__}  # importers may add their own
+    assert operators - covered == (ONLY_FLOATS if data_type.is_quantized else {ops.Reinterpret})
 
 
 def test_every_activation_is_covered_alone_and_fused(programs):

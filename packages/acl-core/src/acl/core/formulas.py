@@ -82,7 +82,8 @@ def activate(activation: ActivationInfo, x: Array) -> Array:
         if x.dtype.kind == "f":
             return np.asarray(np.clip(x, lower, upper))
         extent = np.iinfo(x.dtype)
-        return np.asarray(np.clip(x, *(int(min(max(bound, extent.min), extent.max)) for bound in (lower, upper))))
+        lowest, highest = (int(min(max(bound, extent.min), extent.max)) for bound in (lower, upper))
+        return np.asarray(np.clip(x, lowest, highest))
     with np.errstate(all="ignore"):
         return np.asarray(_ACTIVATIONS[activation.function](x, activation.a, activation.b))
 

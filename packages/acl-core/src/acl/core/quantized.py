@@ -82,7 +82,7 @@ def mean_rule(source: TensorInfo, output: TensorInfo, counts: npt.ArrayLike = 1)
 def resize_weights(weights: Array) -> Array:
     """Linear taps as int32 that add up to `1 << RESIZE_WEIGHT_BITS` for each output."""
     running = np.rint(np.cumsum(weights, axis=1) * 2**RESIZE_WEIGHT_BITS)
-    return np.diff(running, axis=1, prepend=0).astype(np.int32)
+    return np.asarray(np.diff(running, axis=1, prepend=0), np.int32)
 
 
 def resize_rule(output: TensorInfo) -> Requantization:

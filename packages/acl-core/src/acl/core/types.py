@@ -127,8 +127,8 @@ class QuantizationInfo:
 
     def quantize(self, real: npt.ArrayLike, dtype: npt.DTypeLike | DataType = np.uint8) -> Array:
         """The 8-bit array that stands for `real`. NaN becomes the lowest value."""
-        stored = dtype.dtype if isinstance(dtype, DataType) else np.dtype(dtype)
-        if stored not in (np.uint8, np.int8):
+        stored: np.dtype[Any] = dtype.dtype if isinstance(dtype, DataType) else np.dtype(dtype)
+        if stored.name not in ("uint8", "int8"):
             raise DataTypeError(f"quantized arrays are uint8 or int8, not {stored}")
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.asarray(real, np.float32)

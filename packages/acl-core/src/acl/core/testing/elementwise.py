@@ -154,7 +154,7 @@ def _unlike_scales(d: Draft) -> Value:
 
 
 def _whole_powers(d: Draft) -> Value:
-    return d.binary("pow", d.given([[-2], [-0.5], [0], [1.5]]), d.given([0, 1, 2, 3, -1, 0.5]))
+    return d.binary("pow", d.given([[-2.0], [-0.5], [0.0], [1.5]]), d.given([0, 1, 2, 3, -1, 0.5]))
 
 
 def _compare(d: Draft, kind: ops.CompareKind) -> Value:

@@ -115,6 +115,8 @@ def in_zip_order(isa: InstructionSet, channels: Array) -> Array:
 
 
 def _as_words(runs: Array) -> Array:
+    if runs.shape[-1] * runs.itemsize % 4 == 0:
+        return np.ascontiguousarray(runs).view(np.int32)
     padded = np.zeros((*runs.shape[:-1], round_up(runs.shape[-1], 4 // runs.itemsize)), runs.dtype)
     padded[..., : runs.shape[-1]] = runs
     return padded.view(np.int32)
