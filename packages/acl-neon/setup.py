@@ -4,6 +4,7 @@ ACL_BUILD_BOUNDSCHECK=1   turns on Cython's bounds checks
 ACL_BUILD_SANITIZE=1      builds with AddressSanitizer and UBSan
 ACL_BUILD_SIMDE=DIR       builds the AVX-512 sets on SIMDe's headers in DIR, so that they run on any AVX2 host
 ACL_BUILD_MACHINE=NAME    names the processor of a cross build
+ACL_BUILD_SKIP="SET ..."  leaves out instruction sets, for a build that runs only on a host without them
 CYTHON_CACHE_DIR=DIR      reuses the C that earlier builds generated from the same sources
 """
 
@@ -68,7 +69,9 @@ def extensions(root: Path) -> list[Extension]:
         )
 
     modules = [
-        extension(package / "ukernels" / f"{name}.pyx", [*UNROLL, *flags]) for name, flags in instruction_sets().items()
+        extension(package / "ukernels" / f"{name}.pyx", [*UNROLL, *flags])
+        for name, flags in instruction_sets().items()
+        if name not in os.environ.get("ACL_BUILD_SKIP", "").split()
     ]
     portable = ["-O2", *(["-DACL_SIMDE"] if enabled("ACL_BUILD_SIMDE") else [])]
     for pattern in ("ukernels/table.pyx", "runtime/*.pyx", "kernels/*.pyx"):
