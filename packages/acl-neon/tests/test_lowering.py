@@ -51,7 +51,7 @@ def test_layout_change_slice_and_concat_copy_nothing():
     half = draft.add(ops.Slice((range(1), range(8), range(8), range(8, 16))), stem)
     joined = draft.add(ops.Concat(3), draft.conv(half, 8), draft.depthwise(stem))
     output = draft.add(ops.Reshape((64, 24)), joined)
-    assert kernels(compiled(draft, output)) == ["direct", "gemm", "depthwise_3x3"]
+    assert kernels(compiled(draft, output)) == ["direct", "depthwise_3x3", "gemm"]
 
 
 def test_plans_share_packed_weights_while_any_of_them_lives():

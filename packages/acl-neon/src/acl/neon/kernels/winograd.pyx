@@ -33,6 +33,7 @@ cdef class Winograd(Kernel):
     cdef Epilogue epilogue
     cdef const unsigned char[::1] weights, zeros
     cdef index size, points, top, left, down, across, count, blocks, chunk, chunks, panel
+    cdef bint trims
     cdef index input_stride, product_stride, products_offset
 
     def __init__(self, InstructionSet isa, Image source, Image target, padding, index size,
@@ -53,6 +54,9 @@ cdef class Winograd(Kernel):
         self.count = target.batch * self.down * self.across
         self.blocks, self.chunks = max(1, min(blocks, self.count)), ceil_div(target.channels, chunk)
         self.tiles = self.blocks * self.chunks
+        # A tile that overhangs the image does not need its last points. On a small map that is worth using, so its
+        # tiles are ordered last column, inside, last row, corner: those that need any one point are then consecutive.
+        self.trims = self.blocks == 1 and target.batch == 1
         self.zeros = bytes(padded(4 * max(source.channels, panel)))
         # Both buffers are [point][tile][channel], so each point's GEMM reads and writes one compact piece.
         block = ceil_div(self.count, self.blocks)
@@ -62,7 +66,11 @@ cdef class Winograd(Kernel):
         self.scratch_bytes = self.products_offset + self.points * self.product_stride
 
     cdef inline Place place(self, index tile) noexcept nogil:
-        cdef index row = tile // self.across
+        cdef index row = tile // self.across, rows = self.down - 1, columns = self.across - 1
+        if self.trims and tile < rows:
+            return Place(0, tile * self.size, columns * self.size)
+        if self.trims and tile < self.count - 1:
+            return Place(0, (tile - rows) // columns * self.size, (tile - rows) % columns * self.size)
         return Place(row // self.down, row % self.down * self.size, tile % self.across * self.size)
 
     cdef inline index whole_vectors(self, index floats) noexcept nogil:
@@ -83,22 +91,29 @@ cdef class Winograd(Kernel):
 
     cdef void multiply(self, char* scratch, index tiles, index first_filter, index filters) noexcept nogil:
         cdef const char* start
-        cdef index point, column
+        cdef index point, column, first, end, span = self.size + 2
         cdef Gemm g
         g.starts, g.indirect, g.stride, g.offset = &start, False, self.whole_vectors(self.source.channels), 0
         g.segments, g.words, g.clamp = 1, self.source.channels, Clamp(-INFINITY, INFINITY)
         g.bias, g.scales, g.residual_columns, g.cold = <const char*>&self.zeros[0], NULL, 0, False
         g.upcoming = <const char*>&self.weights[4 * first_filter * self.points * g.words]
-        g.out.stride, g.out.rows = 4 * self.chunk, tiles
+        g.out.stride = 4 * self.chunk
         for point in range(self.points):
-            start = scratch + point * self.input_stride
+            first, end = 0, tiles
+            if self.trims and point % span == span - 1 and self.target.width % self.size:
+                first, end = self.down - 1, tiles - 1
+            if self.trims and point // span == span - 1 and self.target.height % self.size:
+                end = tiles - self.across
+            start, g.out.rows = scratch + point * self.input_stride + first * g.stride, end - first
             column = 0
             while column < filters:
-                g.out.data = scratch + self.products_offset + point * self.product_stride + 4 * column
+                g.out.data = (scratch + self.products_offset + point * self.product_stride + first * g.out.stride
+                              + 4 * column)
                 g.out.columns = self.whole_vectors(min(self.panel, filters - column)) // 4
                 g.weights, g.upcoming_bytes = g.upcoming, 4 * g.out.columns * g.words
                 g.upcoming += g.upcoming_bytes
-                self.table.gemm[<int>FLOATS](&g)
+                if first < end:
+                    self.table.gemm[<int>FLOATS](&g)
                 column += self.panel
 
     cdef void transform_output(self, Place at, const char* products, index first_filter, index filters) noexcept nogil:

@@ -36,6 +36,10 @@ class Link(NamedTuple):
     reach: int  # how many rows one output row reads
     stride: int
 
+    @property
+    def nbytes(self) -> int:
+        return self.batch * self.height * self.row_bytes
+
     @classmethod
     def of(cls, node: Node) -> Link:
         op, output = node.op, node.output.info
@@ -59,7 +63,7 @@ def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]
     for end, node in enumerate(nodes, 1):
         linked = linked + 1 if end > 1 and _feeds(context, nodes[end - 2], node) else 0
         starts = [end - 1]
-        while end - starts[-1] <= min(linked, LONGEST_CHAIN - 1) and _fits(links[starts[-1] - 1 : end]):
+        while end - starts[-1] <= min(linked, LONGEST_CHAIN - 1) and _fits(links[starts[-1] - 1 : end], 4):
             starts.append(starts[-1] - 1)
         best.append(min((best[start][0] + _cost(context, links[start:end]), start) for start in starts))
     groups, end = [], len(nodes)
@@ -72,7 +76,7 @@ def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]
 def band_count(chain: Sequence[Link]) -> int:
     """Into how many tiles one image of the chain's result is cut."""
     rows = min(chain[-1].height, -(-_BAND_PIXELS // chain[-1].width))
-    while rows > 1 and not _fits_cache(chain, rows):
+    while rows > 1 and not _fits(chain, _CACHE_SHARE, rows):
         rows -= 1 + rows // 8
     return -(-chain[-1].height // rows)
 
@@ -80,9 +84,11 @@ def band_count(chain: Sequence[Link]) -> int:
 def _cost(context: Context, chain: Sequence[Link]) -> float:
     """The cycles that a chain adds to its arithmetic, chiefly its result's way through the caches."""
     last = chain[-1]
-    cost = _STEP_CYCLES * context.threads + last.batch * last.height * last.row_bytes / _BYTES_PER_CYCLE
+    cost = _STEP_CYCLES * context.threads + _traffic_cycles(last) * (4 if last.nbytes > 16 * l2_bytes() else 1)
     if len(chain) == 1:
         return cost
+    if not _fits(chain, _CACHE_SHARE):  # rings in the next cache still beat whole tensors in memory
+        cost += sum(map(_traffic_cycles, chain[:-1]))
     shares = -(-context.threads // last.batch)
     bands = max(band_count(chain), min(last.height, shares))
     for link, overlap in zip(chain, _rows_needed(chain, 0)):
@@ -91,6 +97,10 @@ def _cost(context: Context, chain: Sequence[Link]) -> float:
         wasted += link.is_tiled * _WASTED_PIXELS * bands / (link.height * link.width)  # each band ends in a short tile
         cost += wasted * link.multiply_adds / (2 * context.isa.lanes)
     return cost
+
+
+def _traffic_cycles(link: Link) -> float:
+    return link.nbytes / _BYTES_PER_CYCLE
 
 
 def _feeds(context: Context, writer: Node, reader: Node) -> bool:
@@ -113,13 +123,12 @@ def _is_stage(context: Context, node: Node) -> bool:
     return isinstance(node.op, (*_ELEMENTWISE, ops.DepthwiseConv2D, ops.Pool2D, ops.Resize))
 
 
-def _fits(chain: Sequence[Link]) -> bool:
-    return _fits_cache(chain, -(-_BAND_PIXELS // 6 // chain[-1].width))
-
-
-def _fits_cache(chain: Sequence[Link], band: int) -> bool:
+def _fits(chain: Sequence[Link], caches: float, band: int = 0) -> bool:
+    """Whether the rings and weights fit so many second-level caches, by default for the least band that is of use."""
+    band = band or -(-_BAND_PIXELS // 6 // chain[-1].width)
     rings = sum(min(rows, link.height) * link.row_bytes for link, rows in zip(chain[:-1], _rows_needed(chain, band)))
-    return rings + sum(link.weight_bytes for link in chain) <= _CACHE_SHARE * l2_bytes()
+    weights = sum(link.weight_bytes for link in chain)
+    return weights <= _CACHE_SHARE * l2_bytes() and rings + weights <= caches * l2_bytes()
 
 
 def _rows_needed(chain: Sequence[Link], band: int) -> list[int]:

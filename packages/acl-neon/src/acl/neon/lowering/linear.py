@@ -168,11 +168,11 @@ def _winograd(context: Context, node: Node, op: ops.Conv2D) -> Finished:
     filters, _, _, channels = weights.shape
     points, tiles = (size + 2) ** 2, winograd_tiles(node, size)
     panel = isa.lanes * best_vectors(isa)
-    chunks = round_up(-(-filters // _WINOGRAD_CHUNK), 2 if filters > _WINOGRAD_CHUNK else 1)
+    chunks = -(-filters * min(context.threads, 4) // _WINOGRAD_CHUNK)  # smaller ones are easier to share out
     chunk = round_up(-(-filters // chunks), panel)
     packed = context.packed(
         weights,
-        ("winograd", size),
+        ("winograd", size, chunk),
         lambda data: pack_winograd(isa, context.slabs.allocate, data, size, chunk, panel),
     )
     if packed.nbytes > l2_bytes() // 2:
