@@ -168,7 +168,7 @@ def _winograd(context: Context, node: Node, op: ops.Conv2D) -> Finished:
     filters, _, _, channels = weights.shape
     points, tiles = (size + 2) ** 2, winograd_tiles(node, size)
     panel = isa.lanes * best_vectors(isa)
-    chunks = -(-filters * min(context.threads, 4) // _WINOGRAD_CHUNK)  # smaller ones are easier to share out
+    chunks = -(-filters * (4 if context.threads > 1 else 1) // _WINOGRAD_CHUNK)  # small ones share out more evenly
     chunk = round_up(-(-filters // chunks), panel)
     packed = context.packed(
         weights,
