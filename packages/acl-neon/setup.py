@@ -21,7 +21,6 @@ NEON = ["-DACL_NEON", "-fno-schedule-insns"]  # scheduling before register alloc
 # Tiles keep their sums in registers only if the loops over them are unrolled completely.
 UNROLL = ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
 OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
-OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
 
 
 def enabled(name: str) -> bool:

@@ -19,6 +19,13 @@ WRAPPER vf vf_load_part(const void *p, int count) {  /* lane by lane: a copy wou
     if (count > 3) x = vld1q_lane_f32((const float *)p + 3, x, 3);
     return x;
 }
+WRAPPER void store_lanes(float *p, vf x, int count) {  /* taking x's address would keep a tile's sum on the stack */
+    if (count > 0) vst1q_lane_f32(p, x, 0);
+    if (count > 1) vst1q_lane_f32(p + 1, x, 1);
+    if (count > 2) vst1q_lane_f32(p + 2, x, 2);
+    if (count > 3) vst1q_lane_f32(p + 3, x, 3);
+}
+#define vf_store_part(p, x, count) store_lanes((float *)(p), x, count)
 WRAPPER vf vf_load_halves(const void *p) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p))); }
 WRAPPER void vf_store_halves(void *p, vf x) { vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(x))); }
 WRAPPER vi vi_round(vf x) { return vcvtnq_s32_f32(x); }
@@ -43,7 +50,7 @@ WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
 
 typedef vi words;
 WRAPPER words words_load(const char *p) { return vi_load(p); }
-WRAPPER words words_load_one(const char *p) { return (vi)vcombine_u32(one_word(p), one_word(p)); }
+WRAPPER words words_load_one(const char *p) { int32_t x; memcpy(&x, p, 4); return vdupq_n_s32(x); }
 
 #define FMA_LANE(i) vfmaq_laneq_f32(sum, b, (vf)a, i)
 WRAPPER vf vf_fma_word(vf sum, vf b, words a, int index) { BY_LANE(index, FMA_LANE) }
