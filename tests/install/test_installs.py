@@ -112,6 +112,6 @@ def test_pip_installs_the_top_level_package_from_git(environment, built, reposit
     environment.run(*pip, "install", "--no-compile", f"git+{repository.as_uri()}")
     environment.assert_runs_model("neon")
     assert built("core", ".whl").name.split("-")[1] in environment.acl("--version")
-    for backend in ("cl", "gles"):
-        assert environment.installed().isdisjoint(DEPENDENCIES[backend])
-        assert "pip install" in environment.refusal(backend)
+    for backend, binding in (("cl", "pyopencl"), ("gles", "moderngl")):
+        assert binding not in environment.installed()
+        assert f"pip install {binding}" in environment.refusal(backend)

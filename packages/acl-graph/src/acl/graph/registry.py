@@ -65,7 +65,10 @@ def backend_class(target: str) -> type[Backend]:
     try:
         found = entry_point.load()
     except (ImportError, AttributeError) as error:
-        raise NotInstalledError(f"the {name} back end cannot be imported ({error}){_install_hint(name)}") from error
+        # acl-compute holds every back end but leaves these to its extras; acl-cl on top of it would share its files.
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        hint = f"; run: pip install {missing}" if missing in ("pyopencl", "moderngl") else _install_hint(name)
+        raise NotInstalledError(f"the {name} back end cannot be imported ({error}){hint}") from error
     if not (isinstance(found, type) and issubclass(found, Backend)):
         raise NotInstalledError(f"the entry point of the {name} back end, {entry_point.value}, is not a Backend class")
     return found
