@@ -9,7 +9,6 @@ import numpy as np
 
 from acl.core import CompileOptions, ProgramBuilder, TensorInfo, ops
 
-from .lowering.packing import best_vectors
 from .lowering.schedule import schedule
 from .machine import instruction_set
 from .runtime.allocation import allocate
@@ -24,9 +23,9 @@ def measure_fma_peak(isa: InstructionSet | None = None) -> float:
 
 
 def measure_gemm_tile(isa: InstructionSet | None = None) -> float:
-    """FLOP/s of the GEMM tile, through a whole dense layer of one panel."""
+    """FLOP/s of the widest GEMM tile, through a whole dense layer of one panel."""
     isa = isa or instruction_set()
-    rows, depth, columns = 240, 128, isa.lanes * best_vectors(isa)
+    rows, depth, columns = 240, 128, isa.lanes * max(isa.tile_rows)
     random = np.random.default_rng(0)
     builder = ProgramBuilder()
     weights = builder.constant(random.random((columns, depth), np.float32))

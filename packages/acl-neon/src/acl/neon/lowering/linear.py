@@ -23,7 +23,7 @@ from .context import Context, Finished, Staged
 from .epilogue import make_epilogue
 from .location import element_bytes, stored_bytes
 from .methods import convolution_method, is_pointwise, winograd_size, winograd_tiles
-from .packing import Panels, best_vectors, in_zip_order, pack_depthwise, pack_panels, pack_winograd, round_up
+from .packing import Panels, in_zip_order, pack_depthwise, pack_panels, pack_winograd, round_up, tall_tile_vectors
 
 Window = tuple[tuple[int, int, int, int], ...]
 
@@ -167,7 +167,7 @@ def _winograd(context: Context, node: Node, op: ops.Conv2D) -> Finished:
     isa, weights, size = context.isa, node.operands[1], winograd_size(node)
     filters, _, _, channels = weights.shape
     points, tiles = (size + 2) ** 2, winograd_tiles(node, size)
-    panel = isa.lanes * best_vectors(isa)
+    panel = isa.lanes * tall_tile_vectors(isa)
     chunks = -(-filters * (4 if context.threads > 1 else 1) // _WINOGRAD_CHUNK)  # small ones share out more evenly
     chunk = round_up(-(-filters // chunks), panel)
     packed = context.packed(

@@ -33,15 +33,17 @@ def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
 
-def best_vectors(isa: InstructionSet) -> int:
-    """The width of the tile with the most sums; of two such, the taller, which streams fewer weights."""
+def tall_tile_vectors(isa: InstructionSet) -> int:
+    """The width of the taller of the tiles with the most sums. It streams fewer weights and leaves a register free."""
     return max(isa.tile_rows, key=lambda vectors: (vectors * isa.tile_rows[vectors], -vectors))
 
 
-def panel_widths(isa: InstructionSet, filters: int) -> list[int]:
+def panel_widths(isa: InstructionSet, filters: int, product: Product) -> list[int]:
     """Panels of nearly equal width, the wide ones first: a narrow tile wastes loads."""
     lanes, vectors = isa.lanes, -(-filters // isa.lanes)
-    count = max(vectors // best_vectors(isa), -(-vectors // max(isa.tile_rows)))
+    count = -(-vectors // max(isa.tile_rows))
+    if product == Product.SHORT_PAIRS:  # its products need a register of their own
+        count = max(count, vectors // tall_tile_vectors(isa))
     widths = [lanes * (vectors // count + (panel < vectors % count)) for panel in range(count)]
     widths[-1] -= sum(widths) - filters
     return widths
@@ -59,7 +61,7 @@ def pack_panels(isa: InstructionSet, allocate: Allocate, weights: Array, groups:
     block = allocate(4 * groups * round_up(filters, isa.lanes) * words)
     by_group = block.view(weights.dtype).reshape(groups, -1)
     rows, column = [], 0
-    for width, run in itertools.groupby(panel_widths(isa, filters)):
+    for width, run in itertools.groupby(panel_widths(isa, filters, product)):
         count, padded = len(list(run)), round_up(width, isa.lanes)
         source = grouped[:, column : column + count * width].reshape(groups, count, width, *weights.shape[1:])
         target = by_group[:, column * words : (column + count * padded) * words]
