@@ -83,14 +83,16 @@ def pack_winograd(isa: InstructionSet, allocate: Allocate, weights: Array, size:
     remaining = block.view(np.float32)
     for first in range(0, filters, chunk):
         count = round_up(min(chunk, filters - first), isa.lanes)
-        taps = np.zeros((3, 3, count * channels), np.float32)
+        points, remaining = np.split(remaining, [len(transform) * count * channels])
+        # Tiny products of one shape: BLAS then rounds alike whatever the chunks, and wakes no threads of its own.
         for column in range(0, count, panel):
             source, width = weights[first + column :][:panel], min(panel, count - column)
-            target = taps[:, :, column * channels : (column + width) * channels].reshape(3, 3, channels, width)
-            target[..., : len(source)] = np.moveaxis(source, 0, -1)
-        target, remaining = np.split(remaining, [len(transform) * count * channels])
-        with np.errstate(all="ignore"):
-            np.matmul(transform, taps.reshape(9, -1), out=target.reshape(len(transform), -1))
+            taps = np.zeros((channels, 3, 3, width), np.float32)
+            taps[..., : len(source)] = source.transpose(3, 1, 2, 0)
+            target = points.reshape(len(transform), -1)[:, column * channels : (column + width) * channels]
+            by_channel = target.reshape(-1, channels, width).swapaxes(0, 1)
+            with np.errstate(all="ignore"):
+                np.matmul(transform, taps.reshape(channels, 9, width), out=by_channel)
     return block
 
 
