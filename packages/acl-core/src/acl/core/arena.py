@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from . import limits
 from .errors import LimitError
+from .geometry import round_up
 
 
 class Lifetime(NamedTuple):
@@ -26,7 +27,7 @@ def plan_arena(lifetimes: Sequence[Lifetime], alignment: int = 64) -> tuple[list
     total = 0
     for index in sorted(range(len(lifetimes)), key=lambda index: -lifetimes[index].nbytes):
         nbytes, first, last = lifetimes[index]
-        size = -(-nbytes // alignment) * alignment
+        size = round_up(nbytes, alignment)
         touched = [stretches.setdefault(stretch, []) for stretch in range(first >> 5, (last >> 5) + 1)]
         offset = 0
         for start, end, other_first, other_last in touched[0] if len(touched) == 1 else sorted(set().union(*touched)):

@@ -83,6 +83,10 @@ def checked_extent(name: str, value: int, least: int) -> int:
     return extent
 
 
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
 def span(kernel: int, dilation: int) -> int:
     """How many input pixels a dilated kernel reaches across."""
     return dilation * (kernel - 1) + 1

@@ -9,12 +9,13 @@ import numpy as np
 
 from .. import ops
 from ..activation import IDENTITY
+from ..geometry import round_up
 from ..program import Node, Value
 from ..types import DataType
 from . import elementwise, weights
 from .launch import Element, Numbers, Slot
 from .movement import Axis, broadcast_to, move
-from .plan import Plan, activation_numbers, round_up, rounding_numbers, vector_width, zero_point
+from .plan import Plan, activation_numbers, rounding_numbers, vector_width, zero_point
 from .problem import Problem
 from .spaces import Tiling
 

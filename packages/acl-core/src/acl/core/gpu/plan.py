@@ -150,7 +150,3 @@ def rounding_numbers(rule: Requantization) -> dict[str, int | float]:
 
 def zero_point(info: TensorInfo) -> int:
     return 0 if info.quantization is None else info.quantization.zero_point
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple

@@ -7,10 +7,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ..geometry import round_up
 from ..ops import ConvolutionMethod
 from ..types import DataType
 from .device import Limits
-from .plan import round_up
 from .problem import Problem
 
 _LOOPS_PER_MULTIPLY_ADD = 4  # where a compiler unrolls nothing

@@ -7,12 +7,12 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from .. import ops
-from ..geometry import Pair
+from ..geometry import Pair, round_up
 from ..program import Node
 from ..quantized import Requantization, centred, product_rule
 from ..types import Array
 from .launch import Slot
-from .plan import Plan, round_up
+from .plan import Plan
 
 _WINOGRAD_FILTERS = {
     2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,

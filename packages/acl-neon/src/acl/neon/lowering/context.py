@@ -63,7 +63,9 @@ class Context:
 
     def packed(self, weights: Value, form: Hashable, pack: Callable[[Array], T]) -> T:
         assert weights.constant is not None
-        return self.options.weights.get(weights.constant, (self.isa.name, weights.info, form), pack)
+        entry = self.options.weights.get(weights.constant, (self.isa.name, weights.info, form), pack)
+        self.kept.append(entry)
+        return entry
 
     def sized(self, kernel: Kernel, cycles: float) -> Kernel:
         """`kernel`, marked to stay on one thread if it is tiny."""

@@ -9,13 +9,13 @@ import numpy as np
 
 from acl.core import ActivationInfo, Node, ops
 from acl.core.activation import IDENTITY
+from acl.core.geometry import round_up
 from acl.core.quantized import Requantization, product_rule
 from acl.core.types import Array
 
 from ..kernels.epilogue import SLACK, Epilogue
 from ..runtime.image import Image
 from ..ukernels.table import Function
-from .packing import round_up
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from acl.core import ConvolutionMethod, Node, Value, ops
+from acl.core.geometry import round_up
 from acl.core.quantized import centred, quantization_of
 from acl.core.types import Array, Shape
 
@@ -23,7 +24,7 @@ from .context import Context, Finished, Staged
 from .epilogue import make_epilogue
 from .location import element_bytes, stored_bytes
 from .methods import convolution_method, is_pointwise, winograd_size, winograd_tiles
-from .packing import Panels, in_zip_order, pack_depthwise, pack_panels, pack_winograd, round_up, tall_tile_vectors
+from .packing import Panels, in_zip_order, pack_depthwise, pack_panels, pack_winograd, tall_tile_vectors
 
 Window = tuple[tuple[int, int, int, int], ...]
 
@@ -128,7 +129,6 @@ def _filters(context: Context, node: Node, segments: int, bytes_allowed: bool) -
     offset = 0
     if panels.product == Product.BYTE_QUADS and lowest is not None:
         offset = quantization_of(source.info).zero_point - int(np.iinfo(source.info.dtype).min) + lowest
-    context.kept.append(panels)
     filters = Filters(panels.weights, panels.table, panels.product, segments, depth // segments, offset)
     return filters, 0 if panels.sums is None else -offset * panels.sums
 

@@ -49,6 +49,5 @@ def _winograd_cost(node: Node, size: int) -> int:
 
 def is_pointwise(node: Node) -> bool:
     op = node.op
-    if not isinstance(op, ops.Conv2D):
-        return True
+    assert isinstance(op, ops.Conv2D)
     return node.operands[1].shape[1:3] == op.stride == (1, 1) and op.padding == ((0, 0), (0, 0))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from acl.core.geometry import round_up
 from acl.core.record import record
 from acl.core.types import Array
 
@@ -27,10 +28,6 @@ class Panels:
     table: Array  # as `Filters` takes it
     product: Product
     sums: Array | None  # of each filter's weights, for BYTE_QUADS
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
 
 
 def tall_tile_vectors(isa: InstructionSet) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from acl.core import CompileOptions, ConvolutionMethod, LimitError, Node, Program, Step, limits, ops
+from acl.core.geometry import round_up
 from acl.core.record import record
 
 from ..kernels.chain import Chain
@@ -19,7 +20,6 @@ from .context import Context, Finished, Staged
 from .legalize import legalize
 from .methods import convolution_method
 from .order import arrange
-from .packing import round_up
 from .storage import Storage
 from .transposed import as_convolution
 
