@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -28,11 +29,24 @@ _SPARE_OUTPUTS = 2
 _SECONDS_BETWEEN_LAUNCHES = 3e-6
 
 
+_alive: weakref.WeakSet[GpuExecutable] = weakref.WeakSet()
+_inherited: list[dict[str, Any]] = []
+
+
+def _keep_inherited() -> None:
+    """A forked child must not release driver objects: a thread that it lacks may have held their locks."""
+    _inherited.extend(dict(vars(executable)) for executable in _alive)
+
+
+os.register_at_fork(after_in_child=_keep_inherited)
+
+
 class GpuExecutable(Executable):
     """`ends` has, for each of `steps`, how many of the plan's launches exist after it."""
 
     def __init__(self, program: Program, plan: Plan, steps: Sequence[Step], ends: Sequence[int]) -> None:
         super().__init__(program)
+        _alive.add(self)
         self.steps, self._ends, self._device = steps, ends, plan.device
         self._output_infos = [value.info for value in program.outputs]
         ports = [plan.slot(value) for value in program.inputs]
