@@ -182,3 +182,28 @@ def test_forked_child_gets_an_error(python):
     printed = python(script)
     assert printed.count("'spawn'") == 4
     assert printed.endswith("[0. 2. 0. 4.]\n")
+
+
+def test_forked_child_releases_nothing(python):
+    """A release hangs only if another thread held a lock at the fork, so this looks for the release itself."""
+    script = """
+        import gc, os, weakref
+        import numpy as np
+        import acl.cl
+        from acl.cl.backend import ClBackend
+        from acl.core import CompileOptions
+        from acl.core.testing import CASES
+
+        tensor = acl.cl.to_device(np.ones(4, np.float32))
+        executable = ClBackend().compile(CASES[0].build()[0], CompileOptions())
+        owned = [weakref.ref(each) for each in (tensor.storage.buffer, *executable.dispatches)]
+        is_child = os.fork() == 0
+        if not is_child:
+            os.wait()
+        executable.close()
+        del tensor, executable
+        gc.collect()
+        print(*{"kept" if each() else "released" for each in owned}, flush=True)
+        os._exit(0)
+    """
+    assert python(script).split() == ["kept", "released"]

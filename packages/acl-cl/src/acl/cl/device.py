@@ -16,6 +16,7 @@ from acl.core.gpu.launch import Slot
 from acl.core.types import Array
 
 from .dispatch import ClDispatch
+from .forking import kept_in_children
 from .programs import Programs
 from .transfers import Transfers
 
@@ -34,6 +35,7 @@ class ClDevice(Device):
         self.queue = queue
         self._programs = Programs(queue, identity, in_parallel=self.limits.is_gpu)
         self._transfers = Transfers(queue)
+        kept_in_children(self)
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -43,7 +45,7 @@ class ClDevice(Device):
             raise self._failure(cast(Any, error).code, str(error)) from None
 
     def new_buffer(self, nbytes: int) -> Buffer:
-        return Buffer(self.queue.context, cl.mem_flags.READ_WRITE, nbytes)
+        return kept_in_children(Buffer(self.queue.context, cl.mem_flags.READ_WRITE, nbytes))
 
     def write(self, buffer: cl.Buffer, array: Array) -> None:
         self._transfers.write(buffer, array)
@@ -56,7 +58,7 @@ class ClDevice(Device):
         for launch, kernel in zip(launches, kernels):
             if (allowed := self.largest_group(kernel)) < launch.group_size:
                 raise GroupSizeError(launch.kernel, allowed)
-        return [ClDispatch(self.queue, launch, kernel) for launch, kernel in zip(launches, kernels)]
+        return [kept_in_children(ClDispatch(self.queue, *pair)) for pair in zip(launches, kernels)]
 
     def largest_group(self, kernel: cl.Kernel) -> int:
         return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device)
