@@ -53,27 +53,26 @@ class Acl:
         return [{**vars(step), "seconds": time} for step, time in zip(part.executable.steps, seconds.tolist())]
 
 
-def measure(
-    model: torch.nn.Module, onnx: bytes, batch: int, precision: str, options: argparse.Namespace
-) -> dict[str, Any]:
-    """For each engine: its error, and the median seconds of each round with data on the card and on the host."""
+def measure(model: torch.nn.Module, onnx: bytes, batch: int, options: argparse.Namespace) -> dict[str, Any]:
+    """By precision and engine: its error, and each round's median seconds with data on the card and on the host."""
     x = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
     expected = model(torch.from_numpy(x)).numpy()
-    engines: dict[str, Any] = {"cudnn": Cudnn.fastest(model, x, precision)}
-    for target in options.targets:
-        engines[target] = Acl(onnx, x, precision, target, options.tune)
-    results: dict[str, Any] = {}
-    for name, engine in engines.items():
+    engines: dict[tuple[str, str], Any] = {}
+    for precision in options.precisions:
+        engines[precision, "cudnn"] = Cudnn.fastest(model, x, precision)
+        engines |= {(precision, target): Acl(onnx, x, precision, target, options.tune) for target in options.targets}
+    results: dict[str, Any] = {precision: {} for precision in options.precisions}
+    for (precision, name), engine in engines.items():
         outputs = [engine.from_host(), *([engine.on_card().numpy()] if isinstance(engine, Acl) else [])]
         error = float(np.abs(np.array(outputs) - expected).max() / np.abs(expected).max())
         if not error <= TOLERANCES[precision]:
             raise SystemExit(f"{name} is off by {error:.2g} of the largest output, at batch {batch} in {precision}")
-        results[name] = {"error": error, "on_card": [], "from_host": []}
+        results[precision][name] = {"error": error, "on_card": [], "from_host": []}
         if isinstance(engine, Acl):
-            results[name] |= {"device": engine.device, "profile": engine.profile()}
-    for _, mode, name in itertools.product(range(options.rounds), ("on_card", "from_host"), engines):
-        call: Callable[[], object] = getattr(engines[name], mode)
-        results[name][mode].append(median_seconds(call))
+            results[precision][name] |= {"device": engine.device, "profile": engine.profile()}
+    for _, mode, (precision, name) in itertools.product(range(options.rounds), ("on_card", "from_host"), engines):
+        call: Callable[[], object] = getattr(engines[precision, name], mode)
+        results[precision][name][mode].append(median_seconds(call))
     return results
 
 
@@ -121,10 +120,10 @@ def main() -> None:
     for name in options.models:
         model = network(name)
         onnx = to_onnx(model)
-        for precision, batch in itertools.product(options.precisions, options.batches):
-            console.log(f"{name}, {precision}, batch {batch}")
-            engines = measure(model, onnx, batch, precision, options)
-            rows.append({"model": name, "precision": precision, "batch": batch, "engines": engines})
+        for batch in options.batches:
+            console.log(f"{name}, batch {batch}")
+            for precision, engines in measure(model, onnx, batch, options).items():
+                rows.append({"model": name, "precision": precision, "batch": batch, "engines": engines})
             if options.json:
                 options.json.write_text(json.dumps(rows))
     console.print(

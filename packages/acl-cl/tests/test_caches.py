@@ -1,5 +1,6 @@
 """The cache of compiled programs, and the tuner with its stored winners."""
 
+import hashlib
 import json
 from dataclasses import replace
 
@@ -10,8 +11,8 @@ from acl.cl import programs
 from acl.cl.backend import ClBackend
 from acl.core import CompileOptions, DataType, FileError
 from acl.core.gpu import cache
-from acl.core.gpu.executable import GpuExecutable
-from acl.core.gpu.spaces import Tiling
+from acl.core.gpu.tiling import Tiling
+from acl.core.gpu.trial import Timing, Trial
 from acl.core.testing import Case, check
 
 DEFAULT, OTHER = Tiling("direct", 64, 32, 4, 8), Tiling("direct", 1, 512, 1, 8)
@@ -53,7 +54,7 @@ def tuner(backend, cache_dir, monkeypatch):
     """Two candidates, and a clock by which the second is faster."""
     monkeypatch.setattr(backend, "tilings", lambda problem: [DEFAULT, OTHER])
     monkeypatch.setattr(backend.device, "limits", replace(backend.device.limits, is_gpu=False))
-    monkeypatch.setattr(GpuExecutable, "time_again", lambda self: 1.0 + (self.steps[0].kernel == str(DEFAULT)))
+    monkeypatch.setattr(Trial, "_race", lambda self, heat: {each: Timing(1.0 + (each == DEFAULT), 1) for each in heat})
     return backend
 
 
@@ -125,6 +126,36 @@ def test_a_faster_but_wrong_candidate_loses(tuner, monkeypatch, data_type):
     monkeypatch.setattr(tuner.device, "prepare", forgetting_the_last_pixel)
     [layer] = tuner.tune(layers(data_type).build()[0])
     assert (layer.kernel, layer.candidates, layer.rejected) == (str(DEFAULT), 2, 1)
+
+
+@pytest.mark.parametrize(("seconds", "kept"), [([1, 2], DEFAULT), ([2, 1], OTHER)])
+def test_on_a_gpu_winners_stay_only_if_the_whole_program_gains(tuner, limited, monkeypatch, seconds, kept):
+    limited(is_gpu=True)
+    monkeypatch.setattr("acl.core.gpu.tuner.race", lambda device, entrants, rounds: seconds)
+    [layer] = tuner.tune(layers().build()[0])
+    assert layer.kernel.removesuffix("_baked") == str(kept)
+    assert kernels(tuner) == {layer.kernel}
+
+
+def test_a_separable_pair_is_tuned_after_its_halves(limited, cache_dir, monkeypatch):
+    backend = limited(is_gpu=True, fast_local_memory=True)
+    monkeypatch.setattr(backend, "tuned_candidates", 2)
+    monkeypatch.setattr("acl.core.gpu.tuner._FINALISTS", 0)
+    case = Case("pair", frozenset(), DataType.QASYMM8, lambda d: d.conv(d.depthwise(d.tensor(1, 6, 6, 8)), 12))
+    depthwise, pointwise, pair = backend.tune(case.build()[0])
+    assert depthwise.rejected == pointwise.rejected == pair.rejected == 0
+    used = [step.kernel for step in backend.compile(case.build()[0], CompileOptions()).steps]
+    assert used == ([depthwise.kernel, pointwise.kernel] if pair.kernel == "apart" else [pair.kernel])
+    assert check(backend, case)
+
+
+def test_a_tuning_file_of_format_1_is_used(tuner):
+    """Users keep these files, so neither this key nor this name may change."""
+    payload = b'{"data_type=F32 images=5 c=8 n=8 size=6x6 output=6x6": "direct_1x512x16_1x8_baked"}'
+    checksum = hashlib.sha256(tuner.tuning_path.name.encode() + payload).hexdigest().encode()
+    tuner.tuning_path.parent.mkdir(parents=True)
+    tuner.tuning_path.write_bytes(b"acl gpu cache, format 1\n" + checksum + b"\n" + payload)
+    assert kernels(tuner) == {"direct_1x512x16_1x8_baked"}
 
 
 def test_damaged_or_stale_winners_are_ignored(tuner):

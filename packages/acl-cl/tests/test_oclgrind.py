@@ -13,7 +13,7 @@ from acl.core.testing import CASES, check
 
 backend = ClBackend("oclgrind")
 device = backend.device
-device.limits = replace(device.limits, is_gpu={is_gpu}, group_size=128, compute_units=1)
+device.limits = replace(device.limits, is_gpu={is_gpu}, group_size=128, compute_units=1, fast_local_memory=True)
 # Without the rounding up, an overrun of a single element shows. No buffer is freed, since Oclgrind would take a
 # later one in its place for partly undefined.
 kept = []
@@ -22,6 +22,9 @@ kernels, prepare = set(), device.prepare
 device.prepare = lambda launches: kernels.update(launch.kernel for launch in launches) or prepare(launches)
 for case in [case for case in CASES if {{"tiny", "sample"}} <= case.tags][{is_gpu} :: 4 if {is_gpu} else 2]:
     check(backend, case)
+if {is_gpu}:
+    for case in [case for case in CASES if case.name.startswith("network-pair-strided")][::3]:
+        check(backend, case)
 print(*kernels)
 """
 OVERRUN = """
@@ -53,6 +56,7 @@ def oclgrind(python, tmp_path):
 def test_kernels_are_clean(oclgrind, is_gpu):
     kernels, log = oclgrind(SCRIPT.format(is_gpu=is_gpu))
     assert {"direct", "depthwise", "gather", "binary", "pool", "reduce"} <= set(kernels.split())
+    assert ("separable" in kernels) == is_gpu
     assert log[:3000] == ""
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 from acl.core import CompileOptions, ConvolutionMethod, DataType, ops
-from acl.core.gpu.spaces import Tiling
-from acl.core.testing import Case, check
+from acl.core.gpu import spaces
+from acl.core.gpu.tiling import Tiling
+from acl.core.testing import CASES, Case, check
 
 F32, F16, U8, S8 = DataType.F32, DataType.F16, DataType.QASYMM8, DataType.QASYMM8_SIGNED
 
@@ -59,6 +60,31 @@ def test_every_tile_size(limited, monkeypatch, data_type):
     sizes = {replace(tiling, splits=1) for tiling in offered[0] if data_type is F32 or tiling.kernel == "gemm_mma"}
     for tiling in sizes or offered[0][:1]:
         run_with(backend, monkeypatch, tiling, data_type, recipe)
+
+
+PAIRS = [case for case in CASES if case.name.startswith("network-pair")]
+
+
+@pytest.mark.parametrize(
+    "turn", [pytest.param(turn, marks=pytest.mark.slow if turn % 5 else ()) for turn in range(len(spaces.SEPARABLES))]
+)
+def test_each_separable_tile(limited, monkeypatch, turn):
+    backend, case = limited(is_gpu=True), PAIRS[turn % len(PAIRS)]
+    tiling, tilings = replace(spaces.SEPARABLES[turn], baked=turn % 3 == 0), backend.tilings
+    monkeypatch.setattr(backend, "tilings", lambda problem: [tiling] if problem.separable else tilings(problem))
+    assert backend.compile(case.build()[0], CompileOptions()).steps[0].kernel == str(tiling)
+    assert check(backend, case)
+
+
+@pytest.mark.parametrize("is_output", [False, True])
+def test_a_depthwise_result_that_is_needed_elsewhere_is_stored(limited, is_output):
+    def recipe(draft):
+        filtered = draft.depthwise(draft.tensor(1, 4, 4, 8))
+        return [filtered, draft.conv(filtered, 8)] if is_output else draft.conv(filtered, 8, residual=filtered)
+
+    backend, case = limited(is_gpu=True, fast_local_memory=True), Case("needed", frozenset(), F32, recipe)
+    assert len(backend.compile(case.build()[0], CompileOptions()).steps) == 2
+    assert check(backend, case)
 
 
 @pytest.mark.parametrize("method", ConvolutionMethod)

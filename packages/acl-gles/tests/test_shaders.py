@@ -24,9 +24,10 @@ def launches_of(backend, cases, limits):
     plan = Plan(backend.device, WeightCache())
     plan.limits = limits
     for case in cases:
-        for unit in lowering.units(case.build()[0], CompileOptions()):
+        units = lowering.units(case.build()[0], CompileOptions())
+        for unit, tiling in lowering.tiled(units, lambda problem: next(iter(spaces.tilings(problem, limits)), None)):
             if backend.validate(unit.nodes[-1]):
-                unit.lower(plan, unit.problem and spaces.tilings(unit.problem, limits)[0])
+                unit.lower(plan, tiling)
     return list({launch.variant: launch for launch in plan.launches}.values())
 
 
@@ -47,7 +48,7 @@ def test_every_shader_is_a_plain_es_31_file():
 @pytest.mark.parametrize("is_gpu", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_the_shaders_validate_within_the_guaranteed_limits(backend, tmp_path, is_gpu):
     launches = launches_of(backend, CASES, replace(Limits(), is_gpu=is_gpu, loop_iterations=65_535))
-    assert {launch.kernel for launch in launches} == SHADERS
+    assert {launch.kernel for launch in launches} == SHADERS - (set() if is_gpu else {"separable"})
     paths = [tmp_path / f"{launch.kernel}_{index}.comp" for index, launch in enumerate(launches)]
     for index, (path, launch) in enumerate(zip(paths, launches)):
         assert launch.group_size <= 128

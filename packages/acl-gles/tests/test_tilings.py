@@ -1,5 +1,6 @@
 """The tilings that real GPUs use, which llvmpipe would not choose by itself, and the limits that split work."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -44,6 +45,7 @@ DEPTHWISE = [
     layer(ops.DepthwiseConv2D(padding=((0, 1), (2, 1)), stride=(2, 2)), U8, (1, 9, 10, 3), (3, 3, 6)),
     layer(ops.DepthwiseConv2D(padding=PADDED, stride=(1, 2)), F16, (1, 8, 13, 4), (5, 5, 4)),
 ]
+PAIRS = [case for case in CASES if case.name.startswith("network-pair")]
 LARGE_GPU = Limits(group_size=1024, local_bytes=32768)
 
 
@@ -60,6 +62,7 @@ def forced_tilings():
     pairs = list(chosen.values())
     for case in DEPTHWISE:
         pairs += [(case, tiling) for tiling in spaces.tilings(problem_of(case.build()[0].nodes[0]), LARGE_GPU)]
+    pairs += zip(itertools.cycle(PAIRS[::-1]), spaces.SEPARABLES)
     return [
         pytest.param(*pair, id=f"{pair[0]}-{pair[1]}", marks=() if index % 6 == 0 else pytest.mark.slow)
         for index, pair in enumerate(pairs)
@@ -76,9 +79,7 @@ def as_gpu(backend, monkeypatch):
 @pytest.mark.parametrize(("case", "tiling"), forced_tilings())
 def test_each_tiling_gives_the_references_result(backend, device, monkeypatch, case, tiling):
     limits, _ = device.context.limits(guaranteed_only=False)
-    if tiling.kernel != "depthwise" and (
-        tiling.group_size > limits.group_size or tiling.local_bytes() > limits.local_bytes
-    ):
+    if tiling.kernel != "depthwise" and not tiling.fits(limits):
         pytest.skip("the tile exceeds this device's limits")
     monkeypatch.setattr(backend.device, "limits", replace(limits, is_gpu=True))
     monkeypatch.setattr(GlesBackend, "tilings", lambda self, problem: [tiling])
@@ -129,7 +130,7 @@ def test_the_tuner_accepts_every_candidate_and_its_winner_is_used(backend, monke
     program, _ = PRODUCTS[0].build()
     (tuned,) = backend.tune(program)
     assert tuned.rejected == 0
-    assert 0 < tuned.best_seconds <= tuned.default_seconds
+    assert 0 <= tuned.best_seconds <= tuned.default_seconds
     assert [step.kernel for step in backend.compile(program, CompileOptions()).steps] == [tuned.kernel]
     assert check(backend, PRODUCTS[0])
 

@@ -15,14 +15,15 @@ from ..errors import LimitError
 from ..ops import ConvolutionMethod
 from ..program import Node, Program
 from ..types import TensorInfo
-from . import lowering, spaces
+from . import lowering, spaces, tuner
 from .cache import cache_path
 from .device import Device, GroupSizeError
 from .executable import GpuExecutable
 from .plan import Plan
 from .problem import Problem, problem_of
-from .spaces import Tiling
-from .tuner import Trial, TunedLayer, read_winners, save_winner
+from .tiling import Tiling
+from .tuner import TunedLayer
+from .winners import read_winners
 
 _MULTIPLY_ADDS_PER_LAUNCH = 2e6  # what a CPU gets through while a kernel is being launched, several times over
 _LEAST_MULTIPLY_ADDS = 5e7
@@ -66,14 +67,24 @@ class GpuBackend(Backend):
 
     def compile(self, program: Program, options: CompileOptions) -> GpuExecutable:
         self.require_support(program)
-        winners = read_winners(self.tuning_path)
         while True:
             try:
-                return self._load(program, options, lambda problem: self._tiling(problem, winners))
+                return self.load(program, options, {})
             except GroupSizeError as error:
                 if not 0 < error.allowed < self.device.limits.group_size:
                     raise
                 self.device.limits = replace(self.device.limits, group_size=error.allowed)
+
+    def load(self, program: Program, options: CompileOptions, chosen: Mapping[Problem, Tiling]) -> GpuExecutable:
+        """With the `chosen` tilings, and stored or default ones for the other problems."""
+        winners, steps, ends = read_winners(self.tuning_path), [], []
+        units = lowering.units(program, options)
+        with self.device.active():
+            plan = Plan(self.device, options.weights)
+            for unit, tiling in lowering.tiled(units, lambda each: chosen.get(each) or self._tiling(each, winners)):
+                steps.append(Step.of(unit.nodes, self.name, unit.lower(plan, tiling)))
+                ends.append(len(plan.launches))
+            return GpuExecutable(program, plan, steps, ends)
 
     def tune(
         self, program: Program, *, retune: bool = False, progress: Callable[[int, int, str], object] | None = None
@@ -82,27 +93,7 @@ class GpuBackend(Backend):
 
         `progress(done, total, name)` is called before each layer and at the end.
         """
-        options, results = CompileOptions(), []
-        known = {} if retune else read_winners(self.tuning_path)
-        layers = {
-            unit.problem: unit
-            for unit in lowering.units(program, options)
-            if unit.problem is not None and repr(unit.problem) not in known and self.validate(unit.node)
-        }
-        for done, (problem, unit) in enumerate(layers.items()):
-            if progress is not None:
-                progress(done, len(layers), unit.node.name)
-            trial = self.trial(unit)
-            if trial.is_checkable:
-                results.append(trial.best(self.tilings(problem)[: self.tuned_candidates]))
-                save_winner(self.tuning_path, repr(problem), results[-1].kernel)
-        if progress is not None:
-            progress(len(layers), len(layers), "")
-        return results
-
-    def trial(self, unit: lowering.Unit) -> Trial:
-        options = CompileOptions()
-        return Trial(self.device, unit, lambda program, tiling: self._load(program, options, lambda _: tiling))
+        return tuner.tune(self, program, retune, progress or (lambda done, total, name: None))
 
     def measure_peaks(self) -> tuple[float, float]:
         """The rates of our own matrix product and of our own copy."""
@@ -114,29 +105,17 @@ class GpuBackend(Backend):
 
         def seconds(program: Program) -> float:
             executable = self.compile(program, CompileOptions())
-            executable.run([np.resize(matrix, program.inputs[0].shape)])
-            return min(executable.time_again() for _ in range(3))
+            inputs = [np.resize(matrix, program.inputs[0].shape)]
+            return min(sum(executable.profile(inputs)) for _ in range(4))
 
         return 2 * side**3 / seconds(product.finish([dense])), 8 * elements / seconds(copy.finish([source]))
 
     def _tiling(self, problem: Problem, winners: Mapping[str, str]) -> Tiling:
         """A stored name only selects among today's candidates, so no file can ask for a kernel that is wrong."""
-        candidates, name = self.tilings(problem), winners.get(repr(problem))
+        candidates, name = self.tilings(problem), winners.get(problem.key)
         if not candidates:
-            raise LimitError(f"no kernel for {problem} stays within the limits of {self.device.name}")
+            raise LimitError(f"no kernel for {problem.key} stays within the limits of {self.device.name}")
         for tiling in candidates if name else ():
             if name in (str(tiling), f"{tiling}_baked"):
                 return replace(tiling, baked=name != str(tiling))
         return candidates[0]
-
-    def _load(
-        self, program: Program, options: CompileOptions, choose: Callable[[Problem], Tiling | None]
-    ) -> GpuExecutable:
-        steps, ends = [], []
-        with self.device.active():
-            plan = Plan(self.device, options.weights)
-            for unit in lowering.units(program, options):
-                kernel = unit.lower(plan, None if unit.problem is None else choose(unit.problem))
-                steps.append(Step.of(unit.nodes, self.name, kernel))
-                ends.append(len(plan.launches))
-            return GpuExecutable(program, plan, steps, ends)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import os
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,19 +25,6 @@ from .storage import Storage, storage_on
 # waits in between, which is when Ctrl-C takes effect.
 _WORK_BETWEEN_WAITS = {True: 4e9, False: 2e8}
 _SPARE_OUTPUTS = 2
-_SECONDS_BETWEEN_LAUNCHES = 3e-6
-
-
-_alive: weakref.WeakSet[GpuExecutable] = weakref.WeakSet()
-_inherited: list[dict[str, Any]] = []
-
-
-def _keep_inherited() -> None:
-    """A forked child must not release driver objects: a thread that it lacks may have held their locks."""
-    _inherited.extend(dict(vars(executable)) for executable in _alive)
-
-
-os.register_at_fork(after_in_child=_keep_inherited)
 
 
 class GpuExecutable(Executable):
@@ -46,7 +32,6 @@ class GpuExecutable(Executable):
 
     def __init__(self, program: Program, plan: Plan, steps: Sequence[Step], ends: Sequence[int]) -> None:
         super().__init__(program)
-        _alive.add(self)
         self.steps, self._ends, self._device = steps, ends, plan.device
         self._output_infos = [value.info for value in program.outputs]
         ports = [plan.slot(value) for value in program.inputs]
@@ -79,11 +64,10 @@ class GpuExecutable(Executable):
             seconds = self._device.time(list(itertools.chain(*self._load(self._own, inputs))))
         return [sum(seconds[first:end]) for first, end in zip((0, *self._ends), self._ends)]
 
-    def time_again(self) -> float:
-        """Repeat the last run where its data lie, and return what it adds to the time of a longer program."""
-        with self._device.active():
-            seconds = self._device.time(list(itertools.chain(*self._require_open())))
-        return sum(seconds) + len(seconds) * _SECONDS_BETWEEN_LAUNCHES
+    @property
+    def dispatches(self) -> list[Dispatch]:
+        """Submitting these repeats the last run where its data lie."""
+        return list(itertools.chain(*self._require_open()))
 
     def run_tensors(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         device = self._device

@@ -17,7 +17,7 @@ from .launch import Element, Numbers, Slot
 from .movement import Axis, broadcast_to, move
 from .plan import Plan, activation_numbers, rounding_numbers, vector_width, zero_point
 from .problem import Problem
-from .spaces import Tiling
+from .tiling import Tiling
 
 _WINDOW = "KH", "KW", "SH", "SW", "DH", "DW"
 _BARE_SUMS = {"PARTIAL": 1}
@@ -36,9 +36,9 @@ class Operands:
     source_zero: int = 0
 
     @classmethod
-    def of(cls, plan: Plan, node: Node, params: Slot, channels: int) -> Operands:
-        """`channels` counts the biases in `params`."""
-        source, rule = node.operands[0], weights.rule_of(node)
+    def of(cls, plan: Plan, node: Node, params: Slot, channels: int, source: Value | None = None) -> Operands:
+        """`channels` counts the biases in `params`. `source` is read in place of the node's own input."""
+        source, rule = source or node.operands[0], weights.rule_of(node)
         residual = node.inputs[3] if isinstance(node.op, ops.Weighted) else None
         constants: Numbers = {"DST_T": Element.of(node.output.info.dtype), "PARTIAL": 0}
         arguments: Numbers = {"SCALES_AT": channels, "WEIGHTS_AT": 2 * channels}
@@ -77,6 +77,20 @@ def convolve_depthwise(plan: Plan, node: Node, problem: Problem, tiling: Tiling)
     tiles = problem.images * -(-problem.output[0] // tiling.tm) * -(-problem.output[1] // tiling.tn)
     baked = arguments if tiling.baked else _WINDOW if unrolled else ()
     plan.add_flat("depthwise", constants, arguments, operands.slots, tiles * padded // 4, baked)
+
+
+def convolve_separable(plan: Plan, depthwise: Node, node: Node, problem: Problem, tiling: Tiling) -> None:
+    """`node` is the 1x1 convolution. What lies between the two is never stored."""
+    assert isinstance(depthwise.op, ops.DepthwiseConv2D)
+    params, start = weights.separable_params(plan, depthwise, node)
+    operands = Operands.of(plan, node, params, round_up(problem.n, 4), depthwise.operands[0])
+    rule, bounds = weights.rule_of(depthwise), depthwise.op.activation.bounds
+    if rule is not None:
+        bounds = rule.lowest - rule.zero_point, rule.highest - rule.zero_point
+    assert bounds is not None
+    first = {"FIRST_AT": start, "FIRST_LOWEST": float(bounds[0]), "FIRST_HIGHEST": float(bounds[1])}
+    constants = {**operands.constants, "C": problem.c, "BK": tiling.channels_at_a_time(problem.c)}
+    _multiply(plan, problem, tiling, replace(operands, constants=constants, arguments={**operands.arguments, **first}))
 
 
 def convolve_transposed(plan: Plan, node: Node, problem: Problem, tiling: Tiling) -> None:
@@ -188,7 +202,8 @@ def _multiply(plan: Plan, problem: Problem, tiling: Tiling, operands: Operands) 
         **operands.arguments,
     }
     grid = -(-m // tiling.bm) * -(-n // tiling.bn), splits, batches
-    structural = [name for name in (*_WINDOW, "HAS_RESIDUAL") if name in arguments and plan.limits.is_gpu]
+    constant_window = plan.limits.is_gpu or problem.separable
+    structural = [name for name in (*_WINDOW, "HAS_RESIDUAL") if name in arguments and constant_window]
     baked = list(arguments) if tiling.baked else structural
     if splits == 1:
         plan.add(tiling.kernel, {**constants, **operands.constants}, arguments, operands.slots, grid, baked)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from .. import ops
@@ -12,8 +12,8 @@ from ..types import DataType
 from . import elementwise, linear, movement, reduction
 from .device import Limits
 from .plan import Plan
-from .problem import Problem, problem_of
-from .spaces import Tiling
+from .problem import Problem, problem_of, separable_of
+from .tiling import APART, Tiling
 
 LOWERINGS: Mapping[type[ops.Operator], Callable[..., None]] = {
     ops.Conv2D: linear.convolve,
@@ -48,12 +48,14 @@ class Unit:
     """One step: a node, and those before and after it that its kernel does in passing, which saves their launches.
 
     A network's first convolution reads NCHW and F32 in place, and the last layer of an F16 network writes F32.
+    A depthwise layer and the 1x1 convolution after it are one unit too, which can also run as its `halves`.
     """
 
     node: Node
     problem: Problem | None
     before: tuple[Node, ...] = ()
     after: tuple[Node, ...] = ()
+    halves: tuple[Unit, ...] = ()
 
     @property
     def nodes(self) -> tuple[Node, ...]:
@@ -62,6 +64,11 @@ class Unit:
     def lower(self, plan: Plan, tiling: Tiling | None) -> str:
         """Add the launches to `plan`, and return the name of the kernel."""
         node, first = replace(self.node, outputs=self.nodes[-1].outputs), len(plan.launches)
+        if self.halves:
+            assert self.problem is not None
+            assert tiling is not None
+            linear.convolve_separable(plan, self.halves[0].node, node, self.problem, tiling)
+            return str(tiling)
         for skipped in self.before:
             plan.alias(skipped.output, skipped.operands[0])
         if node.output.info.size:
@@ -101,7 +108,32 @@ def units(program: Program, options: CompileOptions) -> list[Unit]:
         absorbed.update(before, after)
         return Unit(node, problem, before, after)
 
-    return [unit for unit in list(map(unit_of, program.nodes)) if unit.node not in absorbed]
+    found: dict[Node, Unit] = {}
+    for unit in [unit for unit in list(map(unit_of, program.nodes)) if unit.node not in absorbed]:
+        writer = writer_for(unit.node) if isinstance(unit.node.op, ops.Conv2D) else None
+        pair = _separable(found[writer], unit) if writer in found else None
+        if pair:
+            del found[pair.before[0]]
+        found[unit.node] = pair or unit
+    return list(found.values())
+
+
+def tiled(units: Iterable[Unit], choose: Callable[[Problem], Tiling]) -> Iterator[tuple[Unit, Tiling | None]]:
+    """The steps that run, each with its tiling."""
+    for unit in units:
+        tiling = None if unit.problem is None else choose(unit.problem)
+        if tiling == APART:
+            yield from tiled(unit.halves, choose)
+        else:
+            yield unit, tiling
+
+
+def _separable(first: Unit, second: Unit) -> Unit | None:
+    op = first.node.op
+    if not isinstance(op, ops.DepthwiseConv2D) or op.activation.bounds is None or first.node.inputs[3] is not None:
+        return None
+    problem = separable_of(first.problem, second.problem) if first.problem and second.problem else None
+    return Unit(second.node, problem, (first.node,), second.after, (first, second)) if problem else None
 
 
 def _converts(node: Node, source: DataType, target: DataType) -> bool:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from enum import Enum
 from functools import cached_property
 
 from .. import ops
@@ -15,7 +16,7 @@ from ..types import DataType
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """`batches` convolutions from `c` channels to `n`. Its repr is the key under which a tuned tiling is stored."""
+    """`batches` convolutions from `c` channels to `n`."""
 
     data_type: DataType
     images: int
@@ -32,8 +33,21 @@ class Problem:
     planar: bool = False  # whether the input is NCHW
     from_f32: bool = False  # whether the input of an F16 problem is still F32
     depthwise: bool = False
+    separable: bool = False  # whether the window is a depthwise layer's, and a 1x1 convolution to `n` follows it
     general: bool = False  # whether a depthwise kernel for any size was asked for
     methods: tuple[ConvolutionMethod, ...] = (ConvolutionMethod.DIRECT, ConvolutionMethod.GEMM)
+
+    @cached_property
+    def key(self) -> str:
+        """What a tuned tiling is stored under. It leaves defaults out, so that a new field keeps stored keys valid."""
+
+        def text(value: object) -> str:
+            if isinstance(value, tuple):
+                return "x".join(map(text, value))
+            return value.name if isinstance(value, Enum) else str(value)
+
+        values = ((field.name, getattr(self, field.name), field.default) for field in fields(self))
+        return " ".join(f"{name}={text(value)}" for name, value, default in values if value != default)
 
     @cached_property
     def m(self) -> int:
@@ -41,12 +55,12 @@ class Problem:
 
     @cached_property
     def k(self) -> int:
-        return math.prod(self.kernel) * self.c
+        return self.c if self.separable else math.prod(self.kernel) * self.c
 
     @property
     def pointwise(self) -> bool:
         plain = self.kernel == self.stride == (1, 1) and self.before == (0, 0)
-        return plain and self.size == self.output and not self.planar
+        return plain and self.size == self.output and not (self.planar or self.separable)
 
     def tiles(self, tile: int) -> Pair:
         return -(-self.output[0] // tile), -(-self.output[1] // tile)
@@ -98,6 +112,14 @@ def problem_of(node: Node, *, winograd: bool = True) -> Problem | None:
     if winograd and op.suits_winograd(source, weights):
         return replace(problem, methods=tuple(ConvolutionMethod))
     return problem
+
+
+def separable_of(depthwise: Problem, pointwise: Problem) -> Problem | None:
+    """The two as one problem, if one kernel can do both."""
+    plain = depthwise.depthwise and not depthwise.general and depthwise.n == depthwise.c
+    small = math.prod(depthwise.kernel) <= 9 and depthwise.c % 4 == 0
+    free = pointwise.pointwise and pointwise.batches == 1 and len(pointwise.methods) > 1
+    return replace(depthwise, n=pointwise.n, depthwise=False, separable=True) if plain and small and free else None
 
 
 def _by_phases(transposed: Problem) -> Problem:

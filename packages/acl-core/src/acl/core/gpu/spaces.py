@@ -5,66 +5,17 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ..geometry import round_up
 from ..ops import ConvolutionMethod
 from ..types import DataType
+from .costs import product_cost, separable_cost
 from .device import Limits
 from .problem import Problem
+from .tiling import APART, Tiling
 
 _LOOPS_PER_MULTIPLY_ADD = 4  # where a compiler unrolls nothing
-
-
-@dataclass(frozen=True)
-class Tiling:
-    """A group computes `bm` pixels x `bn` channels and an item `tm` x `tn`, with `bk` terms fetched at a time.
-
-    A reduction is split over `ks` items of a group, and over `splits` groups. A depthwise item computes `tm` rows x
-    `tn` columns.
-    """
-
-    kernel: str
-    bm: int = 0
-    bn: int = 0
-    tm: int = 1
-    tn: int = 1
-    bk: int = 16
-    ks: int = 1
-    splits: int = 1
-    winograd: int = 0  # the side of an output tile
-    baked: bool = False  # whether the kernel is compiled for this one shape
-
-    @property
-    def method(self) -> ConvolutionMethod:
-        if self.winograd:
-            return ConvolutionMethod.WINOGRAD
-        return ConvolutionMethod.GEMM if self.kernel.startswith("gemm") else ConvolutionMethod.DIRECT
-
-    @property
-    def group_size(self) -> int:
-        return (self.bm // self.tm) * (self.bn // self.tn) * self.ks
-
-    def local_bytes(self, stages: int = 1) -> int:
-        if self.kernel == "gemm_mma":
-            return max(2 * stages * (self.bm * (self.bk + 8) + self.bk * (self.bn + 8)), 80 * self.group_size)
-        staged = stages * self.bk * (self.bm + 4 + self.bn) if self.kernel == "gemm" else 0
-        return 4 * max(staged, self.ks * self.bm * self.bn if self.ks > 1 else 0)
-
-    def chunk(self, k: int) -> int:
-        """The terms in each split."""
-        return round_up(-(-k // self.splits), self.bk)
-
-    def __str__(self) -> str:
-        if self.kernel == "depthwise":
-            return f"depthwise_{self.tm}x{self.tn}" + "_baked" * self.baked
-        return (
-            f"winograd_f{self.winograd}3_" * bool(self.winograd)
-            + f"{self.kernel}_{self.bm}x{self.bn}x{self.bk}_{self.tm}x{self.tn}"
-            + f"_lanes{self.ks}" * (self.ks > 1)
-            + f"_split{self.splits}" * (self.splits > 1)
-            + "_baked" * self.baked
-        )
+_SHORT_MULTIPLY_ADDS = 7e5  # for each compute unit
 
 
 _GEMMS = [
@@ -129,6 +80,29 @@ _MMAS = [
         (32, 64, 4, 8, 64),
     )
 ]
+SEPARABLES = [
+    Tiling("separable", *sizes)
+    for sizes in (
+        (128, 16, 4, 4, 32),
+        (128, 32, 4, 4, 64),
+        (64, 16, 2, 4, 64),
+        (64, 32, 2, 4, 96),
+        (32, 96, 4, 4, 192),
+        (32, 16, 1, 4, 64),
+        (32, 32, 2, 4, 192, 2),
+        (32, 64, 4, 4, 192, 2),
+        (16, 32, 2, 4, 192, 4),
+        (16, 32, 4, 4, 192, 8),
+        (16, 64, 4, 4, 384, 4),
+        (8, 32, 2, 4, 256, 8),
+        (8, 32, 4, 4, 512, 16),
+        (8, 64, 4, 4, 512, 8),
+        (4, 32, 4, 4, 512, 16),
+        (4, 32, 4, 4, 1024, 32),
+        (4, 16, 4, 4, 1024, 64),
+        (2, 32, 2, 4, 1024, 32),
+    )
+]
 _SINGLE = Tiling("direct", 1, 4, 1, 4)  # fits any device
 _ON_CPU = Tiling("direct", 64, 32, 4, 8)
 _ROW_ON_CPU = Tiling("direct", 1, 512, 1, 8)
@@ -139,6 +113,8 @@ def tilings(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
     """The tilings that the device can run, sorted by a guess of their time. There may be none."""
     if problem.depthwise:
         return tuple(_depthwise(problem, limits))
+    if problem.separable:
+        return _separable(problem, limits)
     costs = {}
     for tile in (0, 4, 2) if ConvolutionMethod.WINOGRAD in problem.methods else (0,):
         product = problem.transformed(tile) if tile else problem
@@ -147,7 +123,7 @@ def tilings(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
         for sizes, splits in _products(product, limits):
             tiling = _variant(sizes, splits, tile)
             if tiling.method in problem.methods:
-                costs[tiling] = (_gpu_cost if limits.is_gpu else _cpu_cost)(product, tiling, limits)
+                costs[tiling] = (product_cost if limits.is_gpu else _cpu_cost)(product, tiling, limits)
     return tuple(sorted(costs, key=costs.__getitem__))
 
 
@@ -173,13 +149,23 @@ def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
         yield Tiling("depthwise", tm=rows, tn=columns)
 
 
+def _separable(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
+    if not limits.is_gpu or 64 * problem.c > (limits.loop_iterations or math.inf):
+        return (APART,)
+    fitting = (tiling for tiling in SEPARABLES if tiling.fits(limits))
+    together = sorted(fitting, key=lambda tiling: separable_cost(problem, tiling, limits))
+    # Saving a launch counts while the layers are short. Longer ones gain more from their own kernels' larger tiles.
+    is_short = problem.m * problem.c * (problem.n + 9) <= _SHORT_MULTIPLY_ADDS * limits.compute_units
+    return (*together[:1], APART, *together[1:]) if is_short and limits.fast_local_memory else (APART, *together)
+
+
 def _products(problem: Problem, limits: Limits) -> Iterator[tuple[Tiling, int]]:
     """Tile sizes, each with the numbers of splits that the loop limit needs or that fill an idle device."""
     matrix_units = limits.matrix_units and problem.data_type is DataType.F16 and problem.n % 8 == problem.c % 8 == 0
     m, n, k = problem.m, problem.n, problem.k
     on_cpu = [] if limits.is_gpu else [_ON_CPU, _ROW_ON_CPU]
     for tiling in (*on_cpu, *_GEMMS, *_DIRECTS, *(_MMAS if matrix_units else ()), _SINGLE):
-        if tiling.group_size > limits.group_size or tiling.local_bytes() > limits.local_bytes:
+        if not tiling.fits(limits):
             continue
         least = 1
         if limits.loop_iterations is not None:
@@ -199,26 +185,3 @@ def _cpu_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
     preferred = _ROW_ON_CPU if problem.m == 1 else _ON_CPU, Tiling("gemm", 32, 32, 4, 4)
     rank = preferred.index(plain) if plain in preferred else len(preferred)
     return 100 * rank + {0: 0, 4: 10, 2: 20}[tiling.winograd] + math.log2(tiling.splits)
-
-
-def _gpu_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
-    """Roughly in cycles. The factors are fitted to the times of 11,000 tilings of classifiers' layers on an H100."""
-    units, terms, tile = limits.compute_units, tiling.chunk(problem.k), tiling.bm * tiling.bn
-    groups = -(-problem.m // tiling.bm) * -(-problem.n // tiling.bn) * problem.batches * tiling.splits
-    rounds = -(-groups // units)
-    loads, edges = 1 / tiling.tm + 1 / tiling.tn, tiling.bm + tiling.bn
-    if tiling.kernel == "direct":
-        per_term, latency = tile * (0.15 + 3.1 * loads) / 128, 510 * terms / (4 * tiling.ks)
-    else:
-        arithmetic, staging = (0.16, 0.038) if tiling.kernel == "gemm_mma" else (1 + 1.1 * loads, 0.12)
-        per_term, latency = tile * arithmetic / 128 + edges * staging, 250 * terms / tiling.bk
-        per_term *= 1 if limits.fast_local_memory else 4
-    stores = tile * (0.23 + 0.043 * tiling.ks * (tiling.ks > 1))
-    registers = tiling.group_size * (tiling.tm * tiling.tn + 32)  # they bound how many groups wait at once
-    cycles = rounds * (terms * per_term + stores + 160) + latency * max(1, rounds * registers / 34000)
-    results = problem.m * problem.n * problem.batches
-    if tiling.splits > 1:
-        cycles += 7400 + 0.28 * results * tiling.splits / units
-    if tiling.winograd:
-        cycles += 24000 + 0.21 * (results + problem.m * problem.c * problem.batches) / units
-    return cycles

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import ops
+from ..constant import Constant
 from ..geometry import Pair, round_up
 from ..program import Node
 from ..quantized import Requantization, centred, product_rule
@@ -28,9 +30,35 @@ def rule_of(node: Node) -> Requantization | None:
     return product_rule(source.info, weights.info, node.output.info, *activation)
 
 
+class Packing(NamedTuple):
+    """How a constant becomes a buffer. `form` tells the result from any other that is made of the same constant."""
+
+    constant: Constant
+    form: Hashable
+    pack: Callable[[Array], Array]
+
+
 def params_of(
     plan: Plan, node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1, repeats: int = 1
 ) -> Slot:
+    return plan.packed(*_packing(node, form, arrange, groups, repeats))
+
+
+def separable_params(plan: Plan, depthwise: Node, pointwise: Node) -> tuple[Slot, int]:
+    """The 1x1 convolution's params followed by the depthwise layer's, and the word at which those start."""
+    first, second = _packing(depthwise, "depthwise", by_taps), _packing(pointwise, "product", by_groups)
+    weights = pointwise.operands[1].info
+    start = round_up(weights.shape[0], 4) * (8 + weights.shape[3] * max(2, weights.dtype.itemsize))
+
+    def pack(stored: Array) -> Array:
+        return np.concatenate([second.pack(stored), first.pack(first.constant.read())])
+
+    return plan.packed(second.constant, (second.form, first.constant.key, first.form), pack), start // 4
+
+
+def _packing(
+    node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1, repeats: int = 1
+) -> Packing:
     """`arrange` gives [batch][K][N]. Each of the `groups` has the bias and scales of its filters, `repeats` times."""
     _, weights, bias, _ = node.inputs
     assert weights is not None
@@ -54,10 +82,10 @@ def params_of(
 
     bias_key = None if bias is None or bias.constant is None else bias.constant.key
     scale_key = None if rule is None else rule.scales.tobytes()
-    return plan.packed(weights.constant, (form, groups, weights.info, bias_key, scale_key), pack)
+    return Packing(weights.constant, (form, groups, weights.info, bias_key, scale_key), pack)
 
 
-def by_groups(filters: Array, groups: int) -> Array:
+def by_groups(filters: Array, groups: int = 1) -> Array:
     """From filters on the first axis."""
     return filters.reshape(groups, len(filters) // groups, -1).transpose(0, 2, 1)
 

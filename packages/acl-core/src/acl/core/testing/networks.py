@@ -7,6 +7,7 @@ from functools import partial
 
 from .. import ops
 from ..activation import ActivationInfo
+from ..geometry import Pair
 from ..ops import PoolingType, ReduceKind
 from ..program import Value
 from ..types import QuantizationInfo, Shape
@@ -29,6 +30,11 @@ def cases() -> Iterator[Case]:
         ("residual-large", FLOATS, partial(_residual_block, shape=(1, 22, 26, 32))),
     ):
         yield from each(f"network-{name}", types, recipe, tiny=False)
+    yield from each("network-pair", REALS, partial(_pair, shape=(2, 5, 7, 20), filters=20))
+    yield from each("network-pair-strided", REALS, partial(_pair, shape=(1, 8, 9, 12), filters=7, stride=(2, 3)))
+    yield from each("network-pair-dilated", (F32, S8), partial(_pair, shape=(1, 6, 5, 8), filters=40, dilation=(2, 1)))
+    yield from each("network-pair-deep", REALS, partial(_pair, shape=(1, 3, 7, 1100), filters=36), tiny=False)
+    yield from each("network-pair-nan", FLOATS, lambda d: d.conv(d.depthwise(d.spoilt(1, 9, 9, 8), 3, "relu6"), 12))
     yield from each("network-stem", REALS, partial(_stem, shape=(1, 3, 13, 10), filters=6, kernel=3))
     yield from each("network-excite", REALS, partial(_squeeze_and_excite, shape=(2, 4, 3, 10)))
     yield from each("network-residual", (F32, U8), partial(_residual_block, shape=(1, 5, 5, 5)))
@@ -90,6 +96,12 @@ def _separable(d: Draft) -> Value:
     for filters, stride in ((64, 1), (40, 2)):
         x = d.conv(d.depthwise(x, 3, "relu6", stride=(stride, stride)), filters, 1, "relu6")
     return x
+
+
+def _pair(d: Draft, shape: Shape, filters: int, **window: Pair) -> Value:
+    source = d.tensor(*shape)
+    filtered = d.depthwise(source, 3, None if window else "relu6", **window)
+    return _conv_plus(d, filtered, source) if filters == shape[3] else d.conv(filtered, filters, 1, "relu")
 
 
 def _stem(d: Draft, shape: Shape, filters: int, kernel: int) -> Value:

@@ -1,0 +1,74 @@
+"""One way to spread a problem over groups and work-items."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..geometry import round_up
+from ..ops import ConvolutionMethod
+from .device import Limits
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A group computes `bm` pixels x `bn` channels and an item `tm` x `tn`, with `bk` terms fetched at a time.
+
+    A reduction is split over `ks` items of a group, and over `splits` groups. A depthwise item computes `tm` rows x
+    `tn` columns.
+    """
+
+    kernel: str
+    bm: int = 0
+    bn: int = 0
+    tm: int = 1
+    tn: int = 1
+    bk: int = 16
+    ks: int = 1
+    splits: int = 1
+    winograd: int = 0  # the side of an output tile
+    baked: bool = False  # whether the kernel is compiled for this one shape
+
+    @property
+    def method(self) -> ConvolutionMethod:
+        if self.winograd:
+            return ConvolutionMethod.WINOGRAD
+        return ConvolutionMethod.GEMM if self.kernel.startswith("gemm") else ConvolutionMethod.DIRECT
+
+    @property
+    def group_size(self) -> int:
+        return (self.bm // self.tm) * (self.bn // self.tn) * self.ks
+
+    def local_bytes(self, stages: int = 1) -> int:
+        if self.kernel == "gemm_mma":
+            return max(2 * stages * (self.bm * (self.bk + 8) + self.bk * (self.bn + 8)), 80 * self.group_size)
+        if self.kernel == "separable":
+            return 4 * self.bm * max(self.bk + 4, self.ks * self.bn if self.ks > 1 else 0)
+        staged = stages * self.bk * (self.bm + 4 + self.bn) if self.kernel == "gemm" else 0
+        return 4 * max(staged, self.ks * self.bm * self.bn if self.ks > 1 else 0)
+
+    def fits(self, limits: Limits) -> bool:
+        return self.group_size <= limits.group_size and self.local_bytes() <= limits.local_bytes
+
+    def chunk(self, k: int) -> int:
+        """The terms in each split."""
+        return round_up(-(-k // self.splits), self.bk)
+
+    def channels_at_a_time(self, c: int) -> int:
+        """Up to `bk`, in even shares."""
+        return round_up(-(-c // -(-c // self.bk)), 4)
+
+    def __str__(self) -> str:
+        if self.kernel == "apart":
+            return self.kernel
+        if self.kernel == "depthwise":
+            return f"depthwise_{self.tm}x{self.tn}" + "_baked" * self.baked
+        return (
+            f"winograd_f{self.winograd}3_" * bool(self.winograd)
+            + f"{self.kernel}_{self.bm}x{self.bn}x{self.bk}_{self.tm}x{self.tn}"
+            + f"_lanes{self.ks}" * (self.ks > 1)
+            + f"_split{self.splits}" * (self.splits > 1)
+            + "_baked" * self.baked
+        )
+
+
+APART = Tiling("apart")  # a separable problem as two steps, each with its own tiling
