@@ -144,8 +144,9 @@ FAMILIES = {
     "normalize",
     "resize",
 }
-# ONNX leaves NaN open, and has no windows of padding alone and no lopsided LRN.
-BEYOND_THE_PEER = ("-nan-", "pool-max-only-padding", "pool-avg-only-padding", "lopsided")
+# ONNX leaves NaN open, and has no windows of padding alone and no lopsided LRN. The peer's log-softmax
+# rounds to zero near it, where ONNX's node cases are the check.
+BEYOND_THE_PEER = ("-nan-", "log-near-zero", "pool-max-only-padding", "pool-avg-only-padding", "lopsided")
 
 
 @pytest.mark.parametrize(

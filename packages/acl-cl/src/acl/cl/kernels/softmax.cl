@@ -26,15 +26,28 @@ KERNEL softmax(Source src, Table terms, Target dst ARGS) {
     sum4 peak = LEAST, total = 0;
     for (int i = LANE; i < LENGTH; i += LANES) peak = combine(MAXIMUM, peak, LOAD(SRC_T, src, start + i * INNER));
     peak = across_lanes(MAXIMUM, peak, shared);
+#if IS_LOG
+    // `total` leaves out one peak's term of 1, which would swallow the small ones.
+    float4 ties = 0;
+    for (int i = LANE; i < LENGTH; i += LANES) {
+        const float4 x = LOAD(SRC_T, src, start + i * INNER);
+        const int4 is_peak = x - peak == 0;
+        ties -= convert_float4(is_peak);
+        total += select(TERM(x), (float4)0, is_peak);
+    }
+    total = across_lanes(ADD, total, shared);
+    total += across_lanes(ADD, ties, shared) - 1;
+#else
     for (int i = LANE; i < LENGTH; i += LANES) {
         const sum4 x = LOAD(SRC_T, src, start + i * INNER);
         total += TERM(x);
     }
     total = across_lanes(ADD, total, shared);
+#endif
     for (int i = LANE; i < (ROW < ITEMS ? LENGTH : 0); i += LANES) {
         const sum4 x = LOAD(SRC_T, src, start + i * INNER);
 #if SUM_T == F32
-        const float4 result = IS_LOG ? (x - peak) * BETA - log(total) : TERM(x) / total;
+        const float4 result = IS_LOG ? (x - peak) * BETA - log1p(total) : TERM(x) / total;
 #else
         const int4 result = REQUANTIZE(share(TERM(x), total), SCALE);
 #endif

@@ -102,10 +102,12 @@ def softmax(plan: Plan, node: Node) -> None:
     op, source = node.op, node.operands[0].info
     assert isinstance(op, ops.Softmax)
     if source.quantization is None:
-        _add_row_kernel(plan, "softmax", node, [op.axis], {"BETA": float(op.beta), "IS_LOG": op.log}, plan.unused)
+        numbers: Numbers = {"BETA": float(op.beta)}
+        table = plan.unused
     else:
         terms, rule = quantized.softmax_rule(source, node.output.info, op.beta, source.shape[op.axis])
-        _add_row_kernel(plan, "softmax", node, [op.axis], rounding_numbers(rule), plan.table(terms))
+        numbers, table = rounding_numbers(rule), plan.table(terms)
+    _add_row_kernel(plan, "softmax", node, [op.axis], {**numbers, "IS_LOG": op.log}, table, baked=["IS_LOG"])
 
 
 def normalize(plan: Plan, node: Node) -> None:
@@ -164,14 +166,21 @@ def _add_image_kernel(
 
 
 def _add_row_kernel(
-    plan: Plan, kernel: str, node: Node, axes: Sequence[int], arguments: Numbers, table: Slot, channels: int = 4
+    plan: Plan,
+    kernel: str,
+    node: Node,
+    axes: Sequence[int],
+    arguments: Numbers,
+    table: Slot,
+    channels: int = 4,
+    baked: Sequence[str] = (),
 ) -> None:
     source, output = node.operands[0], node.output
     outer, length, inner = _around(source.shape, axes)
     constants = {**types(source.info, output.info, math.gcd(inner, channels)), **_lanes(plan, outer, length, inner)}
     slots = plan.slot(source), table, plan.slot(output)
     numbers = {**arguments, "LENGTH": length, "INNER": inner}
-    plan.add_flat(kernel, constants, numbers, slots, outer * inner // constants["V"])
+    plan.add_flat(kernel, constants, numbers, slots, outer * inner // constants["V"], baked)
 
 
 def _lanes(plan: Plan, outer: int, length: int, inner: int) -> dict[str, int]:

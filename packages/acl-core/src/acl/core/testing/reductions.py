@@ -16,6 +16,7 @@ from ..types import DataType, QuantizationInfo, Shape
 from .case import F16, F32, FLOATS, REALS, S8, U8, Case, Draft, Recipe, around, each
 
 _MAX, _AVG = PoolingType.MAX, PoolingType.AVG
+_LOG_SOFTMAX = ops.Softmax(1, log=True)
 
 
 def cases() -> Iterator[Case]:
@@ -85,6 +86,13 @@ def _reductions() -> Iterator[Case]:
     yield from each("reduce-sum-long-row", (F32,), _reduce(ReduceKind.SUM, (2, 270_001), (1,), low=-1), tiny=False)
 
 
+def _log_of_likeliest(d: Draft, length: int) -> Value:
+    """Only each row's result nearest to zero is kept, since the others' size would hide its error."""
+    logits = d.noise((3, length), -20, -18)
+    logits[:, 2] = 0
+    return d.add(ops.Slice((range(3), range(2, 3))), d.add(_LOG_SOFTMAX, d.given(logits)))
+
+
 def _softmax(shape: Shape, axis: int, low: float = -4, high: float = 4, **options: Any) -> Recipe:
     def recipe(d: Draft) -> Value:
         shares = QuantizationInfo(1 / 256, np.iinfo(d.data_type.dtype).min) if d.data_type.is_quantized else None
@@ -108,6 +116,11 @@ def _normalizations() -> Iterator[Case]:
     yield from each("softmax-very-negative", (F32,), _softmax((2, 7), 1, -510, -500))
     yield from each("softmax-log", FLOATS, _softmax((3, 13), 1, -80, 80, log=True))
     yield from each("softmax-log-first-axis", (F32,), _softmax((5, 6), 0, log=True, beta=2))
+    yield from each("softmax-log-near-zero", (F32,), partial(_log_of_likeliest, length=5))
+    yield from each("softmax-log-near-zero-long", (F32,), partial(_log_of_likeliest, length=600))
+    yield from each("softmax-log-ties", (F32,), lambda d: d.add(_LOG_SOFTMAX, d.given(d.noise((3, 13)).round())))
+    yield from each("softmax-log-nan", (F32,), partial(_apply_to_nan, op=_LOG_SOFTMAX, shape=(6, 5)))
+    yield from each("softmax-log-masked", (F32,), lambda d: d.add(_LOG_SOFTMAX, d.spoilt(4, 5, value=-math.inf)))
     yield from each("softmax-long-sum", (F32,), _softmax((1, 70_001), 1), tiny=False)
     yield from each("softmax-nan", (F32,), partial(_apply_to_nan, op=ops.Softmax(1), shape=(6, 5)))
     yield from each("softmax-masked", (F32,), lambda d: d.add(ops.Softmax(1), d.spoilt(4, 5, value=-math.inf)))

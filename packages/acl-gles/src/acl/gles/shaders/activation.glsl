@@ -48,8 +48,7 @@ vec4 function_of(vec4 x, float a, float b) {
 #elif ACT == 6
     return a * hyperbolic_tangent(b * x);
 #elif ACT == 7
-    vec4 t = exp(-abs(x));
-    return max(x, 0.0) + where_small(t, 0.04, t * (1.0 - t * (1.0 / 2.0 - t * (1.0 / 3.0 - t / 4.0))), log(1.0 + t));
+    return max(x, 0.0) + log_one_plus(exp(-abs(x)));
 #elif ACT == 8
     return where_positive(x, x, a * exp_minus_one(x));
 #elif ACT == 9

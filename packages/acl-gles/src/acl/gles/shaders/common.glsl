@@ -32,6 +32,11 @@ bool within(int index, int size) { return uint(index) < uint(size); }
 bvec4 is_nan(vec4 x) { return greaterThan(floatBitsToUint(x) & 0x7fffffffu, uvec4(0x7f800000u)); }
 vec4 keep_nan(vec4 result, vec4 x) { return mix(result, x, is_nan(x)); }
 
+// For t >= 0. The sum would round a small t away, and GLSL's log has only absolute accuracy near 1.
+vec4 log_one_plus(vec4 t) {
+    return mix(log(1.0 + t), t * (1.0 - t * (1.0 / 2.0 - t * (1.0 / 3.0 - t / 4.0))), lessThan(t, vec4(0.04)));
+}
+
 #if SRC_T == F32 || SRC_T == S32
 #define SrcQuad uvec4
 #elif SRC_T == F16

@@ -10,7 +10,7 @@ vec4 term(vec4 x, vec4 peak) {
 }
 
 vec4 result(vec4 x, vec4 peak, vec4 total) {
-    return keep_nan(IS_LOG != 0 ? (x - peak) * BETA - log(total) : term(x, peak) / total, total);
+    return keep_nan(IS_LOG != 0 ? (x - peak) * BETA - log_one_plus(total) : term(x, peak) / total, total);
 }
 #else
 #include "scaling.glsl"
@@ -35,8 +35,21 @@ void main() {
     sum4 peak = sum4(LEAST), total = sum4(0);
     for (int i = LANE; i < LENGTH; i += LANES) peak = larger(peak, load(start + i * INNER));
     peak = across_lanes(MAXIMUM, peak);
+#if IS_LOG
+    // `total` leaves out one peak's term of 1, which would swallow the small ones.
+    ivec4 ties = ivec4(0);
+    for (int i = LANE; i < LENGTH; i += LANES) {
+        vec4 x = load(start + i * INNER);
+        bvec4 is_peak = equal(floatBitsToUint(x - peak) << 1, uvec4(0));
+        ties += ivec4(is_peak);
+        total += mix(term(x, peak), vec4(0.0), is_peak);
+    }
+    total = across_lanes(ADD, total);
+    total += vec4(ivec4(across_lanes(ADD, vec4(ties))) - 1);  // as integers, which a compiler may not regroup
+#else
     for (int i = LANE; i < LENGTH; i += LANES) total += term(load(start + i * INNER), peak);
     total = across_lanes(ADD, total);
+#endif
     for (int i = LANE; i < (ROW < ITEMS ? LENGTH : 0); i += LANES) {
         store(start + i * INNER, result(load(start + i * INNER), peak, total));
     }
