@@ -28,12 +28,6 @@ def test_agrees_with_its_peer(name, target, photos, models_dir, photos_dir):
         for photo in photos:
             x = case.input(photos_dir / photo)
             outputs, expected = model.run(x), peer(x)
-            if name == "selfie_seg_f16" and target != "neon":
-                # Its logits are so steep that LiteRT's own rounding is 7e-5 from the float64 result, and a
-                # driver's can add to that. So both are held to the float64 result.
-                (exact,) = acl.graph.load(path, "reference").run(x)
-                assert difference([exact], expected) <= case.tolerance, photo
-                expected = [exact]
             assert difference(outputs, expected) <= case.tolerance, photo
             if on_cpu:
                 np.testing.assert_array_equal(outputs, on_cpu.run(x), photo)
