@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from acl.core import Backend, CompileOptions, Executable, Program, Tensor, Value
+from acl.core.quantized import warn_of_overflow
 from acl.core.tensor import conform
 from acl.core.types import Array
 
@@ -43,6 +44,7 @@ class Part:
 
 class Plan:
     def __init__(self, program: Program, parts: Sequence[tuple[Backend, Program]], options: CompileOptions) -> None:
+        warn_of_overflow(program)
         self.program = program
         self.parts = [Part(backend, part, options) for backend, part in parts]
         self.is_whole = len(parts) == 1 and parts[0][1] is program

@@ -14,6 +14,7 @@ from ..builder import ProgramBuilder
 from ..constant import Constant
 from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..program import Value
+from ..quantized import warn_of_overflow
 from ..tensor import Tensor, conform
 from ..types import Array, DataLayout, DataType, QuantizationInfo, TensorInfo
 from .arguments import expect
@@ -145,7 +146,9 @@ class Layer(ProgramBuilder):
         for name, tensor in self.parameters.items():
             assert isinstance(tensor, Tensor)
             self.snapshots[name] = np.array(conform(tensor.numpy(), tensor.info, name))
-        return backend.compile(self.finish([self.result]), self.compile_options())
+        program = self.finish([self.result])
+        warn_of_overflow(program)
+        return backend.compile(program, self.compile_options())
 
     def _hold(self, name: str, operand: Operand) -> tuple[Tensor | TensorInfo, TensorInfo]:
         info = known_info(operand, name)
