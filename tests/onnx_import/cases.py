@@ -328,6 +328,74 @@ def old_form(chance, form):
 
 
 @family
+def einsum(chance):
+    equation = chance.choice(
+        [
+            *("bchw,bdhw->bcd", "bmchw,bnmc->bmhwn", "bchw,kc->bkhw", "...qd, ...kd -> ...qk", "ab,bc,cd->da", "cb,ba"),
+            *("ab,ab->ab", "a,b", "abc->ca", "cab", "a...b->...", "ab,ab->", "abc,bd->a", "a...,a...", "bA,Ac"),
+        ]
+    )
+    sizes = {label: [chance.randint(1, 5)] for label in "Aabcdhkmnqw"} | {".": chance.ints(chance.randint(1, 2), 1, 3)}
+    terms = equation.replace(" ", "").replace("...", ".").partition("->")[0].split(",")
+    first, *others = (chance.reals(*(size for label in term for size in sizes[label])) for term in terms)
+    operands = [Fed(first), *(chance.choice([Fed(each), each]) for each in others)]
+    return build("Einsum", 12, operands, equation=equation)
+
+
+@family
+def grid_sample(chance):
+    opset = chance.choice([16, 20])
+    mode = chance.choice(["nearest", "bilinear", "bicubic"] if opset == 16 else ["nearest", "linear", "cubic"])
+    padding_mode = chance.choice(["zeros", "border", "reflection"])
+    operands = [chance.fed(2, 3, *chance.ints(2, 2, 6)), Fed(chance.reals(2, 4, 5, 2, low=-3, high=3))]
+    return build(
+        "GridSample", opset, operands, mode=mode, padding_mode=padding_mode, align_corners=chance.randint(0, 1)
+    )
+
+
+@family
+def gather_stored_coordinates(chance):
+    shape = chance.ints(chance.randint(1, 4), 1, 5)
+    extents = shape[: chance.randint(1, len(shape))]
+    places = np.int64([[chance.randrange(-size, size) for size in extents] for _ in range(6)])
+    return build("GatherND", 13, [chance.fed(*shape), places.reshape(*chance.choice([(6,), (2, 3)]), -1)])
+
+
+@family
+def batch_statistics(chance):
+    x, opset = chance.reals(chance.randint(1, 3), 4, *chance.ints(chance.randint(1, 2), 3, 5)), chance.choice([13, 15])
+    operands = [chance.choice([Fed(x), x]), *(chance.reals(4, low=0.5) for _ in range(4))]
+    form = {"outputs": 5} if opset == 13 else {"outputs": 3, "training_mode": 1}
+    model, feeds = build("BatchNormalization", opset, operands, **form)
+    del model.graph.output[1:]
+    return model, feeds
+
+
+def branch(result, *nodes, **stored):
+    outputs = [helper.make_tensor_value_info(result, 1, None)]
+    tensors = [numpy_helper.from_array(array, name) for name, array in stored.items()]
+    return helper.make_graph(nodes, result, [], outputs, tensors)
+
+
+@family
+def nested_branches(chance):
+    """Their conditions are stored or fed, and they read tensors from one and two graphs out."""
+    node, conditions = helper.make_node, [np.array(chance.random() < 0.5) for _ in range(2)]
+    inner = {
+        "then_branch": branch("a", node("Mul", ["rectified", "in2"], ["a"])),
+        "else_branch": branch("b", node("Add", ["in2", "w"], ["b"]), w=chance.reals(3)),
+    }
+    outer = {
+        "then_branch": branch("c", node("Relu", ["in2"], ["rectified"]), node("If", ["in1"], ["c"], **inner)),
+        "else_branch": branch("d", node("Concat", ["in2", "w"], ["d"], axis=0), w=chance.reals(1, 3)),
+    }
+    operands = [*(chance.choice([Fed(each), each]) for each in conditions), chance.fed(2, 3)]
+    model, feeds = build("If", 13, operands, **outer)
+    del model.graph.node[0].input[1:]
+    return model, feeds
+
+
+@family
 def non_max_suppression(chance):
     operands = [Fed(chance.reals(2, 30, 4, low=0.1)), chance.fed(2, 3, 30), [chance.randint(0, 20)]]
     thresholds = [np.float32([chance.random()]), chance.choice([None, np.float32([0.5])])]

@@ -56,6 +56,19 @@ def test_a_scale_that_f32_rounds_down_still_gives_the_whole_size(target):
     )
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_stored_8_bit_values_are_resized_on_the_target(mode, dtype, target):
+    x, scales, extent = Chance(0).stored(dtype, 1, 3, 5, 6), np.float32([1, 1, 2, 1.5]), np.iinfo(dtype)
+    (exact,) = run_peer(*build("Resize", 13, [Fed(x.astype(np.float32)), None, scales], mode=mode))
+    model, feeds = build("Resize", 13, [Fed(x), None, scales], mode=mode)
+    with acl.graph.load(model.SerializeToString(), target=target) as loaded:
+        (y,) = loaded.run(feeds)
+        assert {step.target for step in loaded.steps} == {target}
+    assert y.dtype == dtype
+    np.testing.assert_allclose(y, exact.clip(extent.min, extent.max), rtol=0, atol=0.501)
+
+
 def test_quantized_convolution_from_unsigned_to_signed(target):
     chance = Chance(0)
     operands = [Fed(chance.stored(np.uint8, 1, 3, 5, 5)), np.float32(0.02), np.uint8(100)]

@@ -212,6 +212,10 @@ def test_all_unsupported_operators_are_listed_with_their_nodes():
         ([node("Relu", ["x"], ["y"], name="n", slope=2.0)], UnsupportedError, r"'n' \(Relu\).*attribute 'slope'"),
         ([node("Gelu", ["x"], ["y"], approximate="fast")], UnsupportedError, "approximate=fast"),
         ([node("Cast", ["x"], ["y"], to=TensorProto.DOUBLE)], UnsupportedError, "type DOUBLE"),
+        ([node("Einsum", ["x"], ["y"], equation="a,a")], ModelError, "not an equation for 1 operand"),
+        ([node("Einsum", ["x"], ["y"], equation="ab")], ShapeError, "'ab' do not fit shape"),
+        ([node("Einsum", ["x"], ["y"], equation="a->b")], ModelError, "has one of its own"),
+        ([node("If", ["x"], ["y"])], ModelError, "a then_branch and an else_branch"),
         ([node("Elu", ["x"], ["y"], alpha="one")], ModelError, "'alpha' must be FLOAT, not STRING"),
         ([node("Concat", ["x", "x"], ["y"])], ModelError, "lacks the attribute 'axis'"),
         ([node("Add", ["x"], ["y"])], ModelError, "lacks the input 'right'"),
@@ -225,6 +229,32 @@ def test_all_unsupported_operators_are_listed_with_their_nodes():
 def test_bad_nodes(nodes, error, message):
     with pytest.raises(error, match=message):
         load(model_of(nodes)).run(X)
+
+
+def squeeze_if_single(kind="Identity"):
+    """What PyTorch writes for `squeeze(0)` of a free axis."""
+
+    def branch(inner):
+        return helper.make_graph([inner], "branch", [], [helper.make_empty_tensor_value_info("z")])
+
+    branches = {
+        "then_branch": branch(node("Squeeze", ["x", "first"], ["z"])),
+        "else_branch": branch(node(kind, ["x"], ["z"], name="inner")),
+    }
+    nodes = [node("Shape", ["x"], ["n"], end=1), node("Equal", ["n", "one"], ["single"])]
+    stored = [numpy_helper.from_array(np.int64([number]), name) for number, name in enumerate(["first", "one"])]
+    return model_of([*nodes, node("If", ["single"], ["y"], **branches)], stored, ["n", 3])
+
+
+def test_a_branch_follows_the_shape_of_each_run():
+    model = load(squeeze_if_single())
+    for rows, shape in (1, (3,)), (2, (2, 3)), (1, (3,)):
+        assert model.run(np.ones((rows, 3), np.float32))[0].shape == shape
+
+
+def test_an_unsupported_operator_in_a_branch_is_refused_on_loading():
+    with pytest.raises(UnsupportedError, match=r"Det \(node 'inner'\)"):
+        load(squeeze_if_single("Det"))
 
 
 def test_a_size_that_the_network_cannot_take_names_the_node_and_both_shapes():

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import heapq
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from acl.core.builder import constant_value
 from acl.core.errors import printable
 
 from ...graph import Graph, Operation, TensorSpec
-from .emitter import Emitter
+from .emitter import Emitter, scalar
 from .external import ExternalFiles
 from .operators import DEFINITIONS, Definition, find_definition
 from .protobuf import parse_model, schema, text
@@ -24,6 +24,8 @@ from .tensors import TensorReader, data_type_of
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _NAMES_SHOWN = 5
+_STRUCTURAL = ("Constant", "If")  # the operators that are not in the table
+_BRANCHES = ("then_branch", "else_branch")
 _CONSTANT_FORMS = {
     "value": "TENSOR",
     "sparse_value": "SPARSE_TENSOR",
@@ -41,21 +43,83 @@ class _Node:
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     attributes: Sequence[Any]
+    branches: tuple[_Body, ...] = ()  # of an If, whose inputs then end in what they read from outside
 
     @classmethod
     def of(cls, proto: Any) -> _Node:
         kind, domain, outputs = text(proto.op_type), text(proto.domain), tuple(map(text, proto.output))
         kind = kind if domain in _STANDARD_DOMAINS else f"{domain}.{kind}"
         name = text(proto.name) or next(filter(None, outputs), kind)
-        return cls(name, kind, tuple(map(text, proto.input)), outputs, proto.attribute)
+        node = cls(name, kind, tuple(map(text, proto.input)), outputs, proto.attribute)
+        if kind != "If":
+            return node
+        graphs = {text(attribute.name): attribute.g for attribute in proto.attribute}
+        with _blaming(node.label):
+            if graphs.keys() != set(_BRANCHES) or len(node.inputs) != 1 or not node.inputs[0]:
+                raise ModelError("it must have one condition, a then_branch and an else_branch")
+            if any(graph.input or len(graph.output) != len(outputs) for graph in graphs.values()):
+                raise ModelError(f"each branch must have no input and {len(outputs)} output(s)")
+            branches = tuple(_Body.of(graphs[name], None) for name in _BRANCHES)
+        captured = dict.fromkeys(name for branch in branches for name in branch.inputs)
+        return replace(node, inputs=(*node.inputs, *captured), branches=branches)
 
     @property
     def label(self) -> str:
         return f"node '{printable(self.name)}' ({printable(self.kind)})"
 
 
+@dataclass(frozen=True, eq=False)
+class _Body:
+    """What the outputs of the model's graph, or of a branch, depend on."""
+
+    inputs: tuple[str, ...]
+    stored: Mapping[str, tuple[bool, Any]]  # whether each tensor is sparse, and its proto
+    nodes: Sequence[_Node]
+    outputs: tuple[str, ...]
+    needed: Collection[str]
+
+    @classmethod
+    def of(cls, graph: Any, declared: Sequence[str] | None) -> _Body:
+        """A branch has no `declared` inputs. It takes whatever it does not define from the graphs around it."""
+        if len(graph.node) > limits.MAX_NODES:
+            raise LimitError(f"the model has {len(graph.node)} nodes; the limit is {limits.MAX_NODES}")
+        stored = {text(tensor.name): (False, tensor) for tensor in graph.initializer}
+        stored |= {text(tensor.values.name): (True, tensor) for tensor in graph.sparse_initializer}
+        nodes, outputs = list(map(_Node.of, graph.node)), tuple(text(entry.name) for entry in graph.output)
+        if declared is None:
+            read = {*outputs, *(name for node in nodes for name in node.inputs)}
+            declared = sorted(read - {"", *(name for node in nodes for name in node.outputs)})
+        inputs = tuple(name for name in declared if name not in stored)  # old files list weights as inputs
+        needed = set(outputs)
+        return cls(inputs, stored, _live(_in_order(nodes, [*stored, *inputs], needed), needed), outputs, needed)
+
+    def all_nodes(self) -> Iterator[_Node]:
+        for node in self.nodes:
+            yield node
+            for branch in node.branches:
+                yield from branch.all_nodes()
+
+    def read(self, opset: int, reader: TensorReader) -> tuple[dict[str, Value], tuple[Operation, ...]]:
+        constants, operations = {}, []
+        for name, (is_sparse, tensor) in self.stored.items():
+            if name in self.needed:
+                with _blaming(f"tensor '{printable(name)}'"):
+                    constants[name] = (reader.sparse if is_sparse else reader.dense)(tensor, name)
+        for node in self.nodes:
+            with _blaming(node.label):
+                if node.kind == "Constant":
+                    constants[node.outputs[0]] = _constant(node, reader)
+                elif node.kind == "If":
+                    branches = [_Branch(*branch.read(opset, reader), branch.outputs) for branch in node.branches]
+                    choice = _Choice(node.inputs, *branches)
+                    operations.append(Operation(node.name, node.kind, node.inputs, node.outputs, choice))
+                else:
+                    operations.append(_operation(node, opset, self.needed, reader))
+        return constants, tuple(operations)
+
+
 def supported_operators() -> list[str]:
-    return sorted([*DEFINITIONS, "Constant"])
+    return sorted([*DEFINITIONS, *_STRUCTURAL])
 
 
 def import_onnx(source: bytes, folder: Path | None = None, *, external: Mapping[str, bytes] | None = None) -> Graph:
@@ -68,37 +132,17 @@ def import_onnx(source: bytes, folder: Path | None = None, *, external: Mapping[
     graph = model.graph
     if not graph.output:
         raise ModelError("the file is not an ONNX model, or is damaged: it holds no graph with outputs")
-    if len(graph.node) > limits.MAX_NODES:
-        raise LimitError(f"the model has {len(graph.node)} nodes; the limit is {limits.MAX_NODES}")
     opset = _opset(model)
+    body = _Body.of(graph, [text(entry.name) for entry in graph.input])
+    _require_known_operators(body.all_nodes(), opset)
     files = ExternalFiles(folder, external or {})
-    reader = TensorReader(source, spans, files)
-    stored = {text(tensor.name): (reader.dense, tensor) for tensor in graph.initializer}
-    stored |= {text(tensor.values.name): (reader.sparse, tensor) for tensor in graph.sparse_initializer}
-    inputs = [entry for entry in graph.input if text(entry.name) not in stored]  # old files list weights as inputs
-
-    given = [*stored, *(text(entry.name) for entry in inputs)]
-    needed = {text(entry.name) for entry in graph.output}
-    nodes = _live(_in_order(list(map(_Node.of, graph.node)), given, needed), needed)
-    _require_known_operators(nodes, opset)
-
-    constants, operations = {}, []
-    for name, (read, tensor) in stored.items():
-        if name in needed:
-            with _blaming(f"tensor '{printable(name)}'"):
-                constants[name] = read(tensor, name)
-    for node in nodes:
-        with _blaming(node.label):
-            if node.kind == "Constant":
-                constants[node.outputs[0]] = _constant(node, reader)
-            else:
-                operations.append(_operation(node, opset, needed, reader))
+    constants, operations = body.read(opset, TensorReader(source, spans, files))
     return Graph(
         text(graph.name),
-        tuple(_spec(entry, "input") for entry in inputs),
+        tuple(_spec(entry, "input") for entry in graph.input if text(entry.name) not in body.stored),
         tuple(_spec(entry, "output") for entry in graph.output),
         constants,
-        tuple(operations),
+        operations,
         metadata={"format": "ONNX", "opset": opset} | ({"external_data": files.contents} if files.contents else {}),
     )
 
@@ -165,10 +209,10 @@ def _live(nodes: Sequence[_Node], needed: set[str]) -> list[_Node]:
     return live[::-1]
 
 
-def _require_known_operators(nodes: Sequence[_Node], opset: int) -> None:
+def _require_known_operators(nodes: Iterable[_Node], opset: int) -> None:
     unknown: dict[str, list[str]] = {}
     for node in nodes:
-        if node.kind != "Constant" and find_definition(node.kind, opset) is None:
+        if node.kind not in _STRUCTURAL and find_definition(node.kind, opset) is None:
             unknown.setdefault(node.kind, []).append(node.name)
     lines = []
     for kind, names in unknown.items():
@@ -242,6 +286,32 @@ class _Lowering:
             if len(outputs) < self.used_outputs:
                 raise UnsupportedError(f"its output number {self.used_outputs} is not supported")
             return outputs[: self.used_outputs]
+
+
+@dataclass(frozen=True)
+class _Branch:
+    constants: Mapping[str, Value]
+    operations: Sequence[Operation]
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """An If. Only the branch that is taken is lowered, so a condition on shapes costs nothing in a run."""
+
+    inputs: tuple[str, ...]
+    chosen: _Branch
+    otherwise: _Branch
+
+    def __call__(self, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> Sequence[Value]:
+        values = {name: value for name, value in zip(self.inputs, inputs) if value is not None}
+        branch = self.chosen if scalar(values[self.inputs[0]], "the condition") else self.otherwise
+        values |= branch.constants
+        for operation in branch.operations:
+            builder.scope = operation.name
+            results = operation.lower(builder, [values[name] if name else None for name in operation.inputs])
+            values.update(zip(operation.outputs, results))
+        return [values[name] for name in branch.outputs]
 
 
 def _spec(entry: Any, role: str) -> TensorSpec:

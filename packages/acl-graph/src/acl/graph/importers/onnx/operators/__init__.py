@@ -1,6 +1,7 @@
 """The lowering of each ONNX operator to core operators."""
 
 from . import (  # noqa: F401 (they fill the table)
+    einsum,
     elementwise,
     host,
     indexing,
@@ -11,6 +12,7 @@ from . import (  # noqa: F401 (they fill the table)
     quantization,
     reduction,
     resize,
+    sampling,
     shapes,
 )
 from .table import DEFINITIONS, Definition, find_definition

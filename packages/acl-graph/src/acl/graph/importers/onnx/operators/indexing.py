@@ -73,7 +73,17 @@ def gather(emit: Emitter, x: Value, indices: Value, *, axis: int = 0) -> Value:
 
 @operator("GatherND")
 def gather_nd(emit: Emitter, x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
-    return emit(ops.GatherND(batch_dims), x, indices)
+    op = ops.GatherND(batch_dims)
+    (result,) = op.infer([x.info, indices.info])
+    if batch_dims or indices.constant is None or indices.info.size > _MAX_LISTED_INDICES * indices.shape[-1]:
+        return emit(op, x, indices)
+    # PyTorch exports some pads and pools so. As one index each, they stay on the back end.
+    extents, places = x.shape[: indices.shape[-1]], known(indices).reshape(-1, indices.shape[-1])
+    if ((places < -np.array(extents)) | (places >= extents)).any():
+        raise ShapeError(f"an index lies outside shape {x.shape}")
+    flat = (places % extents) @ [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
+    rows = emit.reshape(x, (math.prod(extents), *x.shape[len(extents) :]))
+    return emit.reshape(gather(emit, rows, emit.constant(flat)), result.shape)
 
 
 @operator("GatherElements")

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from acl.core import ActivationFunction as F
-from acl.core import DataType, ShapeError, TensorInfo, UnsupportedError, Value, ops
+from acl.core import DataType, ShapeError, TensorInfo, Value, ops
 from acl.core.geometry import checked_extent
 from acl.core.ops.base import require_float
 from acl.core.types import Array
@@ -32,9 +32,6 @@ def batch_normalization(
     spatial: int = 1,
     training_mode: int = 0,
 ) -> Value:
-    require_choice("training_mode", training_mode, (0,))
-    if emit.output_count > 1:
-        raise UnsupportedError("it has several outputs, which asks for training mode; only inference is supported")
     require_choice("spatial", spatial, (1,))
     require_float(x.info)
     require_least_rank(x, 1)
@@ -43,6 +40,8 @@ def batch_normalization(
     for parameter in parameters:
         if parameter.shape != channels:
             raise ShapeError(f"a parameter of shape {parameter.shape} does not fit the channels of input {x.shape}")
+    if training_mode or emit.output_count > 1:  # PyTorch exports weight standardization so
+        return _normalized_by_batch(emit, x, scale, offset, epsilon)
     info = TensorInfo((*channels, *[1] * (x.info.rank - 2)), x.data_type)
 
     def factors(gamma: Array, spread: Array) -> Array:
@@ -53,6 +52,13 @@ def batch_normalization(
 
     scaled = emit.multiply(x, emit.derive(("batch norm factors", epsilon), info, factors, scale, variance))
     return emit.add(scaled, emit.derive(("batch norm shifts", epsilon), info, shifts, *parameters))
+
+
+def _normalized_by_batch(emit: Emitter, x: Value, scale: Value, offset: Value, epsilon: float) -> Value:
+    require_least_rank(x, 2)
+    swap = (1, 0, *range(2, x.info.rank))
+    normalized = emit(ops.Normalize(tuple(range(1, x.info.rank)), epsilon), emit.transpose(x, swap))
+    return _per_channel(emit, emit.transpose(normalized, swap), scale, offset)
 
 
 @operator("InstanceNormalization")

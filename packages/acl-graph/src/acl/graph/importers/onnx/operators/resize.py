@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acl.core import DataType, ModelError, ShapeError, Value, ops
+from acl.core import DataType, ModelError, QuantizationInfo, ShapeError, Value, ops
 from acl.core.geometry import checked_extent
 from acl.core.ops import Coordinates, Interpolation, NearestRounding
 
 from ..emitter import Emitter, Floats, Ints, axes_of, integers, member, numbers, require_choice, require_length
-from .elementwise import round_half_even
+from .quantization import as_quantized, as_stored
 from .table import operator
 
 
@@ -116,21 +116,27 @@ def _resize(emit: Emitter, x: Value, stretches: dict[int, _Stretch], method: ops
     changed = {axis: stretch for axis, stretch in stretches.items() if stretch != (x.shape[axis], 1)}
     if not changed:
         return x
-    if not x.data_type.is_float and (method.interpolation is not Interpolation.NEAREST or x.info.dtype.itemsize == 1):
-        result = _resize(emit, emit.cast(x, DataType.F32), changed, method)
-        if method.interpolation is not Interpolation.NEAREST:
-            require_choice(f"with mode={method.interpolation.value}, the type", x.data_type.name, ("U8", "S8"))
-            extent = np.iinfo(x.info.dtype)
-            result = emit.binary(ops.BinaryKind.MAX, round_half_even(emit, result), extent.min)
-            result = emit.binary(ops.BinaryKind.MIN, result, extent.max)
-        return emit.cast(result, x.data_type)
+    is_nearest = method.interpolation is Interpolation.NEAREST
+    if x.data_type in (DataType.U8, DataType.S8):  # back ends compute on quantized tensors, not on plain integers
+        unit = QuantizationInfo(1)
+        steps = as_quantized(emit, x, unit)
+        if is_nearest:
+            return as_stored(emit, _resize(emit, steps, changed, method))
+        result = _resize(emit, emit.cast(steps, DataType.F32), changed, method)
+        return as_stored(emit, emit(ops.Convert(steps.data_type, unit), result))
+    if not is_nearest:
+        require_choice(
+            f"with mode={method.interpolation.value}, the type", x.data_type.name, ("F32", "F16", "U8", "S8")
+        )
+    if x.data_type is DataType.BOOL:
+        return emit.cast(_resize(emit, emit.cast(x, DataType.F32), changed, method), x.data_type)
 
     def resized(height: _Stretch | None, width: _Stretch | None, image: Value) -> Value:
         height, width = height or _Stretch(image.shape[1], 1), width or _Stretch(image.shape[2], 1)
         size, scale = (height.size, width.size), (height.scale, width.scale)
         exact = all(old and new / old == each for old, new, each in zip(image.shape[1:3], size, scale))
         op = dataclasses.replace(method, size=size, scale=None if exact else scale)
-        if image.data_type.is_float:
+        if image.data_type.is_float or image.data_type.is_quantized:
             return emit(op, image)
         op.infer([image.info.with_type(DataType.F32)])
         for axis in range(2):  # F32 would round wide integers
