@@ -354,6 +354,21 @@ def grid_sample(chance):
 
 
 @family
+def roi_align(chance):
+    corners = chance.reals(4, 2, low=-4, high=14)
+    regions = np.hstack([corners, corners + chance.reals(4, 2, low=0.1, high=12)])
+    opset, sizes = chance.choice([10, 16]), {"output_height": chance.randint(1, 4), "output_width": 3}
+    operands = [chance.fed(2, 3, 7, 9), Fed(regions), Fed(np.int64(chance.ints(4, 0, 1)))]
+    return build("RoiAlign", opset, operands, sampling_ratio=chance.randint(0, 2), spatial_scale=0.5, **sizes)
+
+
+@family
+def log_sum_exp(chance):
+    x = Fed(chance.reals(2, 3, 4, low=-200, high=200))
+    return build("ReduceLogSumExp", 13, [x], axes=chance.axes(3, 13), keepdims=chance.randint(0, 1))
+
+
+@family
 def gather_stored_coordinates(chance):
     shape = chance.ints(chance.randint(1, 4), 1, 5)
     extents = shape[: chance.randint(1, len(shape))]

@@ -17,7 +17,8 @@ EXTRA_OPERATORS = {
     *("And", "ArgMin", "CastLike", "Celu", "GatherElements", "GreaterOrEqual", "GroupNormalization", "IsNaN"),
     *("LessOrEqual", "Mean", "Mish", "Mod", "NonZero", "Not", "Or", "RMSNormalization", "Reciprocal", "ReduceL1"),
     *("ReduceL2", "ReduceProd", "ReduceSumSquare", "Round", "Selu", "Sign", "Size", "Softsign", "Swish", "Xor"),
-    *("Cos", "CumSum", "ScatterND", "Sin", "GridSample", "If"),
+    *("Cos", "CumSum", "ScatterND", "Sin", "GridSample", "If", "Atan", "OneHot", "ReduceLogSumExp", "RoiAlign"),
+    *("Scatter", "ScatterElements"),
 }
 TYPES = {getattr(TensorProto, name) for name in ("FLOAT", "FLOAT16", "INT8", "UINT8", "INT32", "INT64", "BOOL")}
 

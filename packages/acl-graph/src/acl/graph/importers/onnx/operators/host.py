@@ -5,6 +5,8 @@ Exporters use most of them on constants, as in position encodings, and there the
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from acl.core import LimitError, ShapeError, Value, limits, ops
@@ -12,8 +14,10 @@ from acl.core.ops.base import require_float, require_same_type
 from acl.core.types import Array
 
 from ....graph import known
-from ..emitter import Emitter, axis_of, integers, require_choice, require_length
+from ..emitter import Emitter, Ints, axis_of, integers, require_choice, require_length
 from .table import operator
+
+_COMBINERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 @operator("Sin")
@@ -26,6 +30,12 @@ def sine(emit: Emitter, x: Value) -> Value:
 def cosine(emit: Emitter, x: Value) -> Value:
     require_float(x.info)
     return emit.derive("cos", x.info, np.cos, x)
+
+
+@operator("Atan")
+def arc_tangent(emit: Emitter, x: Value) -> Value:
+    require_float(x.info)
+    return emit.derive("atan", x.info, np.arctan, x)
 
 
 @operator("CumSum")
@@ -46,25 +56,52 @@ def cumulative_sum(emit: Emitter, x: Value, axis: Value, *, exclusive: int = 0, 
 
 @operator("ScatterND")
 def scatter_nd(emit: Emitter, x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
-    combiners = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
-    require_choice("reduction", reduction, ("none", *combiners))
+    require_choice("reduction", reduction, ("none", *_COMBINERS))
     require_same_type(x.info, updates.info, "the input and the updates")
     (picked,) = ops.GatherND().infer([x.info, indices.info])
     if picked.shape != updates.shape:
         raise ShapeError(f"the updates must have shape {picked.shape}, not {updates.shape}")
-    extents = np.array(x.shape[: indices.shape[-1]])
-    if ((known(indices) < -extents) | (known(indices) >= extents)).any():
-        raise ShapeError(f"an index lies outside shape {x.shape}")
+    _require_within(x, indices, x.shape[: indices.shape[-1]])
 
     def compute(array: Array, places: Array, values: Array) -> Array:
-        result, coordinates = array.copy(), tuple(np.moveaxis(places, -1, 0))
-        if reduction == "none":
-            result[coordinates] = values
-        else:
-            combiners[reduction].at(result, coordinates, values)
-        return result
+        return _scattered(array, tuple(np.moveaxis(places, -1, 0)), values, reduction)
 
     return emit.derive(("scatter", reduction), x.info, compute, x, indices, updates)
+
+
+@operator("Scatter", since=9)
+@operator("ScatterElements", since=11)
+def scatter_elements(
+    emit: Emitter, x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: str = "none"
+) -> Value:
+    require_choice("reduction", reduction, ("none", *_COMBINERS))
+    require_choice("the indices' type", indices.data_type.name, ("S32", "S64"))
+    require_same_type(x.info, updates.info, "the input and the updates")
+    axis = axis_of(axis, x.info.rank)
+    too_long = any(count > size for each, (count, size) in enumerate(zip(indices.shape, x.shape)) if each != axis)
+    if too_long or indices.info.rank != x.info.rank or updates.shape != indices.shape:
+        raise ShapeError(f"indices {indices.shape} and updates {updates.shape} do not fit input {x.shape}")
+    _require_within(x, indices, x.shape[axis : axis + 1])
+
+    def compute(array: Array, places: Array, values: Array) -> Array:
+        own = np.indices(places.shape, sparse=True)
+        return _scattered(array, (*own[:axis], places, *own[axis + 1 :]), values, reduction)
+
+    return emit.derive(("scatter elements", axis, reduction), x.info, compute, x, indices, updates)
+
+
+def _require_within(x: Value, indices: Value, extents: Ints) -> None:
+    if ((known(indices) < -np.array(extents)) | (known(indices) >= np.array(extents))).any():
+        raise ShapeError(f"an index lies outside shape {x.shape}")
+
+
+def _scattered(array: Array, coordinates: tuple[Any, ...], values: Array, reduction: str) -> Array:
+    result = array.copy()
+    if reduction == "none":
+        result[coordinates] = values
+    else:
+        _COMBINERS[reduction].at(result, coordinates, values)
+    return result
 
 
 @operator("NonZero")

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from acl.core import DataType, ModelError, ShapeError, Value, ops
+from acl.core.geometry import checked_extent
 from acl.core.ops.base import require_float
 
 from ....graph import known
@@ -96,6 +97,20 @@ def gather_elements(emit: Emitter, x: Value, indices: Value, *, axis: int = 0) -
     order = (*others, axis)
     picked = emit(ops.Gather(len(others), len(others)), emit.transpose(x, order), emit.transpose(indices, order))
     return emit.transpose(picked, map(order.index, range(len(order))))
+
+
+@operator("OneHot", since=9)
+def one_hot(emit: Emitter, indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Value:
+    if values.shape != (2,):
+        raise ShapeError(f"the values must be a pair, not of shape {values.shape}")
+    if not math.isfinite(size := scalar(depth, "the depth")):
+        raise ModelError(f"the depth must be finite, not {size}")
+    count, axis = checked_extent("the depth", int(size), 1), axis_of(axis, indices.info.rank + 1)
+    places = emit.reshape(emit.cast(indices, DataType.S64), (*indices.shape[:axis], 1, *indices.shape[axis:]))
+    places = emit.where(emit.compare(ops.CompareKind.LESS, places, 0), emit.add(places, count), places)
+    classes = emit.constant(np.arange(count).reshape(count, *[1] * (indices.info.rank - axis)))
+    off, on = (emit.slice(values, {0: range(index, index + 1)}) for index in range(2))
+    return emit.where(emit.compare(ops.CompareKind.EQUAL, places, classes), on, off)
 
 
 @operator("NonMaxSuppression")

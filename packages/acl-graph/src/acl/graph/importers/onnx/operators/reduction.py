@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from acl.core import ActivationFunction as F
-from acl.core import DataType, Value, ops
+from acl.core import ActivationInfo, DataType, Value, ops
 from acl.core.ops import ReduceKind
+from acl.core.ops.base import require_float
 
 from ..emitter import Emitter, Ints, axes_of, axis_of, integers, require_length
 from .table import operator
@@ -41,6 +44,15 @@ def _sum_of(function: F) -> Reduction:
     return lambda emit, x, axes, keep: _sum(emit, emit.apply(function, x), axes, keep)
 
 
+def _log_sum_exp(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
+    require_float(x.info)
+    wide, largest = emit.cast(x, DataType.F32), float(np.finfo(np.float32).max)
+    # An infinite peak would turn its own term into NaN.
+    peak = emit.apply(ActivationInfo.clamp(-largest, largest), emit(ops.Reduce(ReduceKind.MAX, axes), wide))
+    total = _sum(emit, emit.apply(F.EXP, emit.subtract(wide, peak)), axes, keep)
+    return emit.cast(emit.add(emit.apply(F.LOG, total), emit.reshape(peak, total.shape)), x.data_type)
+
+
 def _euclidean_norm(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
     squares = _sum(emit, emit.apply(F.SQUARE, emit.cast(x, DataType.F32)), axes, keep)  # they would overflow F16
     return emit.cast(emit.apply(F.SQRT, squares), x.data_type)
@@ -64,6 +76,7 @@ _define("ReduceL1", _sum_of(F.ABS))
 _define("ReduceL2", _euclidean_norm)
 _define("ReduceSumSquare", _sum_of(F.SQUARE))
 _define("ReduceProd", _product)
+_define("ReduceLogSumExp", _log_sum_exp)
 
 
 @operator("ArgMax")
