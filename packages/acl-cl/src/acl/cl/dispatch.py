@@ -23,6 +23,7 @@ class ClDispatch:
         self._kernel = kernel
         self._sizes = (launch.groups[0] * launch.group_size, *launch.groups[1:]), (launch.group_size, 1, 1)
         self._buffers: Sequence[cl.Buffer] = ()  # a kernel does not keep its arguments alive
+        self._is_unused = [slot.is_unused for slot in launch.slots]
         for index, vector in enumerate(argument_vectors(launch), len(launch.slots)):
             kernel.set_arg(index, vector)
         self.enqueue: Callable[[], int]
@@ -35,7 +36,7 @@ class ClDispatch:
 
     def bind(self, buffers: Sequence[cl.Buffer]) -> None:
         for index, buffer in enumerate(buffers):
-            self._kernel.set_arg(index, buffer)
+            self._kernel.set_arg(index, None if self._is_unused[index] else buffer)  # each buffer slows a launch
         self._buffers = buffers
 
     def enqueue_with_event(self, queue: cl.CommandQueue) -> cl.Event:

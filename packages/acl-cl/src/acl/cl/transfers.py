@@ -28,6 +28,9 @@ class Transfers:
         self._events: list[cl.Event] = []  # dropping a copy's event would wait for it
 
     def write(self, buffer: cl.Buffer, array: Array) -> None:
+        if array.nbytes > self._staging.size:  # the driver's own way is faster for so much
+            _enqueue_write_buffer(self._queue, buffer, array.reshape(-1).view(np.uint8), 0, None, True)
+            return
         for offset, piece in _pieces(array):
             if self._is_full(piece):
                 self.finish()

@@ -22,7 +22,7 @@ from .schedule import Hazards, Triple, split_grid
 
 _IDLE_SHADERS = 256  # kept after their last plan is gone
 _READBACK_BYTES = 2**22
-_FIRST_FLUSH = 2  # the GPU starts only at a flush: make one early, then at ever longer intervals
+_FIRST_FLUSH, _FLUSH_INTERVAL = 3, 8  # in dispatches; the GPU sees work only at a flush, and each costs two dispatches
 
 
 class Owned:
@@ -37,12 +37,22 @@ class Owned:
         self.garbage.append(self.gl)
 
 
+class Shader(Owned):
+    """`arguments` is what its uniform holds."""
+
+    __slots__ = ("arguments",)
+
+    def __init__(self, garbage: list[Any], gl: Any) -> None:
+        super().__init__(garbage, gl)
+        self.arguments: bytes | None = b""
+
+
 class GlesDispatch:
     """`parts` holds the arguments and the group counts of each GL dispatch that the launch's grid needs."""
 
     __slots__ = ("buffers", "names", "parts", "shader", "uniform")
 
-    def __init__(self, shader: Owned, parts: Sequence[tuple[bytes, Triple]]) -> None:
+    def __init__(self, shader: Shader, parts: Sequence[tuple[bytes, Triple]]) -> None:
         # The compiler drops the arguments that the shader does not read from the end of the uniform, or all of it.
         self.shader, self.uniform = shader, shader.gl.get(source.ARGUMENTS, None)
         kept = 0 if self.uniform is None else 16 * self.uniform.array_length
@@ -66,8 +76,8 @@ class GlesDevice(Device):
         self._is_entered = False
         self._garbage: list[Any] = []
         self._hazards = Hazards()
-        self._shaders: weakref.WeakValueDictionary[object, Owned] = weakref.WeakValueDictionary()
-        self._recent_shaders: OrderedDict[object, Owned] = OrderedDict()
+        self._shaders: weakref.WeakValueDictionary[object, Shader] = weakref.WeakValueDictionary()
+        self._recent_shaders: OrderedDict[object, Shader] = OrderedDict()
         # Mapping a buffer makes a discrete GPU's driver move it to host memory for good, so reads go through this one.
         self._readback = context.readback_buffer(_READBACK_BYTES)
         context.check("starting")
@@ -160,13 +170,13 @@ class GlesDevice(Device):
         parts = [(source.pack_arguments(launch, first if is_split else None), counts) for first, counts in grids]
         return GlesDispatch(self._shader(launch, is_split), parts)
 
-    def _shader(self, launch: Launch, is_split: bool) -> Owned:
+    def _shader(self, launch: Launch, is_split: bool) -> Shader:
         key = launch.variant, is_split
         shader = self._shaders.get(key)
         if shader is None:
             text = source.specialise(launch, is_split=is_split, is_es=self.context.egl.is_es)
             try:
-                shader = self._shaders[key] = Owned(self._garbage, self.context.gl.compute_shader(text))
+                shader = self._shaders[key] = Shader(self._garbage, self.context.gl.compute_shader(text))
             except moderngl.Error as error:
                 raise DeviceError(
                     f"{self.name} cannot compile the shader {launch.kernel}; update its driver, or use another "
@@ -189,13 +199,16 @@ class GlesDevice(Device):
                 if bound[binding] is not buffer:
                     bound[binding] = buffer
                     buffer.gl.bind_to_storage_buffer(binding)
+            shader = dispatch.shader
             for arguments, counts in dispatch.parts:
-                if arguments:
+                if arguments != shader.arguments:
+                    shader.arguments = None  # in case of an interrupt
                     dispatch.uniform.write(arguments)
-                dispatch.shader.gl.run(*counts)
+                    shader.arguments = arguments
+                shader.gl.run(*counts)
             if position == next_flush:
                 self.context.flush()
-                next_flush *= 2
+                next_flush += _FLUSH_INTERVAL
 
     def _time(self, dispatches: Sequence[GlesDispatch]) -> list[float]:
         def run_alone(dispatch: GlesDispatch) -> None:

@@ -22,9 +22,10 @@ class Hazards:
         # Buffers are reused, so overwriting what an earlier dispatch reads or writes is a dependency too.
         waits = buffers[-1] in self._used or not self._written.isdisjoint(buffers)
         if waits:
-            self.clear()
-        self._used.update(buffers)
-        self._written.add(buffers[-1])
+            self._used, self._written = set(buffers), {buffers[-1]}
+        else:
+            self._used.update(buffers)
+            self._written.add(buffers[-1])
         return waits
 
     def clear(self) -> None:

@@ -79,11 +79,13 @@ class GpuExecutable(Executable):
                 for spares, info in zip(self._spares, self._output_infos)
             ]
             self._launch(buffers + results, arrays)
-            device.finish()
+            # The wrapping is done while the device works.
             storages = [Storage(device, info, buffer) for info, buffer in zip(self._output_infos, results)]
             for storage, spares in zip(storages, self._spares):
                 storage.recycling = weakref.finalize(storage, _keep, weakref.ref(self), spares, storage.buffer)
-        return [Tensor.on_device(storage.info, storage) for storage in storages]
+            tensors = [Tensor.on_device(storage.info, storage) for storage in storages]
+            device.finish()
+        return tensors
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[[], object]:
         """The call does not wait where all outputs are on the device."""

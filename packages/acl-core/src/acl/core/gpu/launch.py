@@ -37,6 +37,7 @@ class Slot:
 
     nbytes: int
     buffer: Any = None
+    is_unused: bool = False  # whether it only fills a place that the kernel does not read
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ class Plan:
     def __init__(self, device: Device, weights: WeightCache) -> None:
         self.device, self.limits = device, device.limits
         self.launches: list[Launch] = []
-        self.unused = Slot(0, device.allocate(0))
+        self.unused = Slot(0, device.allocate(0), is_unused=True)
         self.group_size = min(128 if self.limits.is_gpu else 64, 1 << self.limits.group_size.bit_length() - 1)
         self._weights = weights
         self._slots: dict[Value, Slot] = {}
