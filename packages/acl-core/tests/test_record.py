@@ -29,6 +29,16 @@ def test_a_record_behaves_as_a_frozen_dataclass():
         point.x = 3
 
 
+def test_each_record_gets_its_own_default_from_a_factory():
+    @record()
+    class Bag:
+        items: list = dataclasses.field(default_factory=list)
+
+    assert Bag().items == []
+    assert Bag().items is not Bag().items
+    assert Bag([1]).items == [1]
+
+
 @pytest.mark.parametrize(("arguments", "options"), [((), {}), ((1, 2, 3), {}), ((1,), {"x": 1}), ((1,), {"z": 1})])
 def test_wrong_arguments(arguments, options):
     with pytest.raises(TypeError, match="Point takes"):

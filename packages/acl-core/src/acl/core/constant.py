@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import threading
 import weakref
@@ -11,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .digest import digest
 from .types import Array
 
 _SMALL_BYTES = 16384
@@ -44,7 +44,7 @@ class Constant:
         constant = cls.__new__(cls)
         constant._array, constant._compute, constant._sources = None, compute, tuple(sources)
         constant._recipe = recipe
-        constant._key = _digest(repr(recipe).encode(), *(source.key for source in sources))
+        constant._key = digest(repr(recipe).encode(), *(source.key for source in sources))
         constant._depth = 1 + max((source._depth for source in sources), default=0)
         constant._steps = 1 + sum(source._steps for source in sources)
         if constant._depth > _MAX_LAZY_DEPTH or constant._steps > _MAX_LAZY_STEPS:
@@ -56,7 +56,7 @@ class Constant:
         if self._key is None:
             array = self.read()
             if array.nbytes <= _SMALL_BYTES:
-                self._key = _digest(f"{array.dtype.str}{array.shape}".encode(), array.tobytes())
+                self._key = digest(f"{array.dtype.str}{array.shape}".encode(), array.tobytes())
             else:
                 self._key = os.urandom(16)
         return self._key
@@ -95,7 +95,3 @@ class WeightCache:
 
     def __len__(self) -> int:
         return len(self._entries)
-
-
-def _digest(*parts: bytes) -> bytes:
-    return hashlib.blake2b(b"".join(parts), digest_size=16).digest()

@@ -41,10 +41,11 @@ class Requantization:
         quantization = quantization_of(output)
         assert activation.bounds is not None
         extent = np.iinfo(output.dtype)
-        ends = np.rint(np.array(activation.bounds) / quantization.scale) + quantization.zero_point
-        lowest, highest = np.clip(ends, extent.min, extent.max)
-        scales = np.minimum(np.asarray(unit, np.float64) / quantization.scale, _LARGEST_SCALE).astype(np.float32)
-        return cls(np.atleast_1d(scales), quantization.zero_point, int(lowest), int(highest))
+        scale, zero = quantization.scale, quantization.zero_point
+        reach = extent.min - zero, extent.max - zero
+        lowest, highest = (zero + round(min(max(end / scale, reach[0]), reach[1])) for end in activation.bounds)
+        scales = np.minimum(np.asarray(unit, np.float64) / scale, _LARGEST_SCALE).astype(np.float32)
+        return cls(np.atleast_1d(scales), zero, lowest, highest)
 
     def apply(self, sums: Array, dtype: npt.DTypeLike) -> Array:
         scaled = sums.astype(np.int64).astype(np.int32).astype(np.float32) * self.scales

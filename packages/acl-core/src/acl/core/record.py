@@ -13,9 +13,9 @@ from typing import Any, TypeVar, dataclass_transform
 T = TypeVar("T")
 
 
-@dataclass_transform(frozen_default=True)
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def record(*, init: bool = True, eq: bool = True, kw_only: bool = False) -> Callable[[type[T]], type[T]]:
-    """As `dataclass(frozen=True)`, for fields with plain defaults or none."""
+    """As `dataclass(frozen=True)`, without the options of single fields, except `default_factory`."""
 
     def decorate(cls: Any) -> Any:
         cls.__doc__ = cls.__doc__ or cls.__name__  # else dataclass inspects the signature to make one
@@ -36,7 +36,7 @@ def record(*, init: bool = True, eq: bool = True, kw_only: bool = False) -> Call
         if init:
             cls.__init__ = _initializer(cls, fields)
         if eq:
-            cls.__eq__, cls.__hash__ = equals, lambda self: hash(values(self))
+            cls.__eq__, cls.__hash__ = equals, vars(cls).get("__hash__", lambda self: hash(values(self)))
         return cls
 
     return decorate
@@ -46,14 +46,18 @@ def _initializer(cls: type, fields: tuple[dataclasses.Field[Any], ...]) -> Calla
     names = {field.name for field in fields}
     positional = [field.name for field in fields if not field.kw_only]
     defaults = {field.name: field.default for field in fields if field.default is not dataclasses.MISSING}
+    factories = {field.name: field.default_factory for field in fields if callable(field.default_factory)}
     check = getattr(cls, "__post_init__", None)
 
     def initialize(self: object, /, *arguments: object, **options: object) -> None:
         given = dict(zip(positional, arguments), **options)
-        state = vars(self)
-        state.update(defaults, **given)
+        state = {**defaults, **given}
+        for name in factories:
+            if name not in given:
+                state[name] = factories[name]()
         if state.keys() != names or len(given) != len(arguments) + len(options):
             raise TypeError(f"{cls.__name__} takes each of {[field.name for field in fields]} once")
+        object.__setattr__(self, "__dict__", state)
         if check is not None:
             check(self)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import hashlib
 import math
 import operator
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import limits
+from .digest import digest
 from .errors import ArgumentError, DataTypeError, LimitError, ShapeError
 from .record import record
 
@@ -101,7 +101,7 @@ class QuantizationInfo:
         except (TypeError, ValueError):
             raise ArgumentError(f"a quantization scale must be a number, not {scale!r}") from None
         zero_points = np.asarray(zero_point).ravel()
-        if scales.size == 0 or not (np.isfinite(scales) & (scales > 0)).all():
+        if scales.size == 0 or not 0 < scales.min() <= scales.max() < math.inf:
             raise ArgumentError(f"quantization scales must be positive and finite, not {scales}")
         if zero_points.dtype.kind not in "iu":
             raise ArgumentError(f"a zero point must be an integer, not {zero_point!r}")
@@ -150,16 +150,23 @@ class QuantizationInfo:
 
     def on_axis(self, axis: int) -> QuantizationInfo:
         """The same scales, for a tensor whose channels have moved to `axis`."""
-        return self if axis == self.axis else QuantizationInfo(self.scales, self.zero_points, axis)
+        if axis == self.axis or not self.per_channel:
+            return self
+        moved = object.__new__(QuantizationInfo)
+        vars(moved).update(vars(self), axis=axis)
+        return moved
 
     def _require_per_tensor(self) -> None:
         if self.per_channel:
             raise ArgumentError("this quantization is per channel: it has no single scale or zero point")
 
+    def __hash__(self) -> int:
+        return hash((len(self.scales), self.scales[0], self.scales[-1]))  # there may be thousands
+
     def __repr__(self) -> str:
         if len(self.scales) > _MOST_SCALES_SHOWN:  # the digest keeps the repr fit for the recipe of a constant
-            digest = hashlib.blake2b(np.array([self.scales, self.zero_points]).tobytes(), digest_size=12).hexdigest()
-            return f"<QuantizationInfo of {len(self.scales)} scales on axis {self.axis}, {digest}>"
+            name = digest(np.array([self.scales, self.zero_points]).tobytes()).hex()
+            return f"<QuantizationInfo of {len(self.scales)} scales on axis {self.axis}, {name}>"
         if self.per_channel:
             return f"QuantizationInfo(scale={self.scales}, zero_point={self.zero_points}, axis={self.axis})"
         return f"QuantizationInfo(scale={self.scales[0]}, zero_point={self.zero_points[0]})"

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from .errors import ArgumentError
+from .record import record
 
 
-@dataclass(frozen=True)
+@record()
 class Window:
     """The tiles `start` up to, but without, `end`. A kernel can run any sub-window of its whole window."""
 

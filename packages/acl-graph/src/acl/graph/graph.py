@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from acl.core import ProgramBuilder, QuantizationInfo, Value
+from acl.core.record import record
 from acl.core.types import Array
 
 
-@dataclass(frozen=True)
+@record()
 class TensorSpec:
     """A model's input or output. A free dimension is None, and so is the whole shape where the file gives no rank."""
 
@@ -36,7 +37,7 @@ def known(value: Value) -> Array:
     return value.read()
 
 
-@dataclass(frozen=True)
+@record()
 class Operation:
     """One node of a file or layer of a stream. Tensors are named, and have the author's own layout.
 
@@ -52,7 +53,7 @@ class Operation:
     target: str | None = None
 
 
-@dataclass(frozen=True)
+@record()
 class Graph:
     """What an importer or a stream produces. Every operation comes after those that write its inputs."""
 

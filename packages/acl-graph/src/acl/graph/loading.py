@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from acl.core import ArgumentError, FileError, MissingFileError, ModelError
@@ -51,12 +50,13 @@ def load(
         return _from_bytes(bytes(source), options)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
-    path = Path(os.fsdecode(source))
+    path = os.fsdecode(source)
     content = _read(path)
+    folder, file_name = os.path.split(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
     try:
-        return _from_bytes(content, options, path.stem, path.absolute().parent)
+        return _from_bytes(content, options, os.path.splitext(file_name)[0], folder)
     except ModelError as error:
-        raise ModelError(f"{printable(str(path))}: {error}") from error.__cause__
+        raise ModelError(f"{printable(path)}: {error}") from error.__cause__
 
 
 def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -> Model:
@@ -70,10 +70,11 @@ def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -
     return _from_bytes(content["bytes"], Options(**options), content["name"], external=content["external_data"])
 
 
-def _read(path: Path) -> bytes:
-    shown = printable(str(path))
+def _read(path: str) -> bytes:
+    shown = printable(path)
     try:
-        return path.read_bytes()
+        with open(path, "rb") as file:
+            return file.read()
     except FileNotFoundError:
         raise MissingFileError(f"there is no model file {shown}") from None
     except (OSError, ValueError) as error:
@@ -84,7 +85,7 @@ def _from_bytes(
     content: bytes,
     options: Options,
     name: str = "",
-    folder: Path | None = None,
+    folder: str | None = None,
     external: Mapping[str, bytes] | None = None,
 ) -> Model:
     if content[4:8] == b"TFL3":

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import glob
 import heapq
+import os
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -25,7 +25,7 @@ from .options import Options
 
 # A CPU does this many multiply-adds in about the time that a GPU takes to receive a job and answer it.
 _LEAST_WORK_FOR_A_GPU = 50_000_000
-_GPU_DEVICE_FILES = ("dri/render*", "nvidia*", "mali*", "kgsl*", "kfd", "galcore", "pvr*", "dxg", "accel*", "apex*")
+_GPU_DEVICE_FILES = ("render", "nvidia", "mali", "kgsl", "kfd", "galcore", "pvr", "dxg", "accel", "apex")  # prefixes
 _MAX_LISTED_REFUSALS = 50
 
 
@@ -128,7 +128,8 @@ def _device_targets() -> list[str]:
 
 def _may_have_gpu() -> bool:
     """False where Linux shows no GPU or accelerator, so that no driver is loaded only to find a software device."""
-    return sys.platform != "linux" or any(glob.glob(f"/dev/{pattern}") for pattern in _GPU_DEVICE_FILES)
+    files = (name for folder in ("/dev", "/dev/dri") if os.access(folder, os.R_OK) for name in os.listdir(folder))
+    return sys.platform != "linux" or any(name.startswith(_GPU_DEVICE_FILES) for name in files)
 
 
 def _group(program: Program, places: Mapping[Node, Backend]) -> list[list[Node]]:

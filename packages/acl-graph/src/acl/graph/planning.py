@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import os
 import threading
@@ -13,6 +12,7 @@ import numpy as np
 
 from acl.core import DataType, QuantizationInfo, ShapeError, StateError, Step, TensorInfo, Value
 from acl.core.builder import constant_value
+from acl.core.digest import digest
 from acl.core.types import Shape
 
 from .graph import Graph, Operation
@@ -156,7 +156,7 @@ def _key(
 ) -> Hashable:
     if not depth and not remainder.keyed:
         return shapes
-    digests = tuple((index, hashlib.sha256(np.asarray(inputs[index]).tobytes()).digest()) for index in remainder.keyed)
+    digests = tuple((index, digest(np.asarray(inputs[index]).tobytes())) for index in remainder.keyed)
     return remainder.identity, shapes, types, digests
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import math
 import os
-from pathlib import Path
 
 from acl.core import ArgumentError
 
@@ -14,6 +14,7 @@ from .runtime.cpu import supported_instruction_sets
 from .ukernels.table import InstructionSet
 
 _USUAL_L2_BYTES = 512 << 10
+_MOST_CACHES = 8
 
 
 def instruction_set(name: str | None = None) -> InstructionSet:
@@ -38,11 +39,11 @@ def usable_cores() -> int:
 
 
 @functools.cache
-def _cgroup_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
+def _cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
     own = [line[4:] for line in _read(membership).splitlines() if line.startswith("0::/")]
-    group = Path(own[0] if own else "")
-    limits = [_read(root / folder / "cpu.max").split() for folder in (group, *group.parents)]
-    limits.append([_read(root / "cpu" / name) for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")])
+    folders = itertools.accumulate(own[0].split("/") if own else [], os.path.join, initial=root)
+    limits = [_read(f"{folder}/cpu.max").split() for folder in folders]
+    limits.append([_read(f"{root}/cpu/{name}") for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")])
     quotas = [int(pair[0]) / int(pair[1]) for pair in limits if len(pair) == 2 and all(map(str.isdigit, pair))]
     return min(quotas, default=math.inf)
 
@@ -50,15 +51,17 @@ def _cgroup_quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("
 @functools.cache
 def l2_bytes() -> int:
     """The second-level cache that one core can count on."""
-    for cache in sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*")):
-        size = _read(cache / "size").removesuffix("K")
-        if _read(cache / "level") == "2" and size.isdigit():
+    for index in range(_MOST_CACHES):
+        cache = f"/sys/devices/system/cpu/cpu0/cache/index{index}"
+        size = _read(f"{cache}/size").removesuffix("K")
+        if _read(f"{cache}/level") == "2" and size.isdigit():
             return min(max(int(size) << 10, 256 << 10), 2 << 20)
     return _USUAL_L2_BYTES
 
 
-def _read(path: Path) -> str:
+def _read(path: str) -> str:
     try:
-        return path.read_text().strip()
+        with open(path) as file:
+            return file.read().strip()
     except OSError:
         return ""

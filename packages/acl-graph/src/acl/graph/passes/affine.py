@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from acl.core import ActivationFunction, DataType, TensorInfo, Value, ops
 from acl.core.constant import Constant
+from acl.core.digest import digest
+from acl.core.record import record
 from acl.core.types import Array
 
 from .rewriter import Match
@@ -19,7 +19,7 @@ _LARGEST_FACTOR = {DataType.F32: 2.0**40, DataType.F16: 2.0**10}  # far enough f
 _K = ops.BinaryKind
 
 
-@dataclass(frozen=True, slots=True)
+@record()
 class Affine:
     """`source * scale + offset`. The two are float64, and scalars or vectors along the channels."""
 
@@ -103,7 +103,7 @@ def derive(like: Value, recipe: str, data: Array, compute: Callable[..., Array],
 
     `data` is all else that the result depends on, so that the constant's key is the same in every plan.
     """
-    digest = hashlib.blake2b(data.tobytes(), digest_size=16).hexdigest()
+    name = digest(data.tobytes()).hex()
     sources = [value.constant for value in (like, *others) if value.constant is not None]
     info = like.info
 
@@ -111,7 +111,7 @@ def derive(like: Value, recipe: str, data: Array, compute: Callable[..., Array],
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray(compute(*arrays)).astype(info.dtype, copy=False).reshape(info.shape)
 
-    return Value(like.name, info, Constant.derive((recipe, data.shape, info.shape, digest), sources, result))
+    return Value(like.name, info, Constant.derive((recipe, data.shape, info.shape, name), sources, result))
 
 
 def scaled(weights: Value, factors: Array, shape: Sequence[int] | None = None) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeVar
 
 from acl.core import CompileOptions, Value
@@ -44,7 +44,7 @@ class Finished:
     kernels: list[Kernel]
 
 
-@dataclass
+@record(eq=False)
 class Context:
     isa: InstructionSet
     threads: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import heapq
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from acl.core import AclError, LimitError, ModelError, ProgramBuilder, UnsupportedError, Value, limits
 from acl.core.builder import constant_value
 from acl.core.errors import printable
+from acl.core.record import record
 
 from ...graph import Graph, Operation, TensorSpec
 from .emitter import Emitter, scalar
@@ -36,7 +37,7 @@ _CONSTANT_FORMS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class _Node:
     name: str
     kind: str  # with its domain in front, unless that is the standard one
@@ -68,7 +69,7 @@ class _Node:
         return f"node '{printable(self.name)}' ({printable(self.kind)})"
 
 
-@dataclass(frozen=True, eq=False)
+@record(eq=False)
 class _Body:
     """What the outputs of the model's graph, or of a branch, depend on."""
 
@@ -122,7 +123,9 @@ def supported_operators() -> list[str]:
     return sorted([*DEFINITIONS, *_STRUCTURAL])
 
 
-def import_onnx(source: bytes, folder: Path | None = None, *, external: Mapping[str, bytes] | None = None) -> Graph:
+def import_onnx(
+    source: bytes, folder: str | Path | None = None, *, external: Mapping[str, bytes] | None = None
+) -> Graph:
     """The graph of an ONNX file, whose constants are views of `source`.
 
     External data is read from `folder`. The files that were read are in the graph's `metadata["external_data"]`;
@@ -135,7 +138,7 @@ def import_onnx(source: bytes, folder: Path | None = None, *, external: Mapping[
     opset = _opset(model)
     body = _Body.of(graph, [text(entry.name) for entry in graph.input])
     _require_known_operators(body.all_nodes(), opset)
-    files = ExternalFiles(folder, external or {})
+    files = ExternalFiles(None if folder is None else Path(folder), external or {})
     constants, operations = body.read(opset, TensorReader(source, spans, files))
     return Graph(
         text(graph.name),
@@ -271,7 +274,7 @@ def _operation(node: _Node, opset: int, needed: Collection[str], reader: TensorR
     return Operation(node.name, node.kind, inputs, node.outputs[:used], lower)
 
 
-@dataclass(frozen=True)
+@record()
 class _Lowering:
     label: str
     definition: Definition
@@ -288,14 +291,14 @@ class _Lowering:
             return outputs[: self.used_outputs]
 
 
-@dataclass(frozen=True)
+@record()
 class _Branch:
     constants: Mapping[str, Value]
     operations: Sequence[Operation]
     outputs: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@record()
 class _Choice:
     """An If. Only the branch that is taken is lowered, so a condition on shapes costs nothing in a run."""
 

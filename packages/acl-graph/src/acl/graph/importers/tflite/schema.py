@@ -49,9 +49,14 @@ def __getattr__(name: str) -> Any:
 
 
 @functools.cache
-def _load(name: str) -> ModuleType:
+def _package_folders() -> list[str]:
     package = importlib.util.find_spec("tflite")
-    spec = package and importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations or [])
+    return list(package.submodule_search_locations or []) if package else []
+
+
+@functools.cache
+def _load(name: str) -> ModuleType:
+    spec = importlib.machinery.PathFinder.find_spec(name, _package_folders())
     if spec is None or spec.loader is None:
         raise NotInstalledError("reading TFLite files needs the tflite package: pip install 'tflite>=2.18'")
     module = importlib.util.module_from_spec(spec)
@@ -63,4 +68,6 @@ def _load(name: str) -> ModuleType:
 def _import(name: str, *arguments: Any) -> Any:
     if name == "flatbuffers":
         return _QUICK_FLATBUFFERS
+    if name == "flatbuffers.compat":  # its `import_numpy` would search the path again for each module
+        return SimpleNamespace(import_numpy=lambda: np)
     return _load(name) if name.startswith("tflite.") else builtins.__import__(name, *arguments)
