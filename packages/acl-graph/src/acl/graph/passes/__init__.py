@@ -17,8 +17,6 @@ from .precision import narrow_to_half
 from .quantization import quantize_operators
 from .simplify import simplify
 
-__all__ = ["optimize"]
-
 
 def optimize(program: Program, *, fuse: bool = True, precision: str = "f32") -> Program:
     """A program with the same inputs and results. With `fuse=False`, every layer keeps a node and a tensor."""

@@ -1,5 +1,4 @@
 """Reads ONNX files."""
 
-from .importer import import_onnx, supported_operators
-
-__all__ = ["import_onnx", "supported_operators"]
+from .importer import import_onnx as import_onnx
+from .importer import supported_operators as supported_operators

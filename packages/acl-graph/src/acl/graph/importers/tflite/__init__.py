@@ -1,5 +1,4 @@
 """The TFLite importer."""
 
-from .importer import import_tflite, supported_operators
-
-__all__ = ["import_tflite", "supported_operators"]
+from .importer import import_tflite as import_tflite
+from .importer import supported_operators as supported_operators

@@ -15,6 +15,6 @@ from . import (  # noqa: F401 (they fill the table)
     sampling,
     shapes,
 )
-from .table import DEFINITIONS, Definition, find_definition
-
-__all__ = ["DEFINITIONS", "Definition", "find_definition"]
+from .table import DEFINITIONS as DEFINITIONS
+from .table import Definition as Definition
+from .table import find_definition as find_definition
