@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+import tomllib
 
 import numpy as np
 import onnx
@@ -93,6 +94,17 @@ def test_uninstalling_a_package_leaves_the_others_working(environment, built):
         "import numpy as n, acl.neon as b; print(b.conv2d(n.ones((1, 3, 3, 2), 'f'), n.ones((1, 3, 3, 2), 'f')).sum())"
     )
     assert float(environment.run(environment.python, "-c", sums)) == 18
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the oldest NumPy has no wheels for this Python")
+def test_the_oldest_dependencies_that_are_allowed_work(environment, built, repository):
+    projects = [tomllib.loads(path.read_text())["project"] for path in repository.glob("packages/*/pyproject.toml")]
+    needed = {each for project in projects for each in project["dependencies"] if not each.startswith("acl-")}
+    wheels = [built(package, ".whl") for package in ("core", "graph", *DEPENDENCIES)]
+    environment.uv_pip("install", "--resolution", "lowest-direct", *wheels, *needed)
+    for target in DEPENDENCIES:
+        environment.assert_runs_model(target)
+        assert "Conv2D" in environment.acl("profile", "net.onnx", "--target", target, "--runs", "1", "--json")
 
 
 def test_acl_neon_installs_from_its_sdist(environment, built):

@@ -14,6 +14,7 @@ from acl.core.gpu import Launch
 from .programs import argument_vectors
 
 _Sizes = ctypes.c_size_t * 3
+_NO_BUFFER = bytes(ctypes.c_void_p())  # a null cl_mem; some releases of pyopencl refuse None
 
 
 class ClDispatch:
@@ -23,7 +24,9 @@ class ClDispatch:
         self._kernel = kernel
         self._sizes = (launch.groups[0] * launch.group_size, *launch.groups[1:]), (launch.group_size, 1, 1)
         self._buffers: Sequence[cl.Buffer] = ()  # a kernel does not keep its arguments alive
-        self._is_unused = [slot.is_unused for slot in launch.slots]
+        self._used = [index for index, slot in enumerate(launch.slots) if not slot.is_unused]
+        for index in set(range(len(launch.slots))).difference(self._used):
+            kernel.set_arg(index, _NO_BUFFER)  # each buffer slows a launch
         for index, vector in enumerate(argument_vectors(launch), len(launch.slots)):
             kernel.set_arg(index, vector)
         self.enqueue: Callable[[], int]
@@ -35,8 +38,8 @@ class ClDispatch:
             self.enqueue = functools.partial(_enqueue_plainly, queue, kernel, *self._sizes)
 
     def bind(self, buffers: Sequence[cl.Buffer]) -> None:
-        for index, buffer in enumerate(buffers):
-            self._kernel.set_arg(index, None if self._is_unused[index] else buffer)  # each buffer slows a launch
+        for index in self._used:
+            self._kernel.set_arg(index, buffers[index])
         self._buffers = buffers
 
     def enqueue_with_event(self, queue: cl.CommandQueue) -> cl.Event:

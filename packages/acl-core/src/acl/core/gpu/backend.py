@@ -22,6 +22,7 @@ from .executable import GpuExecutable
 from .plan import Plan
 from .problem import Problem, problem_of
 from .tiling import Tiling
+from .timing import race
 from .tuner import TunedLayer
 from .winners import read_winners
 
@@ -105,8 +106,9 @@ class GpuBackend(Backend):
 
         def seconds(program: Program) -> float:
             executable = self.compile(program, CompileOptions())
-            inputs = [np.resize(matrix, program.inputs[0].shape)]
-            return min(sum(executable.profile(inputs)) for _ in range(4))
+            executable.run([np.resize(matrix, program.inputs[0].shape)])
+            repeats = 10 if self.device.limits.is_gpu else 1
+            return race(self.device, [executable.dispatches * repeats], rounds=3)[0] / repeats
 
         return 2 * side**3 / seconds(product.finish([dense])), 8 * elements / seconds(copy.finish([source]))
 
