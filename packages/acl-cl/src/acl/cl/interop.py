@@ -11,7 +11,7 @@ import pyopencl.array
 
 from acl.core import ArgumentError, DataLayout, DataTypeError, QuantizationInfo, Tensor, TensorInfo
 from acl.core.gpu import Storage
-from acl.core.tensor import conform
+from acl.core.gpu.storage import uploaded
 
 from .device import ClDevice
 from .discovery import open_device
@@ -25,9 +25,7 @@ def to_device(
     device: Any = None,
 ) -> Tensor:
     """A tensor on `device` with a copy of `array`."""
-    host = array if isinstance(array, Tensor) else Tensor(array, layout, quantization)
-    data = conform(host.numpy(), host.info, "the array")
-    return Tensor.on_device(host.info, Storage.holding(open_device(device), host.info, data))
+    return uploaded(open_device(device), array, layout, quantization)
 
 
 def wrap(

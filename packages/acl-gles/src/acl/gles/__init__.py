@@ -7,5 +7,6 @@ from acl.core.exports import export_functions
 if TYPE_CHECKING:
     from acl.core.functions import *  # noqa: F403
 
+    from .tensors import to_device as to_device
 else:
-    __getattr__, __dir__ = export_functions(__name__, ".backend:GlesBackend")
+    __getattr__, __dir__ = export_functions(__name__, ".backend:GlesBackend", {".tensors": ["to_device"]})

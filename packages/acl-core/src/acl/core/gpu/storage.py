@@ -6,9 +6,10 @@ import weakref
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
-from ..tensor import Tensor
-from ..types import Array, TensorInfo
+from ..tensor import Tensor, conform
+from ..types import Array, DataLayout, QuantizationInfo, TensorInfo
 from .device import Device
 
 
@@ -47,6 +48,14 @@ class Storage:
         if array.size:
             with self.device.active():
                 self.device.write(self.buffer, array)
+
+
+def uploaded(
+    device: Device, array: npt.ArrayLike, layout: DataLayout | str, quantization: QuantizationInfo | None
+) -> Tensor:
+    host = array if isinstance(array, Tensor) else Tensor(array, layout, quantization)
+    data = conform(host.numpy(), host.info, "the array")
+    return Tensor.on_device(host.info, Storage.holding(device, host.info, data))
 
 
 def storage_on(device: Device, tensor: Tensor) -> Storage | None:
