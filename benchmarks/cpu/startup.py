@@ -1,5 +1,6 @@
 """The time from process start to the first result, and the peak memory by then, beside each format's own engine."""
 
+import itertools
 import os
 import statistics
 import subprocess
@@ -46,21 +47,22 @@ def compare(model: Model, threads: int, rounds: int, input_path: Path) -> dict[s
 def main() -> None:
     parser = new_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=["resnet50", "mobilenet_v2_224_int8"], metavar="PATTERN")
-    parser.add_argument("--threads", default=1, type=int)
-    parser.add_argument("--rounds", default=7, type=int)
+    parser.add_argument("--threads", nargs="+", default=[1, 2], type=int)
+    parser.add_argument("--rounds", default=15, type=int)
     options = parser.parse_args()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     results, lines = {}, []
     with tempfile.TemporaryDirectory() as folder:
-        for model in select_models(options.models, parser):
-            result = results[model.name] = compare(model, options.threads, options.rounds, Path(folder, "input.npy"))
-            line = [model.name, ENGINES[model.oracle].title]
+        for model, threads in itertools.product(select_models(options.models, parser), options.threads):
+            result = compare(model, threads, options.rounds, Path(folder, "input.npy"))
+            results.setdefault(model.name, {})[threads] = result
+            line = [model.name, str(threads), ENGINES[model.oracle].title]
             for figure in ("median_ms", "peak_mb"):
                 ours, theirs = result["acl"][figure], result[model.oracle][figure]
                 line += [f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}x"]
             lines.append(line)
     save(new_document(results), options.json)
-    header = ["First result", "Peer", "acl ms", "Peer ms", "acl / peer", "acl MB", "Peer MB", "acl / peer"]
+    header = ["First result", "Threads", "Peer", "acl ms", "Peer ms", "acl / peer", "acl MB", "Peer MB", "acl / peer"]
     print(markdown_table(header, lines))
 
 

@@ -123,7 +123,7 @@ def _filters(context: Context, node: Node, segments: int, bytes_allowed: bool) -
             data = centred(data, weights.info, np.int16)
             if bytes_wanted and data.min() >= -128 and data.max() <= 127:
                 data = data.astype(np.int8)
-        return pack_panels(isa, context.slabs.allocate, data, groups, segments)
+        return pack_panels(isa, context.slabs.allocate, data, groups, segments, context.threads)
 
     panels = context.packed(weights, ("panels", groups, segments, bytes_wanted), pack)
     offset = 0
@@ -173,7 +173,7 @@ def _winograd(context: Context, node: Node, op: ops.Conv2D) -> Finished:
     packed = context.packed(
         weights,
         ("winograd", size, chunk),
-        lambda data: pack_winograd(isa, context.slabs.allocate, data, size, chunk, panel),
+        lambda data: pack_winograd(isa, context.slabs.allocate, data, size, chunk, panel, context.threads),
     )
     if packed.nbytes > l2_bytes() // 2:
         block = max(24, l2_bytes() // (4 * points * (channels + chunk)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -12,10 +13,13 @@ from acl.core.geometry import round_up
 from acl.core.record import record
 from acl.core.types import Array
 
+from ..kernels.repack import interleave, transform_filters
 from ..ukernels.table import InstructionSet, Product
+from .sharing import share
 
 Allocate = Callable[[int], Array]
 
+_JOB_BYTES = 1 << 18
 _WINOGRAD_FILTER_TRANSFORMS = {
     2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
     4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
@@ -46,50 +50,52 @@ def panel_widths(isa: InstructionSet, filters: int, product: Product) -> list[in
     return widths
 
 
-def pack_panels(isa: InstructionSet, allocate: Allocate, weights: Array, groups: int, segments: int) -> Panels:
+def pack_panels(
+    isa: InstructionSet, allocate: Allocate, weights: Array, groups: int, segments: int, threads: int
+) -> Panels:
     """`weights` are (filters, ...): floats, or centred integers as int16 or, for the byte product, as int8."""
     filters, channels = len(weights) // groups, weights.shape[-1]
     product = {1: Product.BYTE_QUADS, 2: Product.SHORT_PAIRS, 4: Product.FLOATS}[weights.itemsize]
     sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if product == Product.BYTE_QUADS else None
     if product != Product.FLOATS:
         weights = _as_words(weights.reshape(len(weights), segments if product == Product.SHORT_PAIRS else 1, -1))
-    grouped = weights.reshape(groups, filters, *weights.shape[1:])
-    words = math.prod(weights.shape[1:])
+    words, depth = math.prod(weights.shape[1:]), (math.prod(weights.shape[1:-1]), weights.shape[-1])
+    grouped = weights.view(np.int32).reshape(groups, filters, *depth)
     block = allocate(4 * groups * round_up(filters, isa.lanes) * words)
-    by_group = block.view(weights.dtype).reshape(groups, -1)
-    rows, column = [], 0
+    by_group = block.view(np.int32).reshape(groups, -1)
+    rows, jobs, column = [], [], 0
     for width, run in itertools.groupby(panel_widths(isa, filters, product)):
         count, padded = len(list(run)), round_up(width, isa.lanes)
-        source = grouped[:, column : column + count * width].reshape(groups, count, width, *weights.shape[1:])
+        source = grouped[:, column : column + count * width].reshape(groups, count, width, *depth)
         target = by_group[:, column * words : (column + count * padded) * words]
-        target.reshape(groups, count, *weights.shape[1:], padded)[..., :width] = np.moveaxis(source, 2, -1)
+        target, step = target.reshape(groups, count, *depth, padded), -(-_JOB_BYTES // max(1, target.nbytes // count))
+        for at in range(0, count, step):
+            jobs.append(functools.partial(interleave, source[:, at : at + step], target[:, at : at + step]))
         rows += [(first, width, 0, 4 * first * words) for first in range(column, column + count * width, width)]
         column += count * width
+    share(jobs, block.nbytes, threads)
     if product == Product.SHORT_PAIRS:
         _order_pairs(isa, block)
     steps = np.arange(groups)[:, None, None] * np.array([filters, 0, channels, len(block) // groups])
     return Panels(block, (np.array(rows, np.int64) + steps).reshape(-1, 4), product, sums)
 
 
-def pack_winograd(isa: InstructionSet, allocate: Allocate, weights: Array, size: int, chunk: int, panel: int) -> Array:
+def pack_winograd(
+    isa: InstructionSet, allocate: Allocate, weights: Array, size: int, chunk: int, panel: int, threads: int
+) -> Array:
     """(O, 3, 3, I) weights, transformed and laid out as `Winograd` takes them."""
     filters, channels = len(weights), weights.shape[3]
-    half = _WINOGRAD_FILTER_TRANSFORMS[size]
-    transform = np.kron(half, half).astype(np.float32)
-    block = allocate(4 * len(transform) * channels * round_up(filters, isa.lanes))
-    remaining = block.view(np.float32)
+    matrix, taps = _WINOGRAD_FILTER_TRANSFORMS[size].astype(np.float32), weights.reshape(filters, 9, channels)
+    points = len(matrix) ** 2
+    block = allocate(4 * points * channels * round_up(filters, isa.lanes))
+    jobs = []
     for first in range(0, filters, chunk):
         count = round_up(min(chunk, filters - first), isa.lanes)
-        points, remaining = np.split(remaining, [len(transform) * count * channels])
-        # Tiny products of one shape: BLAS then rounds alike whatever the chunks, and wakes no threads of its own.
+        by_point = block.view(np.float32)[first * points * channels :][: count * points * channels].reshape(points, -1)
         for column in range(0, count, panel):
-            source, width = weights[first + column :][:panel], min(panel, count - column)
-            taps = np.zeros((channels, 3, 3, width), np.float32)
-            taps[..., : len(source)] = source.transpose(3, 1, 2, 0)
-            target = points.reshape(len(transform), -1)[:, column * channels : (column + width) * channels]
-            by_channel = target.reshape(-1, channels, width).swapaxes(0, 1)
-            with np.errstate(all="ignore"):
-                np.matmul(transform, taps.reshape(channels, 9, width), out=by_channel)
+            target = by_point[:, column * channels :][:, : panel * channels].reshape(points, channels, -1)
+            jobs.append(functools.partial(transform_filters, taps[first + column :][:panel], matrix, target))
+    share(jobs, block.nbytes, threads)
     return block
 
 
