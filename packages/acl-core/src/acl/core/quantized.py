@@ -40,12 +40,14 @@ class Requantization:
         """For sums in which 1 stands for the real number `unit`."""
         quantization = quantization_of(output)
         assert activation.bounds is not None
-        extent = np.iinfo(output.dtype)
-        scale, zero = quantization.scale, quantization.zero_point
-        reach = extent.min - zero, extent.max - zero
+        scale, zero, reach = quantization.scale, quantization.zero_point, _centred_range(output)
         lowest, highest = (zero + round(min(max(end / scale, reach[0]), reach[1])) for end in activation.bounds)
         scales = np.minimum(np.asarray(unit, np.float64) / scale, _LARGEST_SCALE).astype(np.float32)
         return cls(np.atleast_1d(scales), zero, lowest, highest)
+
+    @property
+    def centred_bounds(self) -> tuple[int, int]:
+        return self.lowest - self.zero_point, self.highest - self.zero_point
 
     def apply(self, sums: Array, dtype: npt.DTypeLike) -> Array:
         scaled = sums.astype(np.int64).astype(np.int32).astype(np.float32) * self.scales

@@ -84,9 +84,8 @@ def convolve_separable(plan: Plan, depthwise: Node, node: Node, problem: Problem
     assert isinstance(depthwise.op, ops.DepthwiseConv2D)
     params, start = weights.separable_params(plan, depthwise, node)
     operands = Operands.of(plan, node, params, round_up(problem.n, 4), depthwise.operands[0])
-    rule, bounds = weights.rule_of(depthwise), depthwise.op.activation.bounds
-    if rule is not None:
-        bounds = rule.lowest - rule.zero_point, rule.highest - rule.zero_point
+    rule = weights.rule_of(depthwise)
+    bounds = depthwise.op.activation.bounds if rule is None else rule.centred_bounds
     assert bounds is not None
     first = {"FIRST_AT": start, "FIRST_LOWEST": float(bounds[0]), "FIRST_HIGHEST": float(bounds[1])}
     constants = {**operands.constants, "C": problem.c, "BK": tiling.channels_at_a_time(problem.c)}
@@ -202,8 +201,7 @@ def _multiply(plan: Plan, problem: Problem, tiling: Tiling, operands: Operands) 
         **operands.arguments,
     }
     grid = -(-m // tiling.bm) * -(-n // tiling.bn), splits, batches
-    constant_window = plan.limits.is_gpu or problem.separable
-    structural = [name for name in (*_WINDOW, "HAS_RESIDUAL") if name in arguments and constant_window]
+    structural = [name for name in (*_WINDOW, "HAS_RESIDUAL") if name in arguments and plan.limits.is_gpu]
     baked = list(arguments) if tiling.baked else structural
     if splits == 1:
         plan.add(tiling.kernel, {**constants, **operands.constants}, arguments, operands.slots, grid, baked)

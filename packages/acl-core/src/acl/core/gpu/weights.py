@@ -13,13 +13,9 @@ from ..geometry import Pair, round_up
 from ..program import Node
 from ..quantized import Requantization, centred, product_rule
 from ..types import Array
+from ..winograd import FILTER_TRANSFORMS
 from .launch import Slot
 from .plan import Plan
-
-_WINOGRAD_FILTERS = {
-    2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
-    4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
-}
 
 
 def rule_of(node: Node) -> Requantization | None:
@@ -95,7 +91,7 @@ def by_taps(depthwise: Array) -> Array:
 
 
 def winograd_filters(ohwi: Array, tile: int) -> Array:
-    transform = np.kron(_WINOGRAD_FILTERS[tile], _WINOGRAD_FILTERS[tile]).astype(np.float32)
+    transform = np.kron(FILTER_TRANSFORMS[tile], FILTER_TRANSFORMS[tile]).astype(np.float32)
     taps = ohwi.transpose(1, 2, 3, 0).astype(np.float32, order="C").reshape(9, -1)
     with np.errstate(all="ignore"):
         return np.asarray(transform @ taps).reshape(-1, ohwi.shape[3], ohwi.shape[0])

@@ -105,10 +105,7 @@ class Resize(Operator):
     def _filter(self, distance: Array) -> Array:
         if self.interpolation is Interpolation.LINEAR:
             return np.asarray(np.maximum(0, 1 - distance))
-        a = self.cubic_coefficient
-        near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-        far = ((distance - 5) * distance + 8) * distance * a - 4 * a
-        return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
+        return cubic_weight(distance, self.cubic_coefficient)
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_rank(source, 4, "the input")
@@ -126,3 +123,9 @@ class Resize(Operator):
             if self._filter_width(axis, source.shape[1 + axis])[1] * self.size[axis] > 16 * limits.MAX_WINDOW_EXTENT:
                 raise LimitError(f"resizing to {self.size} by scales {self.scale} needs too many taps")
         return source.with_shape((source.shape[0], *self.size, source.shape[3]))
+
+
+def cubic_weight(distance: Array, a: float) -> Array:
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    far = ((distance - 5) * distance + 8) * distance * a - 4 * a
+    return np.where(distance <= 1, near, np.where(distance < 2, far, 0))

@@ -13,7 +13,7 @@ from ..kernels.elementwise import Activate, Combine, Convert, LookUp
 from ..runtime.image import Image
 from ..ukernels.table import Arithmetic, Element
 from .context import Context, Staged
-from .epilogue import UNBOUNDED, centred_bounds, clamp_or_function, kernel_activation
+from .epilogue import UNBOUNDED, clamp_or_function, kernel_activation
 from .location import merge_axes
 
 ELEMENTS = {
@@ -53,7 +53,7 @@ def lower_binary(context: Context, node: Node) -> Staged:
         table = _centred_table(quantized.pair_table(op, *infos), output)
         lowest = _lowest(infos[0]), _lowest(infos[1])
         return Staged("table", LookUp(context.isa, left, right, target, table, lowest), 2 * output.size)
-    stage = Combine(context.isa, left, right, target, kind, centred_bounds(rule), None, (first, second), rule.scales[0])
+    stage = Combine(context.isa, left, right, target, kind, rule.centred_bounds, None, (first, second), rule.scales[0])
     return Staged(op.kind.value, stage, output.size / 2)
 
 
@@ -64,7 +64,7 @@ def lower_conversion(context: Context, node: Node) -> Staged:
         before, bounds = _zero_point(source) - _zero_point(output), (-255, 255)
     elif source.quantization and output.quantization:
         rule = quantized.mean_rule(source, output)
-        scale, bounds = rule.scales[0], centred_bounds(rule)
+        scale, bounds = rule.scales[0], rule.centred_bounds
     elif output.quantization:
         with np.errstate(over="ignore"):
             scale = float(np.float32(1) / np.float32(output.quantization.scale))

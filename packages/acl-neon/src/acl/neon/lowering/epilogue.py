@@ -10,7 +10,7 @@ import numpy as np
 from acl.core import ActivationInfo, Node, ops
 from acl.core.activation import IDENTITY
 from acl.core.geometry import round_up
-from acl.core.quantized import Requantization, product_rule
+from acl.core.quantized import product_rule
 from acl.core.types import Array
 
 from ..kernels.epilogue import SLACK, Epilogue
@@ -19,10 +19,6 @@ from ..ukernels.table import Function
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
-
-
-def centred_bounds(rule: Requantization) -> Bounds:
-    return rule.lowest - rule.zero_point, rule.highest - rule.zero_point
 
 
 def kernel_activation(activation: ActivationInfo) -> tuple[Function, float, float]:
@@ -53,4 +49,4 @@ def make_epilogue(
     rule = product_rule(node.operands[0].info, node.operands[1].info, node.output.info, activation)
     bias[:channels] += np.asarray(correction).astype(np.int32)
     scales[:channels] = rule.scales
-    return Epilogue(reorder(bias).view(np.uint8), reorder(scales), centred_bounds(rule))
+    return Epilogue(reorder(bias).view(np.uint8), reorder(scales), rule.centred_bounds)

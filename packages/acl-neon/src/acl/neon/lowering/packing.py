@@ -12,6 +12,7 @@ import numpy as np
 from acl.core.geometry import round_up
 from acl.core.record import record
 from acl.core.types import Array
+from acl.core.winograd import FILTER_TRANSFORMS
 
 from ..kernels.repack import interleave, transform_filters
 from ..ukernels.table import InstructionSet, Product
@@ -20,10 +21,6 @@ from .sharing import share
 Allocate = Callable[[int], Array]
 
 _JOB_BYTES = 1 << 18
-_WINOGRAD_FILTER_TRANSFORMS = {
-    2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
-    4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
-}
 
 
 @record(eq=False)
@@ -85,7 +82,7 @@ def pack_winograd(
 ) -> Array:
     """(O, 3, 3, I) weights, transformed and laid out as `Winograd` takes them."""
     filters, channels = len(weights), weights.shape[3]
-    matrix, taps = _WINOGRAD_FILTER_TRANSFORMS[size].astype(np.float32), weights.reshape(filters, 9, channels)
+    matrix, taps = FILTER_TRANSFORMS[size].astype(np.float32), weights.reshape(filters, 9, channels)
     points = len(matrix) ** 2
     block = allocate(4 * points * channels * round_up(filters, isa.lanes))
     jobs = []

@@ -18,7 +18,7 @@ from ..kernels.resize import Resize
 from ..runtime.image import Image
 from ..ukernels.table import Arithmetic
 from .context import Context, Staged
-from .epilogue import UNBOUNDED, Bounds, centred_bounds
+from .epilogue import UNBOUNDED, Bounds
 from .linear import window_of
 
 _REDUCTIONS = {ops.ReduceKind.MAX: Arithmetic.MAX, ops.ReduceKind.MIN: Arithmetic.MIN}
@@ -70,7 +70,7 @@ def lower_softmax(context: Context, node: Node) -> Staged:
     if source.data_type.is_quantized:
         terms, rule = quantized.softmax_rule(source, output, op.beta, source.shape[op.axis])
         stage = lines.CentredSoftmax(
-            *layer, terms, quantized.SOFTMAX_FRACTION_BITS, rule.scales[0], centred_bounds(rule)
+            *layer, terms, quantized.SOFTMAX_FRACTION_BITS, rule.scales[0], rule.centred_bounds
         )
     else:
         stage = lines.Softmax(*layer, op.beta, op.log)
@@ -141,4 +141,4 @@ def _averaging(node: Node, counts: Array) -> tuple[Array, Bounds]:
     if not node.output.data_type.is_quantized:
         return (1 / counts).astype(np.float32), UNBOUNDED
     rule = quantized.mean_rule(node.operands[0].info, node.output.info, counts)
-    return rule.scales, centred_bounds(rule)
+    return rule.scales, rule.centred_bounds

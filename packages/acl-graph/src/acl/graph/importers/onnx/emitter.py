@@ -138,6 +138,11 @@ def require_least_rank(x: Value, rank: int) -> None:
         raise ShapeError(f"the input must have at least {rank} axes, not shape {x.shape}")
 
 
+def require_within(x: Value, indices: Value, extents: Ints) -> None:
+    if ((known(indices) < -np.array(extents)) | (known(indices) >= np.array(extents))).any():
+        raise ShapeError(f"an index lies outside shape {x.shape}")
+
+
 def integers(value: Value, what: str) -> Ints:
     """The elements of an operand that lists sizes, axes or the like."""
     if value.info.dtype.kind != "i":

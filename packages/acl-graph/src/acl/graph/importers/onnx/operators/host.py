@@ -14,7 +14,7 @@ from acl.core.ops.base import require_float, require_same_type
 from acl.core.types import Array
 
 from ....graph import known
-from ..emitter import Emitter, Ints, axis_of, integers, require_choice, require_length
+from ..emitter import Emitter, axis_of, integers, require_choice, require_length, require_within
 from .table import operator
 
 _COMBINERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -61,7 +61,7 @@ def scatter_nd(emit: Emitter, x: Value, indices: Value, updates: Value, *, reduc
     (picked,) = ops.GatherND().infer([x.info, indices.info])
     if picked.shape != updates.shape:
         raise ShapeError(f"the updates must have shape {picked.shape}, not {updates.shape}")
-    _require_within(x, indices, x.shape[: indices.shape[-1]])
+    require_within(x, indices, x.shape[: indices.shape[-1]])
 
     def compute(array: Array, places: Array, values: Array) -> Array:
         return _scattered(array, tuple(np.moveaxis(places, -1, 0)), values, reduction)
@@ -81,18 +81,13 @@ def scatter_elements(
     too_long = any(count > size for each, (count, size) in enumerate(zip(indices.shape, x.shape)) if each != axis)
     if too_long or indices.info.rank != x.info.rank or updates.shape != indices.shape:
         raise ShapeError(f"indices {indices.shape} and updates {updates.shape} do not fit input {x.shape}")
-    _require_within(x, indices, x.shape[axis : axis + 1])
+    require_within(x, indices, x.shape[axis : axis + 1])
 
     def compute(array: Array, places: Array, values: Array) -> Array:
         own = np.indices(places.shape, sparse=True)
         return _scattered(array, (*own[:axis], places, *own[axis + 1 :]), values, reduction)
 
     return emit.derive(("scatter elements", axis, reduction), x.info, compute, x, indices, updates)
-
-
-def _require_within(x: Value, indices: Value, extents: Ints) -> None:
-    if ((known(indices) < -np.array(extents)) | (known(indices) >= np.array(extents))).any():
-        raise ShapeError(f"an index lies outside shape {x.shape}")
 
 
 def _scattered(array: Array, coordinates: tuple[Any, ...], values: Array, reduction: str) -> Array:

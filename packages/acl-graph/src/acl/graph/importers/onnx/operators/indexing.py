@@ -21,6 +21,7 @@ from ..emitter import (
     require_choice,
     require_constant,
     require_length,
+    require_within,
     scalar,
 )
 from .table import operator
@@ -80,8 +81,7 @@ def gather_nd(emit: Emitter, x: Value, indices: Value, *, batch_dims: int = 0) -
         return emit(op, x, indices)
     # PyTorch exports some pads and pools so. As one index each, they stay on the back end.
     extents, places = x.shape[: indices.shape[-1]], known(indices).reshape(-1, indices.shape[-1])
-    if ((places < -np.array(extents)) | (places >= extents)).any():
-        raise ShapeError(f"an index lies outside shape {x.shape}")
+    require_within(x, indices, extents)
     flat = (places % extents) @ [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
     rows = emit.reshape(x, (math.prod(extents), *x.shape[len(extents) :]))
     return emit.reshape(gather(emit, rows, emit.constant(flat)), result.shape)

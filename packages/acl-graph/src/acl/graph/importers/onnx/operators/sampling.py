@@ -10,6 +10,7 @@ import numpy as np
 from acl.core import LimitError, ShapeError, Value
 from acl.core.geometry import checked_extent
 from acl.core.ops.base import require_float, require_rank
+from acl.core.ops.resize import cubic_weight
 from acl.core.types import Array
 
 from ....graph import known
@@ -66,19 +67,13 @@ def _taps(places: Array, size: int, mode: str, padding: str, align_corners: bool
         weights = [1 - fraction, fraction]
     else:
         first, fraction = np.divmod(at - 1, 1)
-        weights = [_cubic(np.abs(fraction - offset)) for offset in range(-1, 3)]
+        weights = [cubic_weight(np.abs(fraction - offset), _CUBIC_A) for offset in range(-1, 3)]
     taps = []
     for offset, weight in enumerate(weights):
         index = padded(first + offset)
         inside = (index >= 0) & (index < size)
         taps.append((np.where(inside, index, 0).astype(np.intp), np.where(inside, weight, 0)))
     return taps
-
-
-def _cubic(distance: Array) -> Array:
-    near = ((_CUBIC_A + 2) * distance - (_CUBIC_A + 3)) * distance**2 + 1
-    far = _CUBIC_A * (((distance - 5) * distance + 8) * distance - 4)
-    return np.asarray(np.where(distance <= 1, near, far))
 
 
 @operator("RoiAlign", since=10)
