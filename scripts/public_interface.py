@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 import importlib
 import inspect
@@ -63,19 +62,7 @@ def _describe(name: str, thing: Any) -> Iterator[str]:
 def _constructor(cls: Any) -> str:
     if cls.__init__ is object.__init__:
         return f"({', '.join(getattr(cls, '_fields', ()))})"
-    if cls.__init__.__module__ != "acl.core.record":
-        return _arguments(cls.__init__)
-    fields = sorted(dataclasses.fields(cls), key=lambda field: bool(field.kw_only))
-    kinds = {False: inspect.Parameter.POSITIONAL_OR_KEYWORD, True: inspect.Parameter.KEYWORD_ONLY}
-    return _shown(
-        [inspect.Parameter(field.name, kinds[bool(field.kw_only)], default=_default_of(field)) for field in fields]
-    )
-
-
-def _default_of(field: dataclasses.Field[Any]) -> object:
-    if field.default is not dataclasses.MISSING:
-        return field.default
-    return inspect.Parameter.empty if field.default_factory is dataclasses.MISSING else ...
+    return _arguments(cls.__init__)
 
 
 def _arguments(function: Callable[..., object]) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import enum
 import math
+from dataclasses import dataclass
 
 from .errors import ArgumentError
-from .record import record
 
 
 class ActivationFunction(enum.Enum):
@@ -52,7 +52,7 @@ _DEFAULTS = {
 _ALIASES = {"relu6": _F.BOUNDED_RELU, "sigmoid": _F.LOGISTIC, "silu": _F.SWISH, "softplus": _F.SOFT_RELU}
 
 
-@record(init=False)
+@dataclass(frozen=True, init=False)
 class ActivationInfo:
     """A function with its parameters. Those left out take the function's usual values: ReLU6, plain tanh and so on."""
 

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from .constant import WeightCache
 from .errors import ArgumentError, Status, UnsupportedError, printable
 from .ops import ConvolutionMethod, Operator
 from .program import Node, Program
-from .record import record
 from .tensor import Tensor, conform
 from .types import Array
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class CompileOptions:
     threads: int | None = None  # None: all the cores that the process may use
     winograd: bool = True
@@ -28,7 +27,7 @@ class CompileOptions:
             raise ArgumentError(f"threads must be an integer from 1 to 1024, not {self.threads!r}")
 
 
-@record()
+@dataclass(frozen=True)
 class Step:
     """One unit of an executable's work: a node, or several that were fused."""
 

@@ -6,11 +6,11 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .digest import digest
 from .types import Array
 
 _SMALL_BYTES = 16384
@@ -44,7 +44,7 @@ class Constant:
         constant = cls.__new__(cls)
         constant._array, constant._compute, constant._sources = None, compute, tuple(sources)
         constant._recipe = recipe
-        constant._key = digest(repr(recipe).encode(), *(source.key for source in sources))
+        constant._key = sha256(repr(recipe).encode() + b"".join(source.key for source in sources)).digest()
         constant._depth = 1 + max((source._depth for source in sources), default=0)
         constant._steps = 1 + sum(source._steps for source in sources)
         if constant._depth > _MAX_LAZY_DEPTH or constant._steps > _MAX_LAZY_STEPS:
@@ -56,9 +56,9 @@ class Constant:
         if self._key is None:
             array = self.read()
             if array.nbytes <= _SMALL_BYTES:
-                self._key = digest(f"{array.dtype.str}{array.shape}".encode(), array.tobytes())
+                self._key = sha256(f"{array.dtype.str}{array.shape}".encode() + array.tobytes()).digest()
             else:
-                self._key = os.urandom(16)
+                self._key = os.urandom(32)
         return self._key
 
     @property

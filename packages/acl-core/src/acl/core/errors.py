@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-
-from .record import record
+from dataclasses import dataclass
 
 
 class AclError(Exception):
@@ -59,7 +58,7 @@ class StateError(AclError, RuntimeError):
     """An object was used before it was configured, or after it was closed."""
 
 
-@record()
+@dataclass(frozen=True)
 class Status:
     """The answer of a `validate` call: true when all is well, and otherwise the reason for the refusal."""
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import enum
 import operator
+from dataclasses import dataclass
 
 from . import limits
 from .errors import ArgumentError, ShapeError
-from .record import record
 
 Pair = tuple[int, int]  # (height, width), or (before, after) on one axis
 Padding = tuple[Pair, Pair]  # ((top, bottom), (left, right))
@@ -21,7 +21,7 @@ class DimensionRoundingType(enum.Enum):
     CEIL = "ceil"
 
 
-@record(init=False)
+@dataclass(frozen=True, init=False)
 class PadStrideInfo:
     """Strides and padding in the Compute Library's order: x before y.
 

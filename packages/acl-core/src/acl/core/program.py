@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .constant import Constant
 from .ops import Operator
-from .record import record
 from .types import Array, DataType, Shape, TensorInfo
 
 
-@record(eq=False)
+@dataclass(frozen=True, eq=False)
 class Value:
     """A tensor in a program: an input, a constant, or one node's output. Names are for people and may repeat."""
 
@@ -32,7 +32,7 @@ class Value:
         return self.constant.read()
 
 
-@record(eq=False)
+@dataclass(frozen=True, eq=False)
 class Node:
     """One use of an operator. `inputs` has an entry for each of the operator's operands, None for one left out."""
 
@@ -68,7 +68,7 @@ class Node:
         return not (infos[0].data_type.is_float or infos[0].data_type.is_quantized)
 
 
-@record()
+@dataclass(frozen=True)
 class Program:
     """Nodes in an order in which they can run. An output may be an input, a constant, or the same as another."""
 

@@ -7,6 +7,7 @@ zero point) and applies `Requantization`. All multipliers and tables come from h
 from __future__ import annotations
 
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
@@ -16,7 +17,6 @@ from .errors import printable
 from .formulas import activate, combine
 from .ops import Binary, BinaryKind, MatMul, Weighted
 from .program import Node, Program
-from .record import record
 from .types import Array, QuantizationInfo, TensorInfo
 
 RESIZE_WEIGHT_BITS = 11
@@ -26,7 +26,7 @@ _SAFE_TERMS = 2**31 // 255**2  # so many products of centred values fit int32 wh
 _LARGEST_SCALE = 2.0**64  # keeps float32(sum) * scale finite
 
 
-@record(eq=False)
+@dataclass(frozen=True, eq=False)
 class Requantization:
     """`clamp(round_half_even(float32(sum) * scale) + zero_point, lowest, highest)`."""
 

@@ -6,15 +6,15 @@ import enum
 import math
 import operator
 from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from . import limits
-from .digest import digest
 from .errors import ArgumentError, DataTypeError, LimitError, ShapeError
-from .record import record
 
 Array = npt.NDArray[Any]
 Shape = tuple[int, ...]
@@ -86,7 +86,7 @@ class DataLayout(enum.Enum):
             raise ArgumentError(f"the layout must be 'NHWC' or 'NCHW', not {layout!r}") from None
 
 
-@record(init=False)
+@dataclass(frozen=True, init=False)
 class QuantizationInfo:
     """`real = scale * (stored - zero_point)`, for a whole tensor or, with several scales, for each index of `axis`."""
 
@@ -165,14 +165,14 @@ class QuantizationInfo:
 
     def __repr__(self) -> str:
         if len(self.scales) > _MOST_SCALES_SHOWN:  # the digest keeps the repr fit for the recipe of a constant
-            name = digest(np.array([self.scales, self.zero_points]).tobytes()).hex()
+            name = sha256(np.array([self.scales, self.zero_points]).tobytes()).hexdigest()[:32]
             return f"<QuantizationInfo of {len(self.scales)} scales on axis {self.axis}, {name}>"
         if self.per_channel:
             return f"QuantizationInfo(scale={self.scales}, zero_point={self.zero_points}, axis={self.axis})"
         return f"QuantizationInfo(scale={self.scales[0]}, zero_point={self.zero_points[0]})"
 
 
-@record(init=False)
+@dataclass(frozen=True, init=False)
 class TensorInfo:
     """A dense tensor's shape, in NumPy order, and element type."""
 

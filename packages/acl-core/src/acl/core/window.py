@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from .errors import ArgumentError
-from .record import record
 
 
-@record()
+@dataclass(frozen=True)
 class Window:
     """The tiles `start` up to, but without, `end`. A kernel can run any sub-window of its whole window."""
 

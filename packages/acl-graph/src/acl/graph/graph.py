@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from acl.core import ProgramBuilder, QuantizationInfo, Value
-from acl.core.record import record
 from acl.core.types import Array
 
 
-@record()
+@dataclass(frozen=True)
 class TensorSpec:
     """A model's input or output. A free dimension is None, and so is the whole shape where the file gives no rank."""
 
@@ -37,7 +36,7 @@ def known(value: Value) -> Array:
     return value.read()
 
 
-@record()
+@dataclass(frozen=True)
 class Operation:
     """One node of a file or layer of a stream. Tensors are named, and have the author's own layout.
 
@@ -53,7 +52,7 @@ class Operation:
     target: str | None = None
 
 
-@record()
+@dataclass(frozen=True)
 class Graph:
     """What an importer or a stream produces. Every operation comes after those that write its inputs."""
 

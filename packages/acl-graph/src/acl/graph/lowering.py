@@ -19,7 +19,6 @@ import numpy as np
 from acl.core import AclError, LimitError, ModelError, Node, Program, ProgramBuilder, TensorInfo, Value
 from acl.core.builder import constant_value
 from acl.core.errors import printable
-from acl.core.record import record
 
 from .graph import Graph, Operation, ValueNeeded
 from .plan import Data
@@ -58,7 +57,7 @@ class Remainder:
         return cls(inputs, graph.constants, live, outputs)
 
 
-@record()
+@dataclass(frozen=True)
 class Lowered:
     """The program's outputs are the tensors named `outputs`. Where nothing remains, they are the graph's."""
 

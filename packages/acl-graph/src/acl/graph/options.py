@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from acl.core import ArgumentError, CompileOptions
-from acl.core.record import record
 
 from .registry import canonical
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """The field names are part of the pickle format."""
 

@@ -7,12 +7,12 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 
 import numpy as np
 
 from acl.core import DataType, QuantizationInfo, ShapeError, StateError, Step, TensorInfo, Value
 from acl.core.builder import constant_value
-from acl.core.digest import digest
 from acl.core.types import Shape
 
 from .graph import Graph, Operation
@@ -156,7 +156,7 @@ def _key(
 ) -> Hashable:
     if not depth and not remainder.keyed:
         return shapes
-    digests = tuple((index, digest(np.asarray(inputs[index]).tobytes())) for index in remainder.keyed)
+    digests = tuple((index, sha256(np.asarray(inputs[index]).tobytes()).digest()) for index in remainder.keyed)
     return remainder.identity, shapes, types, digests
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import enum
+from dataclasses import dataclass
 
 from ..activation import IDENTITY, ActivationFunction, ActivationInfo
 from ..errors import DataTypeError
-from ..record import record
 from ..types import DataType, QuantizationInfo, TensorInfo
 from .base import Operator, broadcast, require_fusable, require_per_tensor, require_real, require_same_type, result_info
 
@@ -32,7 +32,7 @@ class CompareKind(enum.Enum):
     LESS = "less"
 
 
-@record()
+@dataclass(frozen=True)
 class Activation(Operator):
     """A function of each element. Plain integers take only clamps, abs and square."""
 
@@ -47,7 +47,7 @@ class Activation(Operator):
         return result_info(source, source.shape, self.quantization)
 
 
-@record()
+@dataclass(frozen=True)
 class Binary(Operator):
     """`activation(left <kind> right)`, broadcast as in NumPy. NaN passes through MIN and MAX."""
 
@@ -71,7 +71,7 @@ class Binary(Operator):
         return result_info(left, broadcast(left.shape, right.shape), self.quantization)
 
 
-@record()
+@dataclass(frozen=True)
 class Compare(Operator):
     kind: CompareKind
 
@@ -87,7 +87,7 @@ class Compare(Operator):
         return TensorInfo(broadcast(left.shape, right.shape), DataType.BOOL)
 
 
-@record()
+@dataclass(frozen=True)
 class Where(Operator):
     operands = ("condition", "value if true", "value if false")
     is_heavy = False
@@ -99,7 +99,7 @@ class Where(Operator):
         return chosen.with_shape(broadcast(condition.shape, chosen.shape, otherwise.shape))
 
 
-@record()
+@dataclass(frozen=True)
 class Convert(Operator):
     """The same real numbers in another type: a cast, or quantization, dequantization or requantization.
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ..errors import DataTypeError, ShapeError
-from ..record import record
 from ..types import DataType, TensorInfo
 from .base import Operator, require_axes, require_per_tensor
 
 
-@record()
+@dataclass(frozen=True)
 class Gather(Operator):
     """`numpy.take` along `axis`, within each index of the first `batch_axes` axes. Negative indices count back."""
 
@@ -25,7 +26,7 @@ class Gather(Operator):
         return source.with_shape((*source.shape[: self.axis], *picked, *source.shape[self.axis + 1 :]))
 
 
-@record()
+@dataclass(frozen=True)
 class GatherND(Operator):
     """The last axis of the indices holds coordinates in the input's axes after the first `batch_axes`."""
 
@@ -41,7 +42,7 @@ class GatherND(Operator):
         return source.with_shape((*indices.shape[:-1], *source.shape[self.batch_axes + indices.shape[-1] :]))
 
 
-@record()
+@dataclass(frozen=True)
 class ArgMax(Operator):
     """The index of the first largest element, or of the last. NaN counts as the largest."""
 
@@ -62,7 +63,7 @@ class ArgMax(Operator):
         return TensorInfo((*source.shape[: self.axis], *kept, *source.shape[self.axis + 1 :]), self.data_type)
 
 
-@record()
+@dataclass(frozen=True)
 class TopK(Operator):
     """The `count` largest or smallest elements in order, and their S64 indices. Ties go to the lower index."""
 

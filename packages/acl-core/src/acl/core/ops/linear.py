@@ -5,12 +5,12 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .. import limits
 from ..activation import IDENTITY, ActivationInfo
 from ..errors import ArgumentError, DataTypeError, ShapeError, UnsupportedError
 from ..geometry import NO_PADDING, Padding, Pair, checked_extent, span, window_count
-from ..record import record
 from ..types import DataType, QuantizationInfo, Shape, TensorInfo
 from .base import Operator, broadcast, require_fusable, require_rank, require_real, require_same_type, result_info
 
@@ -21,7 +21,7 @@ class ConvolutionMethod(enum.Enum):
     WINOGRAD = "winograd"
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Weighted(Operator):
     """`activation(products of input and weights + bias + residual)`, summed in F32 or exactly in int32.
 
@@ -77,7 +77,7 @@ class Weighted(Operator):
         return output
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Convolving(Weighted):
     stride: Pair = (1, 1)
     padding: Padding = NO_PADDING
@@ -99,7 +99,7 @@ class Convolving(Weighted):
         return source.shape[0], height, width, channels
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Conv2D(Convolving):
     """Weights are (O, kh, kw, I / groups). A back end that cannot use a given `method` refuses the node."""
 
@@ -117,7 +117,7 @@ class Conv2D(Convolving):
         return self._slide(source, weights.shape[1:3], weights.shape[0])
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class DepthwiseConv2D(Convolving):
     """Weights are (kh, kw, C * M), and output channel `c * M + m` reads input channel `c`."""
 
@@ -137,7 +137,7 @@ class DepthwiseConv2D(Convolving):
         return self._slide(source, weights.shape[:2], weights.shape[2])
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ConvTranspose2D(Convolving):
     """Input pixel `y` and tap `k` add to output pixel `y * stride + k * dilation - padding before`.
 
@@ -163,7 +163,7 @@ class ConvTranspose2D(Convolving):
         return source.shape[0], height, width, weights.shape[0]
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Dense(Weighted):
     """Input (..., K) and weights (N, K) give (..., N)."""
 
@@ -174,7 +174,7 @@ class Dense(Weighted):
         return *source.shape[:-1], weights.shape[0]
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class MatMul(Operator):
     """(..., M, K) times (..., K, N), both free to change between runs. The leading axes broadcast."""
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import enum
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import ArgumentError, DataTypeError, ShapeError
-from ..record import record
 from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
 from .base import Operator, broadcast, require_axes, require_per_tensor, require_same_type
 
@@ -23,7 +23,7 @@ class PaddingMode(enum.Enum):
     WRAP = "wrap"
 
 
-@record()
+@dataclass(frozen=True)
 class Reshape(Operator):
     """Per-channel scales follow their axis, which the new shape must keep whole."""
 
@@ -45,7 +45,7 @@ class Reshape(Operator):
         return TensorInfo(self.shape, source.data_type, quantization=quantization)
 
 
-@record()
+@dataclass(frozen=True)
 class Reinterpret(Operator):
     """The same stored integers with another meaning: U8 and QASYMM8, or S8 and QASYMM8_SIGNED, with any scale."""
 
@@ -61,7 +61,7 @@ class Reinterpret(Operator):
         return source.with_type(self.data_type, self.quantization)
 
 
-@record()
+@dataclass(frozen=True)
 class Transpose(Operator):
     """Output axis `i` is input axis `permutation[i]`."""
 
@@ -79,7 +79,7 @@ class Transpose(Operator):
         return TensorInfo(shape, source.data_type, quantization=quantization)
 
 
-@record()
+@dataclass(frozen=True)
 class Slice(Operator):
     """Takes the indices of one `range` along each axis. Steps may be negative."""
 
@@ -97,7 +97,7 @@ class Slice(Operator):
         return source.with_shape(map(len, self.ranges))
 
 
-@record()
+@dataclass(frozen=True)
 class Broadcast(Operator):
     shape: Shape
 
@@ -111,7 +111,7 @@ class Broadcast(Operator):
         return output
 
 
-@record()
+@dataclass(frozen=True)
 class Concat(Operator):
     axis: int
 
@@ -132,7 +132,7 @@ class Concat(Operator):
         return first.with_shape((*before, sum(source.shape[axis] for source in sources), *after))
 
 
-@record()
+@dataclass(frozen=True)
 class Pad(Operator):
     """Adds (before, after) elements along each axis. `value` is a real number, quantized for an 8-bit tensor."""
 
@@ -165,7 +165,7 @@ class Pad(Operator):
         return source.with_shape(size + sum(sides) for size, sides in zip(source.shape, self.padding))
 
 
-@record()
+@dataclass(frozen=True)
 class Take(Operator):
     """Fixed `indices` along `axis`, as in a channel shuffle."""
 

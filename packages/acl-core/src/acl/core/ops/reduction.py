@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import enum
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import ArgumentError, DataTypeError, LimitError, ShapeError, UnsupportedError
 from ..geometry import NO_PADDING, Padding, Pair, checked_extent, window_count
-from ..record import record
 from ..types import Array, DataType, QuantizationInfo, TensorInfo
 from .base import Operator, require_axes, require_float, require_per_tensor, require_rank, require_real, result_info
 
@@ -26,7 +26,7 @@ class ReduceKind(enum.Enum):
     MIN = "min"
 
 
-@record()
+@dataclass(frozen=True)
 class Pool2D(Operator):
     """A window that holds only padding gives the lowest value (MAX) or zero (AVG). MAX keeps the quantization."""
 
@@ -74,7 +74,7 @@ class Pool2D(Operator):
         return result_info(source, shape, self.quantization)
 
 
-@record()
+@dataclass(frozen=True)
 class Reduce(Operator):
     """MAX and MIN keep the quantization."""
 
@@ -100,7 +100,7 @@ class Reduce(Operator):
         return result_info(source, tuple(1 if axis in self.axes else size for axis, size in kept), self.quantization)
 
 
-@record()
+@dataclass(frozen=True)
 class Softmax(Operator):
     """softmax(beta * x) along `axis`, or its logarithm (floats only)."""
 
@@ -117,7 +117,7 @@ class Softmax(Operator):
         return result_info(source, source.shape, self.quantization)
 
 
-@record()
+@dataclass(frozen=True)
 class Normalize(Operator):
     """(x - mean) / sqrt(variance + epsilon) over consecutive `axes`, then `* scale + offset` along the last axis."""
 
@@ -141,7 +141,7 @@ class Normalize(Operator):
         return source
 
 
-@record()
+@dataclass(frozen=True)
 class LocalResponseNorm(Operator):
     """x / (bias + scale * sum of squares) ** beta, summed over `before` and `after` neighbours on the last axis."""
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import enum
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from .. import limits
 from ..errors import ArgumentError, LimitError, ShapeError, UnsupportedError
 from ..geometry import Pair, checked_extent
-from ..record import record
 from ..types import Array, TensorInfo
 from .base import Operator, require_rank, require_real
 
@@ -39,7 +39,7 @@ class NearestRounding(enum.Enum):
     CEIL = "ceil"
 
 
-@record()
+@dataclass(frozen=True)
 class Resize(Operator):
     """Resizes the height and width of an NHWC tensor, and keeps its quantization."""
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..quantized import centred
-from ..record import record
 from ..types import Array, TensorInfo
 
 
-@record()
+@dataclass(frozen=True)
 class Call:
     arrays: Sequence[Array | None]
     infos: Sequence[TensorInfo | None]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
 
 import numpy as np
 
 from acl.core import ActivationFunction, DataType, TensorInfo, Value, ops
 from acl.core.constant import Constant
-from acl.core.digest import digest
-from acl.core.record import record
 from acl.core.types import Array
 
 from .rewriter import Match
@@ -19,7 +19,7 @@ _LARGEST_FACTOR = {DataType.F32: 2.0**40, DataType.F16: 2.0**10}  # far enough f
 _K = ops.BinaryKind
 
 
-@record()
+@dataclass(frozen=True)
 class Affine:
     """`source * scale + offset`. The two are float64, and scalars or vectors along the channels."""
 
@@ -103,7 +103,7 @@ def derive(like: Value, recipe: str, data: Array, compute: Callable[..., Array],
 
     `data` is all else that the result depends on, so that the constant's key is the same in every plan.
     """
-    name = digest(data.tobytes()).hex()
+    name = sha256(data.tobytes()).hexdigest()
     sources = [value.constant for value in (like, *others) if value.constant is not None]
     info = like.info
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from acl.core import Value, limits, ops
-from acl.core.record import record
 from acl.core.types import Shape
 
 from .rewriter import Rewriter
@@ -19,7 +19,7 @@ Order = tuple[int, ...]
 Run = tuple[int, int]  # a count of steps, and their stride in elements
 
 
-@record()
+@dataclass(frozen=True)
 class View:
     """A tensor of `shape` whose elements are `base`'s, in the order of the nested loops `runs`."""
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from acl.core import CompileOptions, Value
-from acl.core.record import record
 from acl.core.types import Array
 
 from ..kernels.chain import Stage
@@ -25,7 +24,7 @@ _LEAST_TILE_CYCLES = 5_000
 _TILES_PER_THREAD = 10
 
 
-@record()
+@dataclass(frozen=True)
 class Staged:
     """A node as a stage, which the schedule cuts into tiles or joins to its neighbours."""
 
@@ -36,7 +35,7 @@ class Staged:
     least_band: int = 1  # rows below which the stage would rather be split by channels
 
 
-@record()
+@dataclass(frozen=True)
 class Finished:
     """A node as kernels. There are none where its result is already in place."""
 
@@ -44,7 +43,7 @@ class Finished:
     kernels: list[Kernel]
 
 
-@record(eq=False)
+@dataclass(frozen=True, eq=False)
 class Context:
     isa: InstructionSet
     threads: int

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from acl.core import TensorInfo
-from acl.core.record import record
 from acl.core.types import Shape
 
 from ..runtime.image import Image, Memory
@@ -32,7 +31,7 @@ def spread_strides(shape: Shape, itemsize: int) -> Shape:
     return shape[1] * shape[2] * pixel, shape[2] * pixel, pixel, itemsize
 
 
-@record()
+@dataclass(frozen=True)
 class Location:
     memory: Memory
     offset: int

@@ -6,11 +6,11 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from acl.core.geometry import round_up
-from acl.core.record import record
 from acl.core.types import Array
 from acl.core.winograd import FILTER_TRANSFORMS
 
@@ -23,7 +23,7 @@ Allocate = Callable[[int], Array]
 _JOB_BYTES = 1 << 18
 
 
-@record(eq=False)
+@dataclass(frozen=True, eq=False)
 class Panels:
     weights: Array
     table: Array  # as `Filters` takes it

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from acl.core import CompileOptions, ConvolutionMethod, LimitError, Node, Program, Step, limits, ops
 from acl.core.geometry import round_up
-from acl.core.record import record
 
 from ..kernels.chain import Chain
 from ..runtime.allocation import allocate
@@ -50,7 +50,7 @@ LOWERINGS: dict[type[ops.Operator], Callable[..., Any]] = {
 }
 
 
-@record()
+@dataclass(frozen=True)
 class Schedule:
     plan: Plan
     steps: list[Step]

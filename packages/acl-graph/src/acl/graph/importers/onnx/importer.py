@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ import numpy as np
 from acl.core import LimitError, ModelError, ProgramBuilder, UnsupportedError, Value, limits
 from acl.core.builder import constant_value
 from acl.core.errors import printable
-from acl.core.record import record
 
 from ...graph import Graph, Operation, TensorSpec
 from .emitter import Emitter, scalar
@@ -152,7 +152,7 @@ def _operation(node: FileNode, opset: int, needed: Collection[str], reader: Tens
     return Operation(node.name, node.kind, inputs, node.outputs[:used], lower)
 
 
-@record()
+@dataclass(frozen=True)
 class _Lowering:
     label: str
     definition: Definition
@@ -169,14 +169,14 @@ class _Lowering:
             return outputs[: self.used_outputs]
 
 
-@record()
+@dataclass(frozen=True)
 class _Branch:
     constants: Mapping[str, Value]
     operations: Sequence[Operation]
     outputs: tuple[str, ...]
 
 
-@record()
+@dataclass(frozen=True)
 class _Choice:
     """An If. Only the branch that is taken is lowered, so a condition on shapes costs nothing in a run."""
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 import heapq
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from acl.core import AclError, LimitError, ModelError, limits
 from acl.core.errors import printable
-from acl.core.record import record
 
 from .protobuf import text
 
@@ -18,7 +17,7 @@ STANDARD_DOMAINS = ("", "ai.onnx")
 _BRANCHES = ("then_branch", "else_branch")
 
 
-@record(eq=False)
+@dataclass(frozen=True, eq=False)
 class FileNode:
     name: str
     kind: str  # with its domain in front, unless that is the standard one
@@ -50,7 +49,7 @@ class FileNode:
         return f"node '{printable(self.name)}' ({printable(self.kind)})"
 
 
-@record(eq=False)
+@dataclass(frozen=True, eq=False)
 class Body:
     """What the outputs of the model's graph, or of a branch, depend on."""
 

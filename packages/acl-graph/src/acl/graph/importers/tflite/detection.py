@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from acl.core import ArgumentError, ModelError, ShapeError, TensorInfo, Value, ops
 from acl.core.ops.base import require_real
-from acl.core.record import record
 from acl.core.reference.call import Call as KernelCall
 from acl.core.reference.evaluate import KERNELS
 from acl.core.types import Array
@@ -16,7 +17,7 @@ from .reader import DAMAGE
 from .rules import Call, rule
 
 
-@record(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class DetectionPostProcess(ops.Operator):
     """Decodes boxes against their anchors and keeps the best. The outputs have fixed sizes, and end in zeros.
 

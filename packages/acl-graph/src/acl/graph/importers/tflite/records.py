@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from acl.core import DataType, QuantizationInfo
-from acl.core.record import record
 from acl.core.types import Array, Shape
 
 
-@record()
+@dataclass(frozen=True)
 class Sparsity:
     """The stored values lie at the leaves of a tree, with one level for each entry of `traversal_order`."""
 
@@ -19,7 +19,7 @@ class Sparsity:
     levels: tuple[int | tuple[Array, Array], ...]  # a dense size, or (segments, indices)
 
 
-@record()
+@dataclass(frozen=True)
 class TensorRecord:
     name: str  # unique within the file
     shape: Shape
@@ -32,7 +32,7 @@ class TensorRecord:
     refusal: str | None  # why acl cannot use the tensor
 
 
-@record()
+@dataclass(frozen=True)
 class OperatorRecord:
     kind: str
     inputs: tuple[TensorRecord | None, ...]
@@ -46,7 +46,7 @@ class OperatorRecord:
         return self.outputs[0].name if self.outputs else self.kind
 
 
-@record()
+@dataclass(frozen=True)
 class FileRecord:
     name: str
     inputs: tuple[TensorRecord, ...]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from acl.core import (
@@ -20,7 +21,6 @@ from acl.core import (
     ops,
 )
 from acl.core.activation import IDENTITY
-from acl.core.record import record
 from acl.core.types import Shape
 
 from ...graph import known
@@ -118,7 +118,7 @@ class Call:
 Lowering = Callable[[Call], Value | Sequence[Value]]
 
 
-@record()
+@dataclass(frozen=True)
 class Rule:
     lower: Lowering
     most_inputs: int

@@ -9,10 +9,10 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from acl.core import ModelError, Value
-from acl.core.record import record
 
 Lower = Callable[..., Value | Sequence[Value]]
 L = TypeVar("L", bound=Lower)
@@ -20,7 +20,7 @@ L = TypeVar("L", bound=Lower)
 _FORMS = {"int": "INT", "Ints": "INTS", "float": "FLOAT", "Floats": "FLOATS", "str": "STRING", "Value": "TENSOR"}
 
 
-@record()
+@dataclass(frozen=True)
 class Definition:
     """An operator from opset `since` until its next definition."""
 
