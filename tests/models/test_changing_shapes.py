@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper
 
 import acl.graph
 from acl.core import ShapeError
-from acl.core.constant import WeightCache
+from acl.core.ir.constant import WeightCache
 
 from .catalogue import CLASSIFIERS, FLOAT_TOLERANCE, PHOTOS, PUBLISHED, Case, difference
 from .peers import onnx_runtime, peer_for

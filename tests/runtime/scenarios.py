@@ -53,9 +53,9 @@ def growth(action, warm_up, count):
 
 def many_threads(target):
     """Their shapes differ, and there are more than the model keeps plans for."""
-    from acl.graph import planning
+    from acl.graph.planning import planner
 
-    planning.MAX_PLANS = 2
+    planner.MAX_PLANS = 2
     sys.setswitchinterval(1e-5)
     model, reference = network(target, threads=2), network("reference")
     images = [image(24 + seed % 3, seed=seed) for seed in range(120)]

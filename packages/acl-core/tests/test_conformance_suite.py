@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from acl.core import ActivationFunction, Backend, DataType, Executable, ops
+from acl.core.numerics.evaluate import KERNELS
 from acl.core.reference import ReferenceBackend
-from acl.core.reference.evaluate import KERNELS
 from acl.core.testing import CASES, check
 
 BY_NAME = {case.name: case for case in CASES}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from acl.core import AclError, ActivationInfo, DataType, QuantizationInfo, TensorInfo, ops
-from acl.core.reference.evaluate import evaluate
+from acl.core.numerics.evaluate import evaluate
 
 MAX, AVG = ops.PoolingType.MAX, ops.PoolingType.AVG
 ADD = ops.Binary(ops.BinaryKind.ADD)

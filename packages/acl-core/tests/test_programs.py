@@ -23,8 +23,8 @@ from acl.core import (
     limits,
     ops,
 )
-from acl.core.arena import Lifetime, plan_arena
-from acl.core.constant import Constant, WeightCache
+from acl.core.backend.arena import Lifetime, plan_arena
+from acl.core.ir.constant import Constant, WeightCache
 from acl.core.reference import ReferenceBackend
 
 RELU, ADD = ops.Activation(ActivationInfo("relu")), ops.Binary(ops.BinaryKind.ADD)

@@ -5,8 +5,9 @@ import dataclasses
 import numpy as np
 import pytest
 
-from acl.core import ActivationInfo, DataType, QuantizationInfo, TensorInfo, ops, quantized
-from acl.core.reference.evaluate import evaluate
+from acl.core import ActivationInfo, DataType, QuantizationInfo, TensorInfo, ops
+from acl.core.numerics import quantized
+from acl.core.numerics.evaluate import evaluate
 from acl.core.testing import CASES
 
 ARITHMETIC = {"conv", "depthwise", "deconv", "dense", "matmul", "pool", "reduce", "softmax", "resize", "binary"}

@@ -10,9 +10,9 @@ from importlib import resources
 import pytest
 
 from acl.core import CompileOptions
-from acl.core.constant import WeightCache
 from acl.core.gpu import Limits, lowering, spaces
 from acl.core.gpu.plan import Plan
+from acl.core.ir.constant import WeightCache
 from acl.core.testing import CASES
 from acl.gles import source
 

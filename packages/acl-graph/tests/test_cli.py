@@ -204,7 +204,7 @@ def test_devices_tells_why_a_back_end_has_none(three_backends):
 
 @pytest.mark.parametrize("fault", [1.001, np.nan])
 def test_compare_names_the_first_tensor_that_differs(monkeypatch, fault):
-    from acl.core.reference.evaluate import KERNELS
+    from acl.core.numerics.evaluate import KERNELS
 
     class Faulty(ReferenceBackend):
         def __init__(self, device=None):

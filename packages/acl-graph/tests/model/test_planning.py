@@ -6,9 +6,10 @@ import pytest
 from onnx import TensorProto
 
 from acl.core import ModelError, ShapeError, ops
-from acl.graph import Model, TensorSpec, inspection, load, planning
+from acl.graph import Model, TensorSpec, inspection, load
 from acl.graph.graph import Graph, Operation, known
 from acl.graph.options import Options
+from acl.graph.planning import planner
 
 RANDOM = np.random.default_rng(0)
 
@@ -62,7 +63,7 @@ def test_the_plans_used_longest_ago_are_closed(onnx_model, install):
     for size in range(2, 42):
         model.run(normal(1))
         model.run(normal(size))
-    assert [program.inputs[0].shape[0] for program in backend.closed] == list(range(2, 43 - planning.MAX_PLANS))
+    assert [program.inputs[0].shape[0] for program in backend.closed] == list(range(2, 43 - planner.MAX_PLANS))
     assert len(backend.compiled) == 41
     model.close()
     assert len(backend.closed) == 41

@@ -17,7 +17,7 @@ from acl.core import (
     Value,
     ops,
 )
-from acl.core.constant import Constant
+from acl.core.ir.constant import Constant
 from acl.core.reference import ReferenceBackend
 from acl.graph.passes import optimize
 

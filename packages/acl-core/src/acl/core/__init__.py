@@ -2,8 +2,7 @@
 
 from . import ops
 from .activation import ActivationFunction, ActivationInfo
-from .backend import Backend, CompileOptions, Executable, Step
-from .builder import ProgramBuilder
+from .backend.protocol import Backend, CompileOptions, Executable, Step
 from .errors import (
     AclError,
     ArgumentError,
@@ -21,8 +20,9 @@ from .errors import (
     UnsupportedError,
 )
 from .geometry import DimensionRoundingType, PadStrideInfo
+from .ir.builder import ProgramBuilder
+from .ir.program import Node, Program, Value
 from .ops import ConvolutionMethod, PaddingMode, PoolingType
-from .program import Node, Program, Value
 from .tensor import Tensor
 from .types import DataLayout, DataType, QuantizationInfo, TensorInfo
 from .window import Window

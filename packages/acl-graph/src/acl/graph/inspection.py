@@ -14,11 +14,11 @@ from acl.core import Backend, Program, Step, Value
 from acl.core.types import Array
 
 from .graph import Graph, Operation
-from .inputs import checked_inputs
-from .lowering import evaluate
 from .model import Model
 from .placement import HostBackend
-from .plan import Data, Part
+from .planning.inputs import checked_inputs
+from .planning.plan import Data, Part
+from .planning.staging import evaluate
 
 
 def graph_of(model: Model) -> Graph:

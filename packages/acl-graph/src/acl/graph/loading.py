@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,8 +11,10 @@ from typing import Any
 from acl.core import ArgumentError, FileError, MissingFileError, ModelError
 from acl.core.errors import printable
 
-from .model import PICKLE_VERSION, Model, Source
+from .model import Model, Source
 from .options import Options
+
+PICKLE_VERSION = 1
 
 _FOREIGN_SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch, Keras or .npz file",
@@ -68,6 +71,9 @@ def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -
 
         return model_of(content, Options(**options))
     return _from_bytes(content["bytes"], Options(**options), content["name"], external=content["external_data"])
+
+
+copyreg.pickle(Model, lambda model: (restore, (PICKLE_VERSION, *model._stored())))
 
 
 def _read(path: str) -> bytes:

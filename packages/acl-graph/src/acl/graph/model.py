@@ -12,12 +12,10 @@ from acl.core import LimitError, StateError, Step, Tensor, UnsupportedError
 from acl.core.types import Array, Shape
 
 from .graph import Graph, TensorSpec
-from .inputs import checked_inputs
 from .options import Options
-from .plan import Data, Part
-from .planning import Planner, Stage
-
-PICKLE_VERSION = 1
+from .planning.inputs import checked_inputs
+from .planning.plan import Data, Part
+from .planning.planner import Planner, Stage
 
 
 class Source(NamedTuple):
@@ -99,15 +97,14 @@ class Model:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .loading import restore
-
+    def _stored(self) -> tuple[str, Any, dict[str, Any]]:
+        """What a pickle holds: the source's kind and content, and the options."""
         self._open_planner()
         if self._source is None:
             raise UnsupportedError("only a model from load() or from a Stream can be pickled")
         if not all(isinstance(device, int | str | None) for device in self._options.device.values()):
             raise UnsupportedError("a model on a caller's own queue or context cannot be pickled; name the device")
-        return restore, (PICKLE_VERSION, *self._source, dict(vars(self._options)))
+        return *self._source, dict(vars(self._options))
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{spec.name!r}: {spec.dtype} {spec.shape}" for spec in self.inputs)

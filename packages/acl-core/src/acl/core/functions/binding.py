@@ -10,7 +10,7 @@ from typing import Any, Concatenate
 
 import numpy as np
 
-from ..backend import Backend, Executable
+from ..backend.protocol import Backend, Executable
 from ..reference import ReferenceBackend
 from ..tensor import Tensor, conform
 from ..types import Array

@@ -7,8 +7,8 @@ from typing import Unpack
 from .. import ops
 from ..activation import ActivationFunction, ActivationInfo
 from ..errors import ArgumentError, DataTypeError
+from ..ir.program import Value
 from ..ops import BinaryKind
-from ..program import Value
 from ..types import DataLayout, DataType, QuantizationInfo
 from .arguments import ActivationLike, expect
 from .function import Configure, Function, Validate

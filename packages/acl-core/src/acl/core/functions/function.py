@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from ..backend import Backend, Executable, Step
+from ..backend.protocol import Backend, Executable, Step
 from ..errors import AclError, ArgumentError, StateError, Status
 from ..reference import ReferenceBackend
 from ..tensor import Tensor

@@ -9,12 +9,12 @@ from typing import Any, TypedDict
 import numpy as np
 
 from .. import ops
-from ..backend import Backend, CompileOptions, Executable
-from ..builder import ProgramBuilder
-from ..constant import Constant
+from ..backend.overflow import warn_of_overflow
+from ..backend.protocol import Backend, CompileOptions, Executable
 from ..errors import ArgumentError, DataTypeError, ShapeError
-from ..program import Value
-from ..quantized import warn_of_overflow
+from ..ir.builder import ProgramBuilder
+from ..ir.constant import Constant
+from ..ir.program import Value
 from ..tensor import Tensor, conform
 from ..types import Array, DataLayout, DataType, QuantizationInfo, TensorInfo
 from .arguments import expect

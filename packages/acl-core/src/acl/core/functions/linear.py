@@ -9,11 +9,11 @@ from typing import Any, Unpack
 
 from .. import ops
 from ..activation import ActivationInfo
-from ..backend import Backend
+from ..backend.protocol import Backend
 from ..errors import ShapeError, UnsupportedError
 from ..geometry import DimensionRoundingType, PadStrideInfo, checked_extent, span
+from ..ir.program import Value
 from ..ops import BinaryKind, ConvolutionMethod
-from ..program import Value
 from ..types import DataLayout, Shape
 from .arguments import ActivationLike, PairLike, expect, finite, pair
 from .function import Configure, Function, Method, P, Validate

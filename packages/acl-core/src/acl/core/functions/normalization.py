@@ -11,8 +11,8 @@ from .. import ops
 from ..activation import ActivationInfo
 from ..errors import ArgumentError, ShapeError
 from ..geometry import checked_extent
+from ..ir.program import Value
 from ..ops.base import require_float
-from ..program import Value
 from ..types import Array, DataType, TensorInfo
 from .arguments import ActivationLike, axis_of, expect, finite, member
 from .elementwise import spanning

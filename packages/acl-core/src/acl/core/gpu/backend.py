@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from .. import ops
-from ..backend import Backend, CompileOptions, Step
-from ..builder import ProgramBuilder
+from ..backend.protocol import Backend, CompileOptions, Step
 from ..errors import LimitError
+from ..ir.builder import ProgramBuilder
+from ..ir.program import Node, Program
 from ..ops import ConvolutionMethod
-from ..program import Node, Program
 from ..types import TensorInfo
 from . import lowering, spaces, tuner
 from .cache import cache_path

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import ops, quantized
+from .. import ops
 from ..activation import IDENTITY
-from ..program import Node
-from ..reference.evaluate import evaluate
+from ..ir.program import Node
+from ..numerics import quantized
+from ..numerics.evaluate import evaluate
 from ..types import Array, TensorInfo
 from .launch import Numbers
 from .movement import strides_of

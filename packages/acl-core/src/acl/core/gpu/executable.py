@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Executable, Step
-from ..constant import WeightCache
+from ..backend.protocol import Executable, Step
 from ..errors import DeviceError, StateError
-from ..program import Program
+from ..ir.constant import WeightCache
+from ..ir.program import Program
 from ..tensor import Tensor, conform
 from ..types import Array, TensorInfo
 from .device import Device, Dispatch

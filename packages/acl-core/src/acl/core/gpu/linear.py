@@ -10,7 +10,7 @@ import numpy as np
 from .. import ops
 from ..activation import IDENTITY
 from ..geometry import round_up
-from ..program import Node, Value
+from ..ir.program import Node, Value
 from ..types import DataType
 from . import elementwise, weights
 from .launch import Element, Numbers, Slot

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from .. import ops
-from ..backend import CompileOptions
-from ..program import Node, Program
+from ..backend.protocol import CompileOptions
+from ..ir.program import Node, Program
 from ..types import DataType
 from . import elementwise, linear, movement, reduction
 from .device import Limits

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import ops
-from ..program import Node, Value
+from ..ir.program import Node, Value
 from ..types import Array, Shape, TensorInfo
 from .launch import Slot
 from .plan import Plan

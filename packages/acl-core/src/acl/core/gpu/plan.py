@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..activation import ActivationFunction, ActivationInfo
-from ..constant import Constant, WeightCache
-from ..program import Value
-from ..quantized import Requantization
+from ..ir.constant import Constant, WeightCache
+from ..ir.program import Value
+from ..numerics.quantized import Requantization
 from ..types import Array, TensorInfo
 from .device import Device
 from .launch import Element, Launch, Numbers, Slot

@@ -9,8 +9,8 @@ from functools import cached_property
 
 from .. import ops
 from ..geometry import Pair, span
+from ..ir.program import Node
 from ..ops import ConvolutionMethod
-from ..program import Node
 from ..types import DataType
 
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import ops, quantized
-from ..program import Node, Value
+from .. import ops
+from ..ir.program import Node, Value
+from ..numerics import quantized
 from ..types import DataType, Shape, TensorInfo
 from .device import Limits
 from .launch import Numbers, Slot

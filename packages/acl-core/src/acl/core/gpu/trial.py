@@ -11,11 +11,11 @@ import numpy as np
 
 from .. import ops
 from ..activation import ActivationInfo
-from ..backend import CompileOptions
-from ..builder import ProgramBuilder
+from ..backend.protocol import CompileOptions
 from ..errors import DeviceError, LimitError
-from ..program import Program, Value
-from ..reference.evaluate import evaluate
+from ..ir.builder import ProgramBuilder
+from ..ir.program import Program, Value
+from ..numerics.evaluate import evaluate
 from ..tensor import Tensor
 from ..types import Array, DataType, TensorInfo
 from .device import Dispatch

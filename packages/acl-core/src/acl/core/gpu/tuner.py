@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..backend import CompileOptions
+from ..backend.protocol import CompileOptions
 from ..errors import DeviceError, LimitError
-from ..program import Program
+from ..ir.program import Program
 from . import lowering
 from .device import Dispatch
 from .problem import Problem

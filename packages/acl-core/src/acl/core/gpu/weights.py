@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import ops
-from ..constant import Constant
 from ..geometry import Pair, round_up
-from ..program import Node
-from ..quantized import Requantization, centred, product_rule
+from ..ir.constant import Constant
+from ..ir.program import Node
+from ..numerics.quantized import Requantization, centred, product_rule
+from ..numerics.winograd import FILTER_TRANSFORMS
 from ..types import Array
-from ..winograd import FILTER_TRANSFORMS
 from .launch import Slot
 from .plan import Plan
 

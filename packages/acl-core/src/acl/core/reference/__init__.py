@@ -1,4 +1,4 @@
-"""Every operator in plain NumPy: the oracle, the constant folder, and the host's stand-in for index work."""
+"""Every operator in plain NumPy: the oracle, and the host's stand-in for index work."""
 
 from .backend import ReferenceBackend
 

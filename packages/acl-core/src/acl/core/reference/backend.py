@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backend import Backend, CompileOptions, Executable, Step
+from ..backend.protocol import Backend, CompileOptions, Executable, Step
 from ..errors import Status
-from ..program import Node, Program, Value
+from ..ir.program import Node, Program, Value
+from ..numerics.evaluate import KERNELS, evaluate
 from ..types import Array
-from .evaluate import KERNELS, evaluate
 
 
 class ReferenceBackend(Backend):

@@ -13,9 +13,9 @@ import numpy.typing as npt
 
 from .. import ops
 from ..activation import ActivationInfo
-from ..builder import ProgramBuilder
 from ..geometry import Padding
-from ..program import Program, Value
+from ..ir.builder import ProgramBuilder
+from ..ir.program import Program, Value
 from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
 
 F32, F16, U8, S8 = DataType.F32, DataType.F16, DataType.QASYMM8, DataType.QASYMM8_SIGNED

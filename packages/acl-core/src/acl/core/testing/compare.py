@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import ops
-from ..backend import Backend, CompileOptions
-from ..program import Node, Program
+from ..backend.protocol import Backend, CompileOptions
+from ..ir.program import Node, Program
 from ..reference import ReferenceBackend
 from ..types import Array, DataType
 from .case import Case

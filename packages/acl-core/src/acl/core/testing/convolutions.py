@@ -11,8 +11,8 @@ import numpy as np
 
 from .. import ops
 from ..activation import ActivationInfo
+from ..ir.program import Value
 from ..ops import ConvolutionMethod
-from ..program import Value
 from ..types import QuantizationInfo, Shape
 from .case import EIGHT_BIT, F16, F32, FLOATS, REALS, S8, U8, Case, Draft, Recipe, around, each
 

@@ -11,7 +11,7 @@ import numpy as np
 from .. import ops
 from ..activation import ActivationFunction as F
 from ..activation import ActivationInfo
-from ..program import Value
+from ..ir.program import Value
 from ..types import DataType, QuantizationInfo, Shape
 from .case import EIGHT_BIT, F16, F32, FLOATS, REALS, S8, U8, Case, Draft, each
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from .. import ops
+from ..ir.program import Value
 from ..ops import PaddingMode
-from ..program import Value
 from ..types import DataType, QuantizationInfo, Shape
 from .case import F16, F32, REALS, S8, U8, Case, Draft, Recipe, each
 

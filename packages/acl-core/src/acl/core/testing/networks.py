@@ -8,8 +8,8 @@ from functools import partial
 from .. import ops
 from ..activation import ActivationInfo
 from ..geometry import Pair
+from ..ir.program import Value
 from ..ops import PoolingType, ReduceKind
-from ..program import Value
 from ..types import QuantizationInfo, Shape
 from .case import F16, F32, FLOATS, REALS, S8, U8, Case, Draft, around, each
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from .. import ops
+from ..ir.program import Value
 from ..ops import Coordinates, Interpolation, NearestRounding, PoolingType, ReduceKind
-from ..program import Value
 from ..types import DataType, QuantizationInfo, Shape
 from .case import F16, F32, FLOATS, REALS, S8, U8, Case, Draft, Recipe, around, each
 

@@ -15,7 +15,7 @@ from acl.core import (
     Value,
     ops,
 )
-from acl.core.builder import constant_value
+from acl.core.ir.builder import constant_value
 
 from .accessors import Request, read
 

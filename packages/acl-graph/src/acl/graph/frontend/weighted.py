@@ -22,9 +22,9 @@ from acl.core import (
     Value,
     ops,
 )
-from acl.core.constant import Constant
 from acl.core.functions.arguments import ActivationLike, PairLike, expect, pair
 from acl.core.geometry import Pair, checked_extent, span
+from acl.core.ir.constant import Constant
 from acl.core.types import Array, Shape
 
 from .accessors import Accessor

@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from acl.core import ArgumentError, Program
-from acl.core.program import live_nodes
+from acl.core.ir.program import live_nodes
 
 from .activations import recognise_activations
 from .fusion import fuse_layers

@@ -9,7 +9,7 @@ from hashlib import sha256
 import numpy as np
 
 from acl.core import ActivationFunction, DataType, TensorInfo, Value, ops
-from acl.core.constant import Constant
+from acl.core.ir.constant import Constant
 from acl.core.types import Array
 
 from .rewriter import Match

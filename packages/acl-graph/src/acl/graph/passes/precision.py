@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from acl.core import DataType, Node, Program, Value, ops
-from acl.core.reference.evaluate import KERNELS
+from acl.core.numerics.evaluate import KERNELS
 
 from .rewriter import Rewriter
 

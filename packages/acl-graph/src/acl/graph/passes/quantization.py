@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from acl.core import ActivationInfo, DataType, Program, QuantizationInfo, Status, TensorInfo, Value, ops
-from acl.core.builder import unfold
-from acl.core.quantized import quantization_of
+from acl.core.ir.builder import unfold
+from acl.core.numerics.quantized import quantization_of
 from acl.core.types import Array
 
 from .activations import merged_clamps

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from acl.core import ActivationFunction, Node, Program, ProgramBuilder, Value, ops
-from acl.core.reference.evaluate import KERNELS
+from acl.core.numerics.evaluate import KERNELS
 
 Op = TypeVar("Op", bound=ops.Operator, covariant=True)
 

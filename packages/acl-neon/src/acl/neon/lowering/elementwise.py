@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from acl.core import DataType, Node, TensorInfo, ops, quantized
+from acl.core import DataType, Node, TensorInfo, ops
+from acl.core.numerics import quantized
 from acl.core.types import Array
 
 from ..kernels.elementwise import Activate, Combine, Convert, LookUp

@@ -10,7 +10,7 @@ import numpy as np
 from acl.core import ActivationInfo, Node, ops
 from acl.core.activation import IDENTITY
 from acl.core.geometry import round_up
-from acl.core.quantized import product_rule
+from acl.core.numerics.quantized import product_rule
 from acl.core.types import Array
 
 from ..kernels.epilogue import SLACK, Epilogue

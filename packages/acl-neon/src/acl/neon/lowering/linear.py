@@ -10,7 +10,7 @@ import numpy as np
 
 from acl.core import ConvolutionMethod, Node, Value, ops
 from acl.core.geometry import round_up
-from acl.core.quantized import centred, quantization_of
+from acl.core.numerics.quantized import centred, quantization_of
 from acl.core.types import Array, Shape
 
 from ..kernels.convolution import Direct, Filters, Indirect, Pointwise

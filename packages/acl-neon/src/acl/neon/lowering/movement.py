@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from acl.core import Node, ops
-from acl.core.builder import constant_value
+from acl.core.ir.builder import constant_value
 
 from ..kernels.copy import Copy
 from ..runtime.kernel import Kernel

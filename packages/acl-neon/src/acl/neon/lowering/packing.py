@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from acl.core.geometry import round_up
+from acl.core.numerics.winograd import FILTER_TRANSFORMS
 from acl.core.types import Array
-from acl.core.winograd import FILTER_TRANSFORMS
 
 from ..kernels.repack import interleave, transform_filters
 from ..ukernels.table import InstructionSet, Product

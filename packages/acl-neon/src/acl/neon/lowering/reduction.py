@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acl.core import Node, Value, ops, quantized
+from acl.core import Node, Value, ops
+from acl.core.numerics import quantized
 from acl.core.types import Array
 
 from ..kernels import lines

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from acl.core import DataType, Node, Program, Value, ops
-from acl.core.arena import Lifetime, plan_arena
-from acl.core.constant import WeightCache
-from acl.core.quantized import centred
+from acl.core.backend.arena import Lifetime, plan_arena
+from acl.core.ir.constant import WeightCache
+from acl.core.numerics.quantized import centred
 from acl.core.types import Array
 
 from ..runtime.allocation import allocate

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from acl.core import ProgramBuilder, QuantizationInfo, TensorInfo, Value, ops
-from acl.core.constant import Constant
 from acl.core.geometry import span
+from acl.core.ir.constant import Constant
 from acl.core.types import Array
 
 

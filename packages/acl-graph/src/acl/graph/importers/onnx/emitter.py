@@ -23,8 +23,8 @@ from acl.core import (
     limits,
     ops,
 )
-from acl.core.constant import Constant
 from acl.core.errors import printable
+from acl.core.ir.constant import Constant
 from acl.core.types import Array
 
 from ...graph import known

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from acl.core import LimitError, ModelError, ProgramBuilder, UnsupportedError, Value, limits
-from acl.core.builder import constant_value
 from acl.core.errors import printable
+from acl.core.ir.builder import constant_value
 
 from ...graph import Graph, Operation, TensorSpec
 from .emitter import Emitter, scalar

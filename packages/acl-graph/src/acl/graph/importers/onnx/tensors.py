@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from acl.core import DataType, LimitError, ModelError, TensorInfo, UnsupportedError, Value, limits
-from acl.core.builder import constant_value
-from acl.core.constant import Constant
+from acl.core.ir.builder import constant_value
+from acl.core.ir.constant import Constant
 from acl.core.types import Array
 
 from .external import ExternalFiles

@@ -8,8 +8,8 @@ import struct
 import numpy as np
 
 from acl.core import DataType, ModelError, ShapeError, TensorInfo, UnsupportedError, Value, ops
-from acl.core.constant import Constant
 from acl.core.geometry import NO_PADDING, Padding, Pair, checked_extent, same_padding
+from acl.core.ir.constant import Constant
 from acl.core.types import Shape
 
 from . import schema

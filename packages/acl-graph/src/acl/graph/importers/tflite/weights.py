@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from acl.core import ModelError, TensorInfo, UnsupportedError, Value
-from acl.core.constant import Constant
+from acl.core.ir.constant import Constant
 from acl.core.types import Array, Shape
 
 from .records import Sparsity, TensorRecord

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..ops import Operator
+from ..types import Array, DataType, Shape, TensorInfo
 from .constant import Constant
-from .ops import Operator
-from .types import Array, DataType, Shape, TensorInfo
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...types import Array, TensorInfo
 from ..quantized import centred
-from ..types import Array, TensorInfo
 
 
 @dataclass(frozen=True)

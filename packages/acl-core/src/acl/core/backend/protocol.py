@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from .constant import WeightCache
-from .errors import ArgumentError, Status, UnsupportedError, printable
-from .ops import ConvolutionMethod, Operator
-from .program import Node, Program
-from .tensor import Tensor, conform
-from .types import Array
+from ..errors import ArgumentError, Status, UnsupportedError, printable
+from ..ir.constant import WeightCache
+from ..ir.program import Node, Program
+from ..ops import ConvolutionMethod, Operator
+from ..tensor import Tensor, conform
+from ..types import Array
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from acl.core import Backend, CompileOptions, Executable, Program, Tensor, Value
-from acl.core.quantized import warn_of_overflow
+from acl.core.backend.overflow import warn_of_overflow
 from acl.core.tensor import conform
 from acl.core.types import Array
 

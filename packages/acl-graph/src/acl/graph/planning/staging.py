@@ -17,10 +17,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from acl.core import AclError, LimitError, ModelError, Node, Program, ProgramBuilder, TensorInfo, Value
-from acl.core.builder import constant_value
 from acl.core.errors import printable
+from acl.core.ir.builder import constant_value
 
-from .graph import Graph, Operation, ValueNeeded
+from ..graph import Graph, Operation, ValueNeeded
 from .plan import Data
 
 

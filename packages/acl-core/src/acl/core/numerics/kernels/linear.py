@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .. import ops
+from ... import ops
+from ...geometry import Padding, Pair
+from ...types import Array, Shape
 from ..formulas import activate
-from ..geometry import Padding, Pair
 from ..quantized import product_rule
-from ..types import Array, Shape
 from .call import Call
 
 Region = tuple[slice, slice, slice]

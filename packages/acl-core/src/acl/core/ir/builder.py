@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 import numpy.typing as npt
 
-from . import limits
+from .. import limits
+from ..errors import AclError, LimitError, printable
+from ..numerics.evaluate import evaluate
+from ..ops import Operator
+from ..types import Array, QuantizationInfo, TensorInfo
 from .constant import Constant
-from .errors import AclError, LimitError, printable
-from .ops import Operator
 from .program import Node, Program, Value, live_nodes
-from .reference.evaluate import evaluate
-from .types import Array, QuantizationInfo, TensorInfo
 
 
 class ProgramBuilder:

@@ -10,8 +10,8 @@ import numpy as np
 from .. import ops
 from ..errors import LimitError
 from ..types import Array, TensorInfo
-from . import elementwise, linear, movement, reduction
-from .call import Call
+from .kernels import elementwise, linear, movement, reduction
+from .kernels.call import Call
 
 KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...]]] = {
     ops.Conv2D: linear.convolve,

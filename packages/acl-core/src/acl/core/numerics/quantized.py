@@ -6,23 +6,19 @@ zero point) and applies `Requantization`. All multipliers and tables come from h
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
 
-from .activation import IDENTITY, ActivationInfo
-from .errors import printable
+from ..activation import IDENTITY, ActivationInfo
+from ..ops import Binary, BinaryKind
+from ..types import Array, QuantizationInfo, TensorInfo
 from .formulas import activate, combine
-from .ops import Binary, BinaryKind, MatMul, Weighted
-from .program import Node, Program
-from .types import Array, QuantizationInfo, TensorInfo
 
 RESIZE_WEIGHT_BITS = 11
 SOFTMAX_FRACTION_BITS = 16
 _ADDEND_BITS = 20
-_SAFE_TERMS = 2**31 // 255**2  # so many products of centred values fit int32 whatever they are
 _LARGEST_SCALE = 2.0**64  # keeps float32(sum) * scale finite
 
 
@@ -40,7 +36,7 @@ class Requantization:
         """For sums in which 1 stands for the real number `unit`."""
         quantization = quantization_of(output)
         assert activation.bounds is not None
-        scale, zero, reach = quantization.scale, quantization.zero_point, _centred_range(output)
+        scale, zero, reach = quantization.scale, quantization.zero_point, centred_range(output)
         lowest, highest = (zero + round(min(max(end / scale, reach[0]), reach[1])) for end in activation.bounds)
         scales = np.minimum(np.asarray(unit, np.float64) / scale, _LARGEST_SCALE).astype(np.float32)
         return cls(np.atleast_1d(scales), zero, lowest, highest)
@@ -74,43 +70,7 @@ def product_rule(
     return Requantization.to(output, quantization_of(left).scale * np.array(quantization_of(right).scales), activation)
 
 
-def warn_of_overflow(program: Program) -> None:
-    """Warn of each sum of products that some input would take beyond int32.
-
-    It is not refused, since the worst case needs an input that is extreme wherever a filter is, and few are.
-    """
-    for node in program.nodes:
-        if isinstance(node.op, Weighted | MatMul) and node.output.data_type.is_quantized and _can_overflow(node):
-            warnings.warn(
-                f"node '{printable(node.name)}' ({node.op.kind_name}) sums {_terms(node)} 8-bit products, which can "
-                "overflow 32 bits for extreme inputs; its results would then be wrong",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-
-
-def _terms(node: Node) -> int:
-    source, weights = node.operands[:2]
-    return source.shape[-1] if isinstance(node.op, MatMul) else weights.info.size // node.output.shape[-1]
-
-
-def _can_overflow(node: Node) -> bool:
-    terms = _terms(node)
-    if terms <= _SAFE_TERMS:
-        return False
-    source, weights = node.operands[:2]
-    low, high = _centred_range(source.info)
-    if not isinstance(node.op, Weighted):
-        return terms * max(-low, high) * max(map(abs, _centred_range(weights.info))) >= 2**31
-    filters = np.moveaxis(centred(weights.read(), weights.info, np.int16), node.op.filter_axis, 0).reshape(-1, terms)
-    positive = np.maximum(filters, 0).sum(axis=1, dtype=np.int64)
-    negative = filters.sum(axis=1, dtype=np.int64) - positive
-    bias = 0 if node.inputs[2] is None else node.inputs[2].read()
-    largest, least = positive * high + negative * low + bias, positive * low + negative * high + bias
-    return bool(largest.max() >= 2**31 or least.min() < -(2**31))
-
-
-def _centred_range(info: TensorInfo) -> tuple[int, int]:
+def centred_range(info: TensorInfo) -> tuple[int, int]:
     extent, zero_point = np.iinfo(info.dtype), quantization_of(info).zero_point
     return extent.min - zero_point, extent.max - zero_point
 

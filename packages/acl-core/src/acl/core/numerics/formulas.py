@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .activation import ActivationFunction as F
-from .activation import ActivationInfo
-from .ops import BinaryKind
-from .types import Array
+from ..activation import ActivationFunction as F
+from ..activation import ActivationInfo
+from ..ops import BinaryKind
+from ..types import Array
 
 
 def _erf(x: Array) -> Array:

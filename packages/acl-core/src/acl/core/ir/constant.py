@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .types import Array
+from ..types import Array
 
 _SMALL_BYTES = 16384
 _MAX_LAZY_DEPTH = 8  # bounds the recursion of a read

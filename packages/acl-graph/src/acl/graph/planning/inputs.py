@@ -12,7 +12,7 @@ from acl.core.errors import printable
 from acl.core.tensor import as_array
 from acl.core.types import Array, Shape
 
-from .graph import TensorSpec
+from ..graph import TensorSpec
 from .plan import Data
 
 _Pattern = Sequence[int | None]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import ops, quantized
+from ... import ops
+from ...types import Array
+from .. import quantized
 from ..formulas import activate, combine
-from ..types import Array
 from .call import Call
 
 _COMPARISONS = {ops.CompareKind.EQUAL: np.equal, ops.CompareKind.GREATER: np.greater, ops.CompareKind.LESS: np.less}

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from .. import ops
-from ..errors import ArgumentError
-from ..types import Array
+from ... import ops
+from ...errors import ArgumentError
+from ...types import Array
 from .call import Call
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import ops, quantized
-from ..types import Array
+from ... import ops
+from ...types import Array
+from .. import quantized
 from .call import Call
 from .linear import overlaps
 

@@ -1,4 +1,4 @@
-"""Makes and keeps a model's plans. Most models run in one stage; `lowering` says why some need several."""
+"""Makes and keeps a model's plans. Most models run in one stage; `staging` says why some need several."""
 
 from __future__ import annotations
 
@@ -12,14 +12,15 @@ from hashlib import sha256
 import numpy as np
 
 from acl.core import DataType, QuantizationInfo, ShapeError, StateError, Step, TensorInfo, Value
-from acl.core.builder import constant_value
+from acl.core.ir.builder import constant_value
 from acl.core.types import Shape
 
-from .graph import Graph, Operation
-from .lowering import DataNeeded, Remainder, evaluate, lower
-from .options import Options
-from .placement import HostBackend, Placer
+from ..graph import Graph, Operation
+from ..options import Options
+from ..passes import optimize
+from ..placement import HostBackend, Placer
 from .plan import Data, Execute, Part, Plan
+from .staging import DataNeeded, Remainder, evaluate, lower
 
 MAX_PLANS = 16  # for each stage of a run
 MAX_KEPT_ARENA_BYTES = 2**30  # beyond this, only the two latest plans are kept
@@ -124,8 +125,6 @@ class Planner:
         types: tuple[ElementType, ...],
         inputs: Sequence[Data] | None,
     ) -> Stage:
-        from .passes import optimize
-
         with _LOCK:
             if self._closed:
                 raise StateError("this model is closed")

@@ -6,9 +6,9 @@ import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from . import limits
-from .errors import LimitError
-from .geometry import round_up
+from .. import limits
+from ..errors import LimitError
+from ..geometry import round_up
 
 
 class Lifetime(NamedTuple):

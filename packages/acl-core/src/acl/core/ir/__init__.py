@@ -1,0 +1,1 @@
+"""Programs: values, the nodes between them, lazy constants, and the builder that checks and folds."""

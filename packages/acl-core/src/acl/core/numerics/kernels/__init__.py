@@ -1,0 +1,1 @@
+"""The reference kernel of each operator."""

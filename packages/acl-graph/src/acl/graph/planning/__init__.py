@@ -1,0 +1,1 @@
+"""From a graph and the shapes of its inputs to compiled programs."""
