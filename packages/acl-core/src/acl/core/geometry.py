@@ -83,8 +83,12 @@ def checked_extent(name: str, value: int, least: int) -> int:
     return extent
 
 
+def ceil_div(count: int, divisor: int) -> int:
+    return (count + divisor - 1) // divisor
+
+
 def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
+    return ceil_div(count, multiple) * multiple
 
 
 def span(kernel: int, dilation: int) -> int:
@@ -95,14 +99,14 @@ def span(kernel: int, dilation: int) -> int:
 def same_padding(size: int, kernel: int, stride: int, dilation: int = 1) -> Pair:
     """The padding that gives ceil(size / stride) outputs. The odd pixel goes after."""
     checked_extent("a stride", stride, 1)
-    total = max(0, (-(-size // stride) - 1) * stride + span(kernel, dilation) - size)
+    total = max(0, (ceil_div(size, stride) - 1) * stride + span(kernel, dilation) - size)
     return total // 2, total - total // 2
 
 
 def window_count(size: int, kernel: int, stride: int, padding: Pair, dilation: int, ceil_mode: bool = False) -> int:
     """The outputs along one axis. In ceil mode, a last window that would start beyond the input is dropped."""
     slack = size + sum(padding) - span(kernel, dilation)
-    count = (-(-slack // stride) if ceil_mode else slack // stride) + 1
+    count = (ceil_div(slack, stride) if ceil_mode else slack // stride) + 1
     if ceil_mode and (count - 1) * stride >= size + padding[0]:
         count -= 1
     if count < 1 or size < 1:
