@@ -3,8 +3,6 @@
 import itertools
 import os
 import pickle
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -80,21 +78,6 @@ def test_importing_copies_no_weights():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(source) / 20
-
-
-def test_only_the_schema_of_onnx_is_loaded_and_onnx_still_imports(tmp_path):
-    onnx.save(adder(), tmp_path / "model.onnx")
-    script = """
-import sys
-from acl.graph.importers.onnx import import_onnx
-source = open(sys.argv[1], "rb").read()
-import_onnx(source)
-assert "onnx" not in sys.modules
-import onnx
-assert isinstance(onnx.load_from_string(source).graph, onnx.GraphProto)
-assert import_onnx(source).operations[0].kind == "Add"
-"""
-    subprocess.run([sys.executable, "-c", script, tmp_path / "model.onnx"], check=True)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int8", "uint8", "int32", "int64", "bool"])

@@ -8,18 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 from acl.core import LimitError, ModelError, ProgramBuilder, UnsupportedError, Value, limits
 from acl.core.errors import printable
 from acl.core.ir.builder import constant_value
 
 from ...graph import Graph, Operation, TensorSpec
-from .emitter import Emitter, scalar
+from ..emitter import Emitter, translating
+from ..operands import scalar
 from .external import ExternalFiles
 from .operators import DEFINITIONS, Definition, find_definition
-from .protobuf import parse_model, schema, text
+from .protobuf import parse_model, text
 from .structure import STANDARD_DOMAINS, Body, FileNode, blaming
-from .tensors import TensorReader, data_type_of
+from .tensors import TensorReader, data_type_of, require_standard_types
 
 _NAMES_SHOWN = 5
 _STRUCTURAL = ("Constant", "If")  # the operators that are not in the table
@@ -111,7 +113,7 @@ def _attributes(node: FileNode, forms: Mapping[str, str], reader: TensorReader) 
         name = text(attribute.name)
         if name not in forms:
             raise UnsupportedError(f"the attribute '{printable(name)}' is not supported")
-        form = schema().AttributeProto.AttributeType.Name(attribute.type)
+        form = onnx.AttributeProto.AttributeType.Name(attribute.type)
         match form if form == forms[name] else None:
             case "INT":
                 values[name] = attribute.i
@@ -148,25 +150,30 @@ def _operation(node: FileNode, opset: int, needed: Collection[str], reader: Tens
     attributes = _attributes(node, definition.attribute_forms, reader)
     inputs = definition.checked_inputs(node.inputs, attributes)
     used = 1 + max(index for index, name in enumerate(node.outputs) if name in needed)
-    lower = _Lowering(node.label, definition, attributes, len(node.outputs), used)
+    lower = _Lowering(node.kind, opset, definition, attributes, node.outputs, used)
     return Operation(node.name, node.kind, inputs, node.outputs[:used], lower)
 
 
 @dataclass(frozen=True)
 class _Lowering:
-    label: str
+    kind: str
+    opset: int
     definition: Definition
     attributes: Mapping[str, Any]
-    declared_outputs: int
+    outputs: tuple[str, ...]
     used_outputs: int
 
     def __call__(self, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> Sequence[Value]:
-        with blaming(self.label), np.errstate(all="ignore"):
-            result = self.definition.lower(Emitter(builder, self.declared_outputs), *inputs, **self.attributes)
-            outputs = [result] if isinstance(result, Value) else result
-            if len(outputs) < self.used_outputs:
-                raise UnsupportedError(f"its output number {self.used_outputs} is not supported")
-            return outputs[: self.used_outputs]
+        try:
+            with translating():
+                result = self.definition.lower(Emitter(builder, self.outputs), *inputs, **self.attributes)
+        except UnsupportedError:
+            require_standard_types(self.kind, self.opset, inputs)
+            raise
+        outputs = [result] if isinstance(result, Value) else result
+        if len(outputs) < self.used_outputs:
+            raise UnsupportedError(f"its output number {self.used_outputs} is not supported")
+        return outputs[: self.used_outputs]
 
 
 @dataclass(frozen=True)
@@ -190,7 +197,8 @@ class _Choice:
         values |= branch.constants
         for operation in branch.operations:
             builder.scope = operation.name
-            results = operation.lower(builder, [values[name] if name else None for name in operation.inputs])
+            with blaming(f"in its branch, '{printable(operation.name)}'"):
+                results = operation.lower(builder, [values[name] if name else None for name in operation.inputs])
             values.update(zip(operation.outputs, results))
         return [values[name] for name in branch.outputs]
 

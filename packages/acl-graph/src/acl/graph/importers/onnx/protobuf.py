@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
-import importlib.machinery
-import importlib.util
-import sys
-from typing import Any
-
+import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 
-from acl.core import ModelError, NotInstalledError
+from acl.core import ModelError
 
 Span = tuple[int, int]
 
-_SCHEMA = "onnx.onnx_ml_pb2"
 _LARGE_BYTES = 4096
 _VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
 _SEGMENT, _RAW_DATA = 3, 9
@@ -26,27 +19,13 @@ _TENSOR: _Route = {}
 _MODEL: _Route = {7: {5: _TENSOR, 1: {5: {5: _TENSOR}}}}
 
 
-@functools.cache
-def schema() -> Any:
-    """ONNX's generated message classes. Loading only that module skips the checker and the operator definitions."""
-    package = importlib.util.find_spec("onnx")
-    if package is None:
-        raise NotInstalledError("reading ONNX files needs the onnx package: pip install onnx")
-    spec = importlib.machinery.PathFinder.find_spec(_SCHEMA, package.submodule_search_locations)
-    if "onnx" in sys.modules or spec is None or spec.loader is None:
-        return importlib.import_module("onnx")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def parse_model(source: bytes) -> tuple[Any, set[Span]]:
+def parse_model(source: bytes) -> tuple[onnx.ModelProto, set[Span]]:
     """The ModelProto, and the spans of `source` that its large tensors name as their `segment` in place of data.
 
     Protobuf copies every byte that it parses, which would double the memory that loading takes.
     """
     spans: set[Span] = set()
-    model = schema().ModelProto()
+    model = onnx.ModelProto()
     try:
         model.ParseFromString(_without_weights(memoryview(source), 0, len(source), _MODEL, spans))
     except (DecodeError, UnicodeDecodeError):
@@ -79,7 +58,7 @@ def _without_weights(source: memoryview, start: int, end: int, route: _Route, sp
             continue
         if route is _TENSOR and number == _RAW_DATA:
             spans.add((body, position))
-            replacement = _sized(_SEGMENT, schema().TensorProto.Segment(begin=body, end=position).SerializeToString())
+            replacement = _sized(_SEGMENT, onnx.TensorProto.Segment(begin=body, end=position).SerializeToString())
         elif number in route:
             replacement = _sized(number, _without_weights(source, body, position, route[number], spans))
         else:

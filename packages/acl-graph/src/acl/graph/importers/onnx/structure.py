@@ -86,8 +86,6 @@ def blaming(label: str) -> Iterator[None]:
     try:
         yield
     except AclError as error:
-        if str(error).startswith("node '"):
-            raise
         raise type(error)(f"{label}: {error}") from None
 
 

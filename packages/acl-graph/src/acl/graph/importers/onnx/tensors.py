@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import onnx
 
 from acl.core import DataType, LimitError, ModelError, TensorInfo, UnsupportedError, Value, limits
 from acl.core.ir.builder import constant_value
 from acl.core.ir.constant import Constant
 from acl.core.types import Array
 
+from ..operands import require_one_type
 from .external import ExternalFiles
-from .protobuf import Span, schema, text
+from .protobuf import Span, text
 
 _TYPES = {
     1: DataType.F32,
@@ -29,10 +32,26 @@ _EXTERNAL = 1
 def data_type_of(code: int) -> DataType:
     """The type that a TensorProto.DataType stands for."""
     if code not in _TYPES:
-        names = {number: name for name, number in schema().TensorProto.DataType.items()}
+        names = {number: name for name, number in onnx.TensorProto.DataType.items()}
         supported = ", ".join(names[number] for number in _TYPES)
         raise UnsupportedError(f"the type {names.get(code, code)} is not supported (only {supported})")
     return _TYPES[code]
+
+
+def require_standard_types(kind: str, opset: int, inputs: Sequence[Value | None]) -> None:
+    """Raises where ONNX itself forbids these types, which tells a faulty file from a gap in acl."""
+    if not onnx.defs.has(kind, opset):
+        return
+    formals = onnx.defs.get_schema(kind, opset).inputs
+    alike: dict[str, list[Value]] = {}
+    for formal, value in zip([*formals, *formals[-1:] * len(inputs)], inputs):  # the last one may be variadic
+        if value is not None:
+            name = onnx.TensorProto.DataType.Name(onnx.helper.np_dtype_to_tensor_dtype(value.info.dtype))
+            if f"tensor({name.lower()})" not in formal.types:
+                raise ModelError(f"opset {opset} does not allow the type {name} for its input '{formal.name}'")
+            alike.setdefault(formal.type_str, []).append(value)
+    for values in alike.values():
+        require_one_type(*values)
 
 
 class TensorReader:

@@ -11,7 +11,7 @@ from acl.core import ModelError, ShapeError, UnsupportedError, Value, ops
 from acl.core.errors import printable
 from acl.core.ops.base import broadcast
 
-from ..emitter import Emitter
+from ...emitter import Emitter
 from .linear import multiply_matrices
 from .table import operator
 

@@ -6,11 +6,12 @@ import functools
 import math
 
 from acl.core import ActivationFunction as F
-from acl.core import ActivationInfo, DataType, DataTypeError, ShapeError, Value
+from acl.core import ActivationInfo, DataType, ModelError, ShapeError, Value
 from acl.core.ops import BinaryKind, CompareKind
 from acl.core.ops.base import require_float
 
-from ..emitter import Emitter, require_choice, scalar
+from ...emitter import Emitter
+from ...operands import require_choice, scalar
 from ..tensors import data_type_of
 from .table import operator
 
@@ -250,5 +251,5 @@ def dropout(
 
 def _boolean(x: Value) -> Value:
     if x.data_type is not DataType.BOOL:
-        raise DataTypeError(f"the input must be BOOL, not {x.data_type.name}")
+        raise ModelError(f"the input must be BOOL, not {x.data_type.name}")
     return x

@@ -14,7 +14,8 @@ from acl.core.ops.base import require_float, require_same_type
 from acl.core.types import Array
 
 from ....graph import known
-from ..emitter import Emitter, axis_of, integers, require_choice, require_length, require_within
+from ...emitter import Emitter
+from ...operands import axis_of, integers, require_choice, require_length
 from .table import operator
 
 _COMBINERS = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -105,3 +106,8 @@ def non_zero(emit: Emitter, x: Value) -> Value:
     if np.count_nonzero(elements) * x.info.rank * 8 > limits.MAX_FOLDED_BYTES:
         raise LimitError(f"the indices exceed the limit of {limits.MAX_FOLDED_BYTES >> 30} GiB")
     return emit.constant(np.argwhere(elements).T)
+
+
+def require_within(x: Value, indices: Value, extents: tuple[int, ...]) -> None:
+    if ((known(indices) < -np.array(extents)) | (known(indices) >= np.array(extents))).any():
+        raise ShapeError(f"an index lies outside shape {x.shape}")

@@ -12,21 +12,19 @@ from acl.core.ops.base import require_float
 
 from ....graph import known
 from ...boxes import suppress_overlaps
-from ..emitter import (
-    Emitter,
+from ...emitter import MAX_LISTED_INDICES, Emitter
+from ...operands import (
     Ints,
     axes_of,
     axis_of,
+    index_of,
     integers,
     require_choice,
     require_constant,
     require_length,
-    require_within,
     scalar,
 )
 from .table import operator
-
-_MAX_LISTED_INDICES = 4096  # more stay a tensor, and do not become part of an operator
 
 
 @operator("Slice")
@@ -59,32 +57,24 @@ def _slice(emit: Emitter, x: Value, starts: Ints, ends: Ints, axes: Ints, steps:
 
 @operator("Gather")
 def gather(emit: Emitter, x: Value, indices: Value, *, axis: int = 0) -> Value:
-    axis = axis_of(axis, x.info.rank)
-    if indices.constant is None or indices.info.size > _MAX_LISTED_INDICES:
-        return emit(ops.Gather(axis), x, indices)
-    size = x.shape[axis]
-    listed = integers(emit.reshape(indices, (indices.info.size,)), "the indices")
-    for index in listed:
-        if not -size <= index < size:
-            raise ShapeError(f"index {index} lies outside axis {axis} of shape {x.shape}")
-    picked = tuple(index % size for index in listed)
-    run = range(picked[0], picked[0] + len(picked)) if picked else range(0)
-    result = emit.slice(x, {axis: run}) if picked == tuple(run) else emit(ops.Take(axis, picked), x)
-    return emit.reshape(result, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+    return emit.gather(x, indices, axis_of(axis, x.info.rank))
 
 
 @operator("GatherND")
 def gather_nd(emit: Emitter, x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
     op = ops.GatherND(batch_dims)
     (result,) = op.infer([x.info, indices.info])
-    if batch_dims or indices.constant is None or indices.info.size > _MAX_LISTED_INDICES * indices.shape[-1]:
+    if batch_dims or indices.constant is None or indices.info.size > MAX_LISTED_INDICES * indices.shape[-1]:
         return emit(op, x, indices)
     # PyTorch exports some pads and pools so. As one index each, they stay on the back end.
-    extents, places = x.shape[: indices.shape[-1]], known(indices).reshape(-1, indices.shape[-1])
-    require_within(x, indices, extents)
-    flat = (places % extents) @ [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
+    extents = x.shape[: indices.shape[-1]]
+    steps = [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
+    flat = [
+        sum(index_of(index, size) * step for index, size, step in zip(place, extents, steps))
+        for place in known(indices).reshape(-1, len(extents)).tolist()
+    ]
     rows = emit.reshape(x, (math.prod(extents), *x.shape[len(extents) :]))
-    return emit.reshape(gather(emit, rows, emit.constant(flat)), result.shape)
+    return emit.reshape(emit.gather(rows, emit.constant(flat), 0), result.shape)
 
 
 @operator("GatherElements")

@@ -6,7 +6,8 @@ from acl.core import ModelError, QuantizationInfo, ShapeError, UnsupportedError,
 from acl.core.geometry import checked_extent, span
 from acl.core.ops.base import require_rank
 
-from ..emitter import Emitter, Ints, require_least_rank, require_length
+from ...emitter import Emitter
+from ...operands import Ints, require_least_rank, require_length
 from .table import operator
 from .windows import Axis, as_plane, geometry, on_image, window_axes, with_height
 
@@ -125,8 +126,8 @@ def gemm(
     require_rank(right.info, 2, "the right operand")
     if not left.data_type.is_float and not (alpha.is_integer() and beta.is_integer()):
         raise UnsupportedError(f"alpha={alpha} and beta={beta} must be whole numbers for integer matrices")
-    if transA and (rank := left.info.rank) > 1:
-        left = emit.transpose(left, (*range(rank - 2), rank - 1, rank - 2))
+    if transA and left.info.rank > 1:
+        left = emit.swap_last_axes(left)
     if addend is not None and beta != 1:
         addend = emit.multiply(addend, beta) if beta else None
     if _suits_dense(left, right):

@@ -12,7 +12,8 @@ from acl.core.geometry import checked_extent
 from acl.core.ops.base import require_float
 from acl.core.types import Array
 
-from ..emitter import Emitter, axis_of, require_choice, require_least_rank
+from ...emitter import Emitter
+from ...operands import axis_of, require_choice, require_least_rank
 from .table import operator
 
 _FLOAT = 1  # as a stash_type

@@ -10,7 +10,8 @@ import numpy as np
 from acl.core import DataType, PoolingType, QuantizationInfo, UnsupportedError, Value, ops
 from acl.core.geometry import span, window_count
 
-from ..emitter import Emitter, Ints, require_choice, require_least_rank
+from ...emitter import Emitter
+from ...operands import Ints, require_choice, require_least_rank
 from .quantization import as_quantized, as_stored
 from .table import operator
 from .windows import Axis, as_plane, geometry, on_image, window_axes

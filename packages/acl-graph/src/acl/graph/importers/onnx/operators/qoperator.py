@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 from acl.core import ActivationFunction, ModelError, Value
 
-from ..emitter import Emitter, Ints, require_choice
+from ...emitter import Emitter
+from ...operands import Ints, require_choice
 from . import elementwise, linear, normalization, pooling, shapes
 from .quantization import dequantize, quantize
 from .table import operator

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from acl.core import DataType, DataTypeError, QuantizationInfo, ShapeError, Value, ops
-from acl.core.ops.base import require_float, require_same_type
+from acl.core import DataType, ModelError, QuantizationInfo, ShapeError, Value, ops
+from acl.core.geometry import ceil_div
+from acl.core.ops.base import require_float
 
 from ....graph import known
-from ..emitter import Emitter, Ints, axis_of, require_choice, require_constant
+from ...emitter import Emitter
+from ...operands import Ints, axis_of, require_choice, require_constant, require_one_type
 from ..tensors import data_type_of
 from .elementwise import round_half_even
 from .linear import convolve, kernel_of, multiply_matrices
 from .table import operator
 from .windows import window_axes
 
-
-def as_quantized(emit: Emitter, x: Value, quantization: QuantizationInfo) -> Value:
-    return emit(ops.Reinterpret(_quantized_type(x.data_type), quantization), x)
-
-
-def as_stored(emit: Emitter, x: Value) -> Value:
-    return emit(ops.Reinterpret(DataType.of(x.info.dtype)), x)
+as_quantized, as_stored = Emitter.as_quantized, Emitter.as_stored
 
 
 @operator("QuantizeLinear", since=10)
@@ -40,16 +36,16 @@ def quantize(
     stored = data_type_of(output_dtype) if output_dtype else DataType.U8 if zero_point is None else zero_point.data_type
     target = _quantized_type(stored)
     if zero_point is not None and zero_point.data_type is not stored:
-        raise DataTypeError(f"output_dtype is {stored.name}, but the zero point is {zero_point.data_type.name}")
+        raise ModelError(f"output_dtype is {stored.name}, but the zero point is {zero_point.data_type.name}")
     division = data_type_of(precision) if precision else scale.data_type
     require_choice("the precision", division.name, ("F32", "F16"))
     x = emit.cast(x, division)
     if _is_plain(scale, zero_point, block_size):
-        return as_stored(emit, emit(ops.Convert(target, _quantization(scale, zero_point, axis)), x))
+        return emit.as_stored(emit(ops.Convert(target, _quantization(scale, zero_point, axis)), x))
     steps = round_half_even(emit, emit.divide(x, _spread(emit, emit.cast(scale, division), x, axis, block_size)))
     if zero_point is not None:
         steps = emit.add(steps, _spread(emit, emit.cast(zero_point, division), x, axis, block_size))
-    return as_stored(emit, emit(ops.Convert(target, QuantizationInfo(1)), steps))
+    return emit.as_stored(emit(ops.Convert(target, QuantizationInfo(1)), steps))
 
 
 @operator("DequantizeLinear", since=10)
@@ -67,9 +63,9 @@ def dequantize(
     real = data_type_of(output_dtype) if output_dtype else scale.data_type
     require_choice("the output's type", real.name, ("F32", "F16"))
     if zero_point is not None:
-        require_same_type(x.info, zero_point.info, "the input and the zero point")
+        require_one_type(x, zero_point)
     if x.data_type is not DataType.S32 and _is_plain(scale, zero_point, block_size):
-        return emit(ops.Convert(real), as_quantized(emit, x, _quantization(scale, zero_point, axis)))
+        return emit(ops.Convert(real), emit.as_quantized(x, _quantization(scale, zero_point, axis)))
     steps = emit.cast(x, DataType.F32)
     if zero_point is not None and (zero_point.constant is None or zero_point.read().any()):
         steps = emit.subtract(steps, _spread(emit, emit.cast(zero_point, DataType.F32), x, axis, block_size))
@@ -97,8 +93,8 @@ def quantized_conv(
     strides: Ints = (),
 ) -> Value:
     axes = window_axes(x, kernel_of(x, weights, kernel_shape), strides, dilations, pads, auto_pad)
-    x = as_quantized(emit, x, _quantization(x_scale, x_zero_point, 1))
-    weights = as_quantized(emit, weights, _quantization(w_scale, w_zero_point, 0))
+    x = emit.as_quantized(x, _quantization(x_scale, x_zero_point, 1))
+    weights = emit.as_quantized(weights, _quantization(w_scale, w_zero_point, 0))
     output = _quantization(y_scale, y_zero_point, 1)
     result = convolve(emit, x, weights, bias, axes, group, _shifted(output, y_zero_point, x))
     return _as_output(emit, result, output, y_zero_point)
@@ -118,8 +114,8 @@ def quantized_matmul(
 ) -> Value:
     if b_scale.info.size > 1:  # only packed weights may have a scale for each column
         require_constant(right)
-    left = as_quantized(emit, left, _quantization(a_scale, a_zero_point, -2))
-    right = as_quantized(emit, right, _quantization(b_scale, b_zero_point, -1))
+    left = emit.as_quantized(left, _quantization(a_scale, a_zero_point, -2))
+    right = emit.as_quantized(right, _quantization(b_scale, b_zero_point, -1))
     output = _quantization(y_scale, y_zero_point, -2)
     result = multiply_matrices(emit, left, right, _shifted(output, y_zero_point, left))
     return _as_output(emit, result, output, y_zero_point)
@@ -153,7 +149,7 @@ def _shifted(output: QuantizationInfo, zero_point: Value, x: Value) -> Quantizat
 
 def _as_output(emit: Emitter, result: Value, output: QuantizationInfo, zero_point: Value) -> Value:
     target = _quantized_type(zero_point.data_type)
-    return as_stored(emit, result if result.data_type is target else emit(ops.Convert(target, output), result))
+    return emit.as_stored(result if result.data_type is target else emit(ops.Convert(target, output), result))
 
 
 def _spread(emit: Emitter, parameter: Value, x: Value, axis: int, block_size: int) -> Value:
@@ -163,6 +159,10 @@ def _spread(emit: Emitter, parameter: Value, x: Value, axis: int, block_size: in
     axis = axis_of(axis, x.info.rank)
     if block_size == 0:
         return emit.aligned(parameter, axis, x)
-    if block_size < 0 or parameter.shape != (*x.shape[:axis], -(-x.shape[axis] // block_size), *x.shape[axis + 1 :]):
+    if block_size < 0 or parameter.shape != (
+        *x.shape[:axis],
+        ceil_div(x.shape[axis], block_size),
+        *x.shape[axis + 1 :],
+    ):
         raise ShapeError(f"a parameter of shape {parameter.shape} does not fit {x.shape} in blocks of {block_size}")
     return emit(ops.Gather(axis), parameter, emit.constant(np.arange(x.shape[axis]) // block_size))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from acl.core import ActivationFunction as F
 from acl.core import ActivationInfo, DataType, Value, ops
+from acl.core.geometry import ceil_div
 from acl.core.ops import ReduceKind
 from acl.core.ops.base import require_float
 
-from ..emitter import Emitter, Ints, axes_of, axis_of, integers, require_length
+from ...emitter import Emitter
+from ...operands import Ints, axes_of, axis_of, integers
 from .table import operator
 
 Reduction = Callable[[Emitter, Value, Ints, bool], Value]
@@ -34,7 +35,7 @@ def _define(name: str, reduction: Reduction, axes_are_input_since: int = 18) -> 
 
 
 def _plain(kind: ReduceKind) -> Reduction:
-    return lambda emit, x, axes, keep: emit(ops.Reduce(kind, axes, keep), x) if axes else x
+    return lambda emit, x, axes, keep: emit.reduce(kind, x, axes, keep)
 
 
 _sum = _plain(ReduceKind.SUM)
@@ -62,7 +63,7 @@ def _product(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
     """Multiplies the two halves of each axis together until one element is left."""
     for axis in axes:
         while (size := x.shape[axis]) != 1:
-            half = max(1, math.ceil(size / 2))
+            half = max(1, ceil_div(size, 2))
             x = emit(ops.Pad(tuple((0, (2 * half - size) * (each == axis)) for each in range(x.info.rank)), value=1), x)
             x = emit.multiply(emit.slice(x, {axis: range(half)}), emit.slice(x, {axis: range(half, 2 * half)}))
     return emit.reshape(x, (size for axis, size in enumerate(x.shape) if keep or axis not in axes))
@@ -99,6 +100,5 @@ def top_k_by_attribute(emit: Emitter, x: Value, *, k: int, axis: int = -1) -> tu
 @operator("TopK", since=10)
 def top_k(emit: Emitter, x: Value, k: Value, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> tuple[Value, ...]:
     """Where `sorted` is 0 any order will do, so the sorted one does."""
-    count = integers(k, "k")
-    require_length(count, 1, "k")
-    return emit.builder.add_node(ops.TopK(axis_of(axis, x.info.rank), count[0], bool(largest)), [x])
+    (count,) = integers(k, "k", 1)
+    return emit.several(ops.TopK(axis_of(axis, x.info.rank), count, bool(largest)), x)

@@ -13,7 +13,8 @@ from acl.core import DataType, ModelError, QuantizationInfo, ShapeError, Value, 
 from acl.core.geometry import checked_extent
 from acl.core.ops import Coordinates, Interpolation, NearestRounding
 
-from ..emitter import Emitter, Floats, Ints, axes_of, integers, member, numbers, require_choice, require_length
+from ...emitter import Emitter
+from ...operands import Floats, Ints, axes_of, integers, member, numbers, require_choice, require_length
 from .quantization import as_quantized, as_stored
 from .table import operator
 

@@ -14,7 +14,8 @@ from acl.core.ops.resize import cubic_weight
 from acl.core.types import Array
 
 from ....graph import known
-from ..emitter import Emitter, require_choice, require_least_rank
+from ...emitter import Emitter
+from ...operands import require_choice, require_least_rank
 from .table import operator
 
 _CUBIC_A = -0.75

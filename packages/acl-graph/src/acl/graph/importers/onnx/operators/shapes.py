@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 
 import numpy as np
 
-from acl.core import DataType, LimitError, ModelError, PaddingMode, ShapeError, TensorInfo, Value, limits, ops
-from acl.core.geometry import checked_extent
-from acl.core.ops.base import broadcast, require_rank, require_same_type
+from acl.core import DataType, LimitError, ModelError, PaddingMode, ShapeError, TensorInfo, Value, ops
+from acl.core.geometry import ceil_div, checked_extent
+from acl.core.ops.base import broadcast, require_rank
 
-from ..emitter import Emitter, Ints, axes_of, axis_of, integers, require_choice, require_length, scalar
+from ...emitter import Emitter
+from ...operands import (
+    Ints,
+    axes_of,
+    axis_of,
+    integers,
+    listed_shape,
+    require_choice,
+    require_length,
+    require_one_type,
+    scalar,
+)
 from .table import operator
 
 MAX_RANGE_ELEMENTS = 2**26
@@ -30,18 +40,18 @@ def size_of(emit: Emitter, x: Value) -> Value:
 @operator("ConstantOfShape")
 def constant_of_shape(emit: Emitter, shape: Value, *, value: Value | None = None) -> Value:
     element = emit.constant(0, DataType.F32) if value is None else emit.reshape(value, ())
-    return emit.broadcast(element, _listed_shape(shape))
+    return emit.broadcast(element, listed_shape(shape))
 
 
 @operator("Range")
 def arange(emit: Emitter, start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Value:
     require_choice("stash_type", stash_type, (1,))
-    for other in (limit, delta):
-        require_same_type(start.info, other.info, "start, limit and delta")
+    require_one_type(start, limit, delta)
     first, end, step = scalar(start, "start"), scalar(limit, "limit"), scalar(delta, "delta")
     if step == 0 or not all(map(math.isfinite, (first, end, step))):
         raise ModelError(f"there is no range from {first} to {end} in steps of {step}")
-    count = max(0, math.ceil((end - first) / step) if start.data_type.is_float else -((first - end) // step))
+    distance = max(0, end - first if step > 0 else first - end)
+    count = math.ceil(distance / abs(step)) if start.data_type.is_float else ceil_div(distance, abs(step))
     if count > MAX_RANGE_ELEMENTS:
         raise LimitError(f"a range of {count} elements exceeds the limit of {MAX_RANGE_ELEMENTS}")
     info = TensorInfo((count,), start.data_type)
@@ -50,14 +60,11 @@ def arange(emit: Emitter, start: Value, limit: Value, delta: Value, *, stash_typ
 
 @operator("Reshape", since=5)
 def reshape(emit: Emitter, x: Value, shape: Value, *, allowzero: int = 0) -> Value:
-    wanted = _listed_shape(shape)
     copied = () if allowzero else x.shape
-    sizes = [copied[axis] if size == 0 and axis < len(copied) else size for axis, size in enumerate(wanted)]
-    if sizes.count(-1) == 1 and (rest := -math.prod(sizes)) > 0:
-        sizes[sizes.index(-1)] = x.info.size // rest
-    if math.prod(sizes) != x.info.size or min(sizes, default=0) < 0:
-        raise ShapeError(f"shape {x.shape} cannot be reshaped to {wanted}")
-    return emit.reshape(x, sizes)
+    sizes = (
+        copied[axis] if size == 0 and axis < len(copied) else size for axis, size in enumerate(listed_shape(shape))
+    )
+    return emit.reshape_to_fit(x, sizes)
 
 
 @operator("Flatten")
@@ -68,27 +75,22 @@ def flatten(emit: Emitter, x: Value, *, axis: int = 1) -> Value:
 
 @operator("Squeeze")
 def squeeze_by_attribute(emit: Emitter, x: Value, *, axes: Ints = ()) -> Value:
-    dropped = axes_of(axes, x.info.rank) or [axis for axis, size in enumerate(x.shape) if size == 1]
-    if any(x.shape[axis] != 1 for axis in dropped):
-        raise ShapeError(f"the axes {axes} of shape {x.shape} are not all of size 1")
-    return emit.reshape(x, (size for axis, size in enumerate(x.shape) if axis not in dropped))
+    return emit.squeeze(x, axes)
 
 
 @operator("Squeeze", since=13)
 def squeeze(emit: Emitter, x: Value, axes: Value | None = None) -> Value:
-    return squeeze_by_attribute(emit, x, axes=() if axes is None else integers(axes, "the axes"))
+    return emit.squeeze(x, () if axes is None else integers(axes, "the axes"))
 
 
 @operator("Unsqueeze")
 def unsqueeze_by_attribute(emit: Emitter, x: Value, *, axes: Ints) -> Value:
-    rank, sizes = x.info.rank + len(axes), iter(x.shape)
-    added = set(axes_of(axes, rank))
-    return emit.reshape(x, (1 if axis in added else next(sizes) for axis in range(rank)))
+    return emit.unsqueeze(x, axes)
 
 
 @operator("Unsqueeze", since=13)
 def unsqueeze(emit: Emitter, x: Value, axes: Value) -> Value:
-    return unsqueeze_by_attribute(emit, x, axes=integers(axes, "the axes"))
+    return emit.unsqueeze(x, integers(axes, "the axes"))
 
 
 @operator("Transpose")
@@ -98,36 +100,25 @@ def transpose(emit: Emitter, x: Value, *, perm: Ints = ()) -> Value:
 
 @operator("Expand")
 def expand(emit: Emitter, x: Value, shape: Value) -> Value:
-    return emit.broadcast(x, broadcast(x.shape, TensorInfo(_listed_shape(shape)).shape))
+    return emit.broadcast(x, broadcast(x.shape, TensorInfo(listed_shape(shape)).shape))
 
 
 @operator("Tile", since=6)
 def tile(emit: Emitter, x: Value, repeats: Value) -> Value:
-    counts = integers(repeats, "the repeats")
-    require_length(counts, x.info.rank, f"for input {x.shape}, the repeats")
-    for axis, count in enumerate(counts):
-        if count != 1:
-            before, after = x.shape[:axis], x.shape[axis:]
-            rows = emit.reshape(x, (math.prod(before), 1, math.prod(after)))
-            copies = emit.broadcast(rows, (rows.shape[0], count, rows.shape[2]))
-            x = emit.reshape(copies, (*before, count * after[0], *after[1:]))
-    return x
+    return emit.tile(x, integers(repeats, f"for input {x.shape}, the repeats", x.info.rank))
 
 
 @operator("Concat")
 def concatenate(emit: Emitter, first: Value, *rest: Value, axis: int) -> Value:
-    axis = axis_of(axis, first.info.rank)
-    return emit(ops.Concat(axis), first, *rest) if rest else first
+    return emit.concatenate((first, *rest), axis_of(axis, first.info.rank))
 
 
 @operator("Split")
 def split_by_attribute(emit: Emitter, x: Value, *, axis: int = 0, split: Ints = ()) -> list[Value]:
     axis = axis_of(axis, x.info.rank)
-    sizes = split or (x.shape[axis] // emit.output_count,) * emit.output_count
-    require_length(sizes, emit.output_count, "the list of sizes")
-    if sum(sizes) != x.shape[axis] or min(sizes) < 0:
-        raise ShapeError(f"axis {axis} of shape {x.shape} cannot be split into {sizes}")
-    return [emit.slice(x, {axis: range(end - size, end)}) for size, end in zip(sizes, itertools.accumulate(sizes))]
+    sizes = split or (x.shape[axis] // len(emit.outputs),) * len(emit.outputs)
+    _require_parts(emit, len(sizes))
+    return emit.split(x, axis, sizes)
 
 
 @operator("Split", since=13)
@@ -136,12 +127,19 @@ def split(
 ) -> list[Value]:
     listed = () if sizes is None else integers(sizes, "the sizes")
     if num_outputs is not None:
-        if listed or num_outputs != emit.output_count:
-            raise ModelError(f"num_outputs={num_outputs} contradicts the node's sizes or outputs")
+        if listed:
+            raise ModelError("it has both sizes and num_outputs")
+        _require_parts(emit, num_outputs)
         total = x.shape[axis_of(axis, x.info.rank)]
-        part = -(-total // num_outputs)
+        part = ceil_div(total, num_outputs)
         listed = tuple(max(0, min(part, total - index * part)) for index in range(num_outputs))
     return split_by_attribute(emit, x, axis=axis, split=listed)
+
+
+def _require_parts(emit: Emitter, count: int) -> None:
+    """A part may go to an empty name."""
+    if not emit.output_count <= count <= len(emit.outputs):
+        raise ModelError(f"it splits into {count} parts, but has {len(emit.outputs)} outputs")
 
 
 @operator("Pad", since=2)
@@ -206,9 +204,3 @@ def _block_image(x: Value, blocksize: int, mode: str) -> Ints:
     require_rank(x.info, 4, "the input")
     checked_extent("blocksize", blocksize, 1)
     return x.shape
-
-
-def _listed_shape(shape: Value) -> Ints:
-    if shape.info.size > limits.MAX_RANK:
-        raise LimitError(f"a shape has {shape.info.size} axes; the limit is {limits.MAX_RANK}")
-    return integers(shape, "the shape")

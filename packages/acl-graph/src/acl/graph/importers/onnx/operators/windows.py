@@ -8,7 +8,8 @@ from typing import NamedTuple, TypedDict
 from acl.core import ModelError, Value
 from acl.core.geometry import Padding, Pair, checked_extent, same_padding
 
-from ..emitter import Emitter, Ints, require_choice, require_least_rank, require_length
+from ...emitter import Emitter
+from ...operands import Ints, require_choice, require_least_rank, require_length
 
 
 class Axis(NamedTuple):
