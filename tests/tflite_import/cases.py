@@ -259,7 +259,8 @@ SIZES = [(12, 14), (4, 3), (1, 1), (41, 23), (82, 47)]
 def resize(make, name, size, flags):
     kind = "RESIZE_BILINEAR" if name == "ResizeBilinear" else "RESIZE_NEAREST_NEIGHBOR"
     table = options(name, alignCorners=flags[0], halfPixelCenters=flags[1])
-    return _moved(kind, make.input((2, 2 if size[0] == 82 else 6, 7, 3)), constant(size), table=table)
+    source = make.input((2, 2 if size[0] == 82 else 6, 7, 3))
+    return Op(kind, [source, constant(size)], [source.like(shape=(2, *size, 3))], table)
 
 
 @cases(REAL, ("PAD",), ("PADV2",), ("MIRROR_PAD", 0), ("MIRROR_PAD", 1))

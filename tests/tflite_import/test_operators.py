@@ -23,12 +23,29 @@ def test_operator_agrees_with_litert(name, target):
     kernels = OpResolverType.BUILTIN_REF
     if name.startswith("local_response"):  # the reference kernel leaves out the last neighbour; the others do not
         kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    if name.startswith("resize-int8"):  # only XNNPACK, which users get, does not drift: see the test below
+        kernels = OpResolverType.AUTO
     expected = run_litert(source, feeds, experimental_op_resolver_type=kernels)
     if name.startswith("detection"):  # LiteRT does not write the slots after the last detection
         *slots, count = expected
         for array in slots:
             array[:, int(count[0]) * array.shape[1] // 12 :] = 0
     assert_agree(run_acl(source, feeds, target), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize(("before", "after"), [(65, 513), (33, 257), (300, 77)])
+@pytest.mark.parametrize("mode", ["alignCorners", "halfPixelCenters", None])
+def test_8_bit_bilinear_resize_is_the_rounded_float_result(dtype, before, after, mode, target):
+    """The int8 reference kernel steps in 1024ths of a pixel, and ends up to 68 steps away."""
+    stripes = (np.arange(before) % 2 * 200 + 20 + np.iinfo(dtype).min).astype(dtype)
+    source = Tensor(dtype, 1.0, feed=stripes.reshape(1, 1, -1, 1))
+    table = options("ResizeBilinear", **{mode: True} if mode else {})
+    [result] = run_acl(*build(Op("RESIZE_BILINEAR", [source, constant([1, after])], [source.like()], table)), target)
+    shift = 0.5 * (mode == "halfPixelCenters")
+    step = (before - 1) / (after - 1) if mode == "alignCorners" else before / after
+    exact = np.interp((np.arange(after) + shift) * step - shift, np.arange(before), stripes)
+    np.testing.assert_allclose(result.ravel(), exact, rtol=0, atol=0.5 + 200 / 2**12)  # weights have 11 bits
 
 
 def test_every_operator_has_a_case():

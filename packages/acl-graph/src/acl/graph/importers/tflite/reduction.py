@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
 
 import numpy as np
 
 from acl.core import ActivationInfo, DataType, ModelError, ShapeError, Value, ops
 from acl.core.geometry import checked_extent
 from acl.core.ops import Coordinates, NearestRounding, PoolingType, ReduceKind
-from acl.core.types import Shape
 
 from .linear import WINDOW, window
 from .rules import ANY, FUSED, Call, axis_of, rule, shape_of
@@ -93,20 +91,7 @@ def resize_bilinear(call: Call) -> Value:
         if call.options["AlignCorners"]:
             raise ModelError("align_corners and half_pixel_centers exclude each other")
         coordinates = Coordinates.HALF_PIXEL
-    op = ops.Resize((height, width), ops.Interpolation.LINEAR, coordinates)
-    if call[0].data_type is DataType.QASYMM8_SIGNED:
-        op = _with_fixed_point_steps(op, shape_of(call[0], 4)[1:3])
-    return call.add(op, call[0])
-
-
-def _with_fixed_point_steps(op: ops.Resize, sizes: Shape) -> ops.Resize:
-    """TFLite's int8 kernel steps through the input in 1024ths of a pixel, which drifts from the exact positions."""
-    ends = int(op.coordinates is Coordinates.ALIGN_CORNERS)
-    spans = [(1024 * (size - ends), max(1, count - ends)) for size, count in zip(sizes, op.size)]
-    if all(length % steps == 0 for length, steps in spans):
-        return op
-    down, across = (1024 / max(1, (length + steps // 2) // steps) for length, steps in spans)
-    return replace(op, coordinates=Coordinates.ASYMMETRIC if ends else op.coordinates, scale=(down, across))
+    return call.add(ops.Resize((height, width), ops.Interpolation.LINEAR, coordinates), call[0])
 
 
 @rule("RESIZE_NEAREST_NEIGHBOR", 2, "ResizeNearestNeighborOptions", "AlignCorners", "HalfPixelCenters")
