@@ -3,8 +3,6 @@
 import io
 import itertools
 import struct
-import subprocess
-import sys
 import zipfile
 
 import flatbuffers
@@ -41,15 +39,6 @@ def test_weights_are_views_of_the_source(models_dir):
     constants = import_tflite(source).constants.values()
     assert len(constants) > 100
     assert all(np.shares_memory(value.read(), np.frombuffer(source, np.uint8)) for value in constants)
-
-
-def test_the_whole_schema_package_is_not_imported(tmp_path):
-    (tmp_path / "add.tflite").write_bytes(serialize(addition()[0]))
-    script = (
-        "import sys, acl.graph; acl.graph.load('add.tflite', target='reference'); assert 'tflite' not in sys.modules;"
-        "import tflite; assert isinstance(tflite.Model, type)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
 
 
 def test_metadata_and_labels(models_dir):

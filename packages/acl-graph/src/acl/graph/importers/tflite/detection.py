@@ -13,7 +13,7 @@ from acl.core.ops.base import require_real
 from acl.core.types import Array
 
 from ..boxes import suppress_overlaps
-from .reader import DAMAGE
+from .fields import DAMAGE
 from .rules import Call, rule
 
 

@@ -6,13 +6,13 @@ import math
 import struct
 
 import numpy as np
+import tflite
 
 from acl.core import DataType, ModelError, ShapeError, TensorInfo, UnsupportedError, Value, ops
 from acl.core.geometry import NO_PADDING, Padding, Pair, checked_extent, same_padding
 from acl.core.ir.constant import Constant
 from acl.core.types import Shape
 
-from . import schema
 from .rules import FUSED, Call, rule, shape_of
 
 WINDOW = "Padding", "StrideH", "StrideW", FUSED
@@ -23,9 +23,9 @@ _TRANSPOSE_BIAS_OPTIONS = struct.Struct("<3i")  # padding (1: SAME, 2: VALID), s
 def window(call: Call, size: Shape, kernel: Shape, dilation: Pair = (1, 1)) -> tuple[Pair, Padding]:
     """The stride and the explicit padding of a window that slides over `size` pixels."""
     stride = call.options["StrideH"], call.options["StrideW"]
-    if call.options["Padding"] == schema.Padding.VALID:
+    if call.options["Padding"] == tflite.Padding.VALID:
         return stride, NO_PADDING
-    if call.options["Padding"] != schema.Padding.SAME:
+    if call.options["Padding"] != tflite.Padding.SAME:
         raise UnsupportedError(f"padding number {call.options['Padding']} is not supported")
     rows, columns = map(same_padding, size, kernel, stride, dilation)
     return stride, (rows, columns)
@@ -96,7 +96,7 @@ def convolve_transposed_with_bias(call: Call) -> Value:
 
 @rule("FULLY_CONNECTED", 3, "FullyConnectedOptions", FUSED, "WeightsFormat", "KeepNumDims")
 def fully_connected(call: Call) -> Value:
-    if call.options["WeightsFormat"] != schema.FullyConnectedOptionsWeightsFormat.DEFAULT:
+    if call.options["WeightsFormat"] != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
         raise UnsupportedError("the weights format SHUFFLED4x16INT8 is not supported")
     source, depth = call[0], shape_of(call[1], 2, "the weights")[1]
     if depth == 0 or source.info.size % depth:

@@ -7,15 +7,13 @@ from __future__ import annotations
 
 import contextlib
 import io
-import struct
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from flatbuffers.number_types import Float32Flags, Uint8Flags
 from flatbuffers.table import Table
 
-from .reader import DAMAGE
+from .fields import DAMAGE, integer, offset_of, root, tables, text
 
 # Field numbers in metadata_schema.fbs, which the tflite package does not include.
 _MODEL_TEXTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
@@ -59,41 +57,23 @@ def read_labels(source: bytes, label_file: str | None) -> tuple[str, ...] | None
 
 
 def _describe(data: memoryview) -> dict[str, Any]:
-    model = Table(data, struct.unpack_from("<I", data)[0])
-    found: dict[str, Any] = {key: text for key, field in _MODEL_TEXTS.items() if (text := _text(model, field))}
-    for subgraph in _tables(model, _MODEL_SUBGRAPHS)[:1]:
-        for tensor in _tables(subgraph, _SUBGRAPH_INPUTS)[:1]:
-            for unit in _tables(tensor, _TENSOR_PROCESS_UNITS):
-                if _byte(unit, _UNIT_TYPE) == _NORMALIZATION and (offset := _offset(unit, _UNIT_OPTIONS)):
+    model = root(data)
+    found: dict[str, Any] = {key: value for key, field in _MODEL_TEXTS.items() if (value := text(model, field))}
+    for subgraph in tables(model, _MODEL_SUBGRAPHS, 1):
+        for tensor in tables(subgraph, _SUBGRAPH_INPUTS, 1):
+            for unit in tables(tensor, _TENSOR_PROCESS_UNITS, _MAX_ENTRIES):
+                if integer(unit, _UNIT_TYPE, Uint8Flags) == _NORMALIZATION and (
+                    offset := offset_of(unit, _UNIT_OPTIONS)
+                ):
                     options = Table(data, unit.Indirect(unit.Pos + offset))
                     found["input_mean"], found["input_std"] = _floats(options, 0), _floats(options, 1)
-        for tensor in _tables(subgraph, _SUBGRAPH_OUTPUTS):
-            for file in _tables(tensor, _TENSOR_FILES):
-                if "label_file" not in found and _byte(file, _FILE_TYPE) in _LABEL_FILE_TYPES:
-                    found["label_file"] = _text(file, _FILE_NAME)
+        for tensor in tables(subgraph, _SUBGRAPH_OUTPUTS, _MAX_ENTRIES):
+            for file in tables(tensor, _TENSOR_FILES, _MAX_ENTRIES):
+                if "label_file" not in found and integer(file, _FILE_TYPE, Uint8Flags) in _LABEL_FILE_TYPES:
+                    found["label_file"] = text(file, _FILE_NAME)
     return found
 
 
-def _offset(table: Table, field: int) -> int:
-    return int(table.Offset(4 + 2 * field))
-
-
-def _byte(table: Table, field: int) -> int:
-    return int(table.GetSlot(4 + 2 * field, 0, Uint8Flags))
-
-
-def _text(table: Table, field: int) -> str:
-    offset = _offset(table, field)
-    return str(table.String(table.Pos + offset), errors="replace") if offset else ""
-
-
 def _floats(table: Table, field: int) -> tuple[float, ...]:
-    offset = _offset(table, field)
-    vector = table.GetVectorAsNumpy(Float32Flags, offset) if offset else np.empty(0)
-    return tuple(vector[:_MAX_ENTRIES].tolist())
-
-
-def _tables(table: Table, field: int) -> list[Table]:
-    offset = _offset(table, field)
-    count = min(table.VectorLen(offset), _MAX_ENTRIES) if offset else 0
-    return [Table(table.Bytes, table.Indirect(table.Vector(offset) + 4 * index)) for index in range(count)]
+    offset = offset_of(table, field)
+    return tuple(table.GetVectorAsNumpy(Float32Flags, offset)[:_MAX_ENTRIES].tolist()) if offset else ()

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import itertools
 
+import tflite
+
 from acl.core import ArgumentError, DataType, ModelError, ShapeError, UnsupportedError, Value, ops
 
 from ...graph import known
-from . import schema
 from .rules import ANY, FUSED, Call, axis_of, rule
 from .shapes import with_new_axis
 
 _MIRROR_MODES = {
-    schema.MirrorPadMode.REFLECT: ops.PaddingMode.REFLECT,
-    schema.MirrorPadMode.SYMMETRIC: ops.PaddingMode.SYMMETRIC,
+    tflite.MirrorPadMode.REFLECT: ops.PaddingMode.REFLECT,
+    tflite.MirrorPadMode.SYMMETRIC: ops.PaddingMode.SYMMETRIC,
 }
 _MAX_FIXED_INDICES = 4096
 _MASKS = "BeginMask", "EndMask", "EllipsisMask", "NewAxisMask", "ShrinkAxisMask"

@@ -7,21 +7,27 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import tflite
+from flatbuffers.number_types import Int8Flags, Int32Flags
+from flatbuffers.table import Table
 
-from acl.core import ArgumentError, DataType, LimitError, ModelError, QuantizationInfo, limits
+from acl.core import ArgumentError, DataType, LimitError, ModelError, QuantizationInfo, UnsupportedError, limits
 from acl.core.errors import printable
 from acl.core.types import Array
 
-from . import schema
+from . import fields
 from .records import FileRecord, OperatorRecord, Sparsity, TensorRecord
 from .rules import Rule
 
 T = TypeVar("T")
 
-DAMAGE = (struct.error, ValueError, TypeError, IndexError, OverflowError)  # what the accessors raise on bad offsets
 _SCHEMA_VERSION = 3
 _MAX_TENSORS = 4 * limits.MAX_NODES
 _EMPTY_TABLE = struct.pack("<HHi", 4, 4, 4), 4  # reads as each field's default
+# Field numbers in schema.fbs. The package's `BuiltinCode()` ignores the field below 127, and it lacks the last two.
+_MODEL_CODES, _DEPRECATED_CODE, _CUSTOM_CODE, _BUILTIN_CODE = 1, 0, 1, 3
+_MODEL_EXTERNAL_BUFFERS, _FULLY_CONNECTED_QUANT_SPEC = 9, 5
+_NEWER_TYPES = {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 _DATA_TYPES = {
     "FLOAT32": DataType.F32,
     "FLOAT16": DataType.F16,
@@ -38,9 +44,9 @@ def _enum_names(enum: type) -> dict[int, str]:
     return {number: name for name, number in vars(enum).items() if not name.startswith("_")}
 
 
-_TYPE_NAMES = _enum_names(schema.TensorType)
-_OPERATOR_NAMES = _enum_names(schema.BuiltinOperator)
-_INDEX_VECTORS = _enum_names(schema.SparseIndexVector)
+_TYPE_NAMES = _enum_names(tflite.TensorType) | _NEWER_TYPES
+_OPERATOR_NAMES = _enum_names(tflite.BuiltinOperator)
+_INDEX_VECTORS = _enum_names(tflite.SparseIndexVector)
 
 
 def read_file(source: bytes, rules: Mapping[str, Rule]) -> FileRecord:
@@ -51,7 +57,7 @@ def read_file(source: bytes, rules: Mapping[str, Rule]) -> FileRecord:
         return _Reader(source, rules).read()
     except ModelError:
         raise
-    except DAMAGE:
+    except fields.DAMAGE:
         raise ModelError(
             f"the TFLite file is cut short or damaged: an offset points outside its {len(source)} bytes"
         ) from None
@@ -60,7 +66,7 @@ def read_file(source: bytes, rules: Mapping[str, Rule]) -> FileRecord:
 class _Reader:
     def __init__(self, source: bytes, rules: Mapping[str, Rule]) -> None:
         self._source = memoryview(source)
-        self._model = schema.Model.GetRootAs(source)
+        self._model = tflite.Model.GetRootAs(source)
         self._rules = rules
         self._names: set[str] = set()
         self._buffers = range(self._model.BuffersLength())
@@ -68,15 +74,17 @@ class _Reader:
         self._items_left = 4 * len(source) + 2**20
 
     def read(self) -> FileRecord:
-        model = self._model
+        model, root = self._model, fields.root(self._source)
         if (version := model.Version()) != _SCHEMA_VERSION:
             raise ModelError(f"the TFLite file has schema version {version}, not {_SCHEMA_VERSION}")
         if not model.SubgraphsLength():
             raise ModelError("the TFLite file has no subgraph")
+        if fields.length(root, _MODEL_EXTERNAL_BUFFERS):
+            raise UnsupportedError("the TFLite model keeps weights in external files, which acl does not support")
         graph = model.Subgraphs(0)
         operators = self._range(graph.OperatorsLength(), limits.MAX_NODES, "operators")
         codes = self._range(model.OperatorCodesLength(), limits.MAX_NODES, "operator codes")
-        kinds = [self._kind(model.OperatorCodes(index)) for index in codes]
+        kinds = [self._kind(code) for code in fields.tables(root, _MODEL_CODES, len(codes))]
         indices = self._range(graph.TensorsLength(), _MAX_TENSORS, "tensors")
         tensors = [self._tensor(graph.Tensors(index), index) for index in indices]
         entries = map(model.Metadata, self._range(model.MetadataLength(), limits.MAX_NODES, "metadata entries"))
@@ -88,28 +96,35 @@ class _Reader:
             {self._text(entry.Name()): data for entry in entries if (data := self._buffer(entry.Buffer()))},
         )
 
-    def _kind(self, code: Any) -> str:
-        number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
-        if number == schema.BuiltinOperator.CUSTOM:
-            return f"custom {printable(self._text(code.CustomCode()))}"
+    def _kind(self, code: Table) -> str:
+        """A writer may set either of the two fields that hold the number, and leave the other at 0."""
+        number = max(fields.integer(code, _BUILTIN_CODE, Int32Flags), fields.integer(code, _DEPRECATED_CODE, Int8Flags))
+        if number == tflite.BuiltinOperator.CUSTOM:
+            self._spend(fields.length(code, _CUSTOM_CODE))
+            return f"custom {printable(fields.text(code, _CUSTOM_CODE))}"
         return _OPERATOR_NAMES.get(number, f"builtin operator {number}")
 
     def _operator(self, table: Any, kinds: list[str], tensors: list[TensorRecord]) -> OperatorRecord:
         kind = _pick(kinds, table.OpcodeIndex(), "operator code")
-        inputs = self._integers(table.InputsAsNumpy())
+        inputs, options = self._integers(table.InputsAsNumpy()), table.BuiltinOptions()
+        if kind == "FULLY_CONNECTED" and options and fields.length(options, _FULLY_CONNECTED_QUANT_SPEC):
+            kind += " with a quant_spec"  # it prescribes other arithmetic, so no rule matches
         rule = self._rules.get(kind)
         return OperatorRecord(
             kind,
             tuple(None if index == -1 else _pick(tensors, index, "tensor") for index in inputs),
             tuple(_pick(tensors, index, "tensor") for index in self._integers(table.OutputsAsNumpy())),
-            self._options(table, rule) if rule and rule.fields else {},
-            self._vector(table.CustomOptionsAsNumpy()).tobytes() if kind.startswith("custom ") else b"",
+            self._options(options, table.BuiltinOptionsType(), rule) if rule and rule.fields else {},
+            self._custom_options(table) if kind.startswith("custom ") else b"",
         )
 
-    def _options(self, table: Any, rule: Rule) -> dict[str, Any]:
-        options = getattr(schema, rule.options)()
-        stored = table.BuiltinOptions()
-        if stored is not None and table.BuiltinOptionsType() == getattr(schema.BuiltinOptions, rule.options):
+    def _custom_options(self, table: Any) -> bytes:
+        appended = self._appended(table.LargeCustomOptionsOffset(), table.LargeCustomOptionsSize())
+        return self._vector(np.asarray(appended) if appended else table.CustomOptionsAsNumpy()).tobytes()
+
+    def _options(self, stored: Table | None, stored_type: int, rule: Rule) -> dict[str, Any]:
+        options = getattr(tflite, rule.options)()
+        if stored is not None and stored_type == getattr(tflite.BuiltinOptions, rule.options):
             options.Init(stored.Bytes, stored.Pos)
         else:
             options.Init(*_EMPTY_TABLE)
@@ -137,7 +152,7 @@ class _Reader:
             refusal = "state that lasts between runs"
         if data_type in (DataType.U8, DataType.S8) and (parameters := table.Quantization()) is not None:
             if parameters.DetailsType():
-                refusal = "block-wise or custom quantization"
+                refusal = "block-wise, multi-axis or custom quantization"
             elif quantization := self._quantization(parameters, name, len(shape)):
                 data_type = DataType.QASYMM8 if data_type is DataType.U8 else DataType.QASYMM8_SIGNED
         signature = self._integers(table.ShapeSignatureAsNumpy()) if data is None else ()
@@ -172,7 +187,7 @@ class _Reader:
         )
 
     def _sparse_level(self, table: Any) -> int | tuple[Array, Array]:
-        if table.Format() == schema.DimensionType.DENSE:
+        if table.Format() == tflite.DimensionType.DENSE:
             return int(table.DenseSize())
         return (
             self._index_vector(table.ArraySegmentsType(), table.ArraySegments()),
@@ -182,7 +197,7 @@ class _Reader:
     def _index_vector(self, kind: int, table: Any) -> Array:
         if table is None or not kind or kind not in _INDEX_VECTORS:
             raise ModelError("a sparse tensor of the TFLite file lacks its indices")
-        vector = getattr(schema, _INDEX_VECTORS[kind])()
+        vector = getattr(tflite, _INDEX_VECTORS[kind])()
         vector.Init(table.Bytes, table.Pos)
         return self._vector(vector.ValuesAsNumpy())
 
@@ -193,9 +208,13 @@ class _Reader:
         data = table.DataAsNumpy()
         if isinstance(data, np.ndarray) and data.size:
             return data.data
-        if (offset := table.Offset()) <= 1:
+        return self._appended(table.Offset(), table.Size())
+
+    def _appended(self, offset: int, size: int) -> memoryview | None:
+        """Large files keep weights and custom options after the flatbuffer. The offsets 0 and 1 stand for none."""
+        if offset <= 1:
             return None
-        end = offset + table.Size()  # large files keep their weights after the flatbuffer
+        end = offset + size
         if end > len(self._source):
             raise ModelError(f"the TFLite file is cut short: a buffer ends at byte {end} of {len(self._source)}")
         return self._source[offset:end]

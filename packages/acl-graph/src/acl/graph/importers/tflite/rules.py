@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import tflite
+
 from acl.core import (
     ActivationInfo,
     DataType,
@@ -24,13 +26,12 @@ from acl.core.activation import IDENTITY
 from acl.core.types import Shape
 
 from ...graph import known
-from . import schema
 from .records import OperatorRecord
 
 FUSED = "FusedActivationFunction"
 ANY = limits.MAX_NODES  # as a count of operands
 
-Fused = schema.ActivationFunctionType
+Fused = tflite.ActivationFunctionType
 _FUSED_ACTIVATIONS = {
     Fused.NONE: IDENTITY,
     Fused.RELU: ActivationInfo("relu"),

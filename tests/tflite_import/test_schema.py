@@ -1,0 +1,100 @@
+"""The reader against LiteRT's own schema, which is newer than that of the `tflite` package."""
+
+import inspect
+import struct
+
+import numpy as np
+import pytest
+import tflite
+
+from acl.core import ModelError, UnsupportedError
+from acl.graph.importers.tflite import import_tflite
+from acl.graph.importers.tflite.reader import read_file
+from acl.graph.importers.tflite.rules import RULES
+
+from .cases import CASES
+from .flatbuffer import Op, Tensor, assert_agree, build, describe, fed, options, run_acl, run_litert, schema, serialize
+
+
+def members(enum):
+    return {name: number for name, number in vars(enum).items() if not name.startswith("_")}
+
+
+def dense_layer(**weight_fields):
+    weights = Tensor(np.int8, 0.5, data=np.ones((2, 32), np.int8), fields=weight_fields)
+    return describe(Op("FULLY_CONNECTED", [fed(np.ones((1, 32))), weights], [Tensor()], options("FullyConnected")))[0]
+
+
+@pytest.mark.parametrize("unset", ["builtinCode", "deprecatedBuiltinCode"])
+def test_either_field_may_hold_the_operator_code(unset):
+    model, feeds = describe(Op("MUL", [fed([3, 4]), fed([10, 10])], [Tensor()]))
+    setattr(model.operatorCodes[0], unset, 0)
+    assert run_acl(serialize(model), feeds)[0].tolist() == [30, 40]
+
+
+def test_every_operator_code_is_read_from_the_newer_field_alone():
+    model, _ = describe(Op("Mine", [fed([1])], [Tensor()]))
+    model.operatorCodes[0].deprecatedBuiltinCode = 0
+    for name, number in members(schema.BuiltinOperator).items():
+        model.operatorCodes[0].builtinCode = number
+        expected = name if hasattr(tflite.BuiltinOperator, name) else f"builtin operator {number}"
+        assert read_file(serialize(model), {}).operators[0].kind == {"CUSTOM": "custom Mine"}.get(name, expected)
+
+
+def test_every_tensor_type_is_known_by_name():
+    for name, number in members(schema.TensorType).items():
+        assert read_file(serialize(dense_layer(type=number)), {}).operators[0].inputs[1].type_name == name
+
+
+@pytest.mark.parametrize("kind", [kind for kind, rule in RULES.items() if rule.fields])
+def test_options_have_the_schemas_places_and_defaults(kind):
+    rule = RULES[kind]
+    defaults, changed = (getattr(schema, f"{rule.options}T")() for _ in range(2))
+    for place, (name, default) in enumerate(vars(defaults).items()):
+        if name != "quantSpec":
+            setattr(changed, name, [place, 7] if default is None else type(default)(place + 2))
+    for stored, table in ((None, defaults), (defaults, defaults), (changed, changed)):
+        read = read_file(build(Op(kind, [fed([1])], [Tensor()], stored))[0], RULES).operators[0].options
+        for field in rule.fields:
+            expected = getattr(table, field[0].lower() + field[1:])
+            assert read[field] == (tuple(expected or ()) if isinstance(read[field], tuple) else expected)
+
+
+def test_the_packages_enumerations_are_the_schemas():
+    for name, enum in inspect.getmembers(tflite, inspect.isclass):
+        if not hasattr(enum, "Init"):
+            assert members(enum).items() <= members(getattr(schema, name)).items()
+
+
+def test_custom_options_may_follow_the_flatbuffer():
+    source, feeds = build(*CASES["detection_post_process-float32-False-1-0.3"]())
+    model, _ = describe(*CASES["detection_post_process-float32-False-1-0.3"]())
+    operator = model.subgraphs[0].operators[0]
+    stored, operator.customOptions = operator.customOptions.tobytes(), None
+    operator.largeCustomOptionsOffset, operator.largeCustomOptionsSize = 4096, len(stored)
+    moved = serialize(model).ljust(4096, b"\0") + stored
+    assert_agree(run_acl(moved, feeds), run_litert(source, feeds))
+    with pytest.raises(ModelError, match="cut short"):
+        import_tflite(moved[:-1])
+
+
+@pytest.mark.parametrize("details", ["CustomQuantization", "BlockwiseQuantization", "MultiAxisQuantization"])
+def test_quantization_details_are_refused_by_name(details):
+    table = schema.QuantizationParametersT()
+    table.detailsType, table.details = getattr(schema.QuantizationDetails, details), getattr(schema, f"{details}T")()
+    with pytest.raises(UnsupportedError, match="block-wise, multi-axis or custom quantization"):
+        import_tflite(serialize(dense_layer(quantization=table)))
+
+
+def test_weights_in_external_files_are_refused_by_name():
+    model = dense_layer(buffer=0, externalBuffer=1)
+    model.externalBuffers = [schema.ExternalBufferT()]
+    with pytest.raises(UnsupportedError, match="external files"):
+        import_tflite(serialize(model))
+
+
+def test_a_quant_spec_is_refused_by_name():
+    model = dense_layer()
+    model.subgraphs[0].operators[0].builtinOptions.quantSpec = list(struct.pack("<i", 1))
+    with pytest.raises(UnsupportedError, match="FULLY_CONNECTED with a quant_spec"):
+        import_tflite(serialize(model))
