@@ -89,14 +89,24 @@ def test_packed_weights_are_shared_while_they_are_used():
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
-@given(st.lists(st.tuples(st.integers(0, 999), st.integers(0, 99), st.integers(0, 70)), max_size=30))
-def test_tensors_alive_together_never_share_bytes(spans):
+@given(
+    st.lists(st.tuples(st.integers(0, 999), st.integers(0, 99), st.integers(0, 70)), max_size=30),
+    st.sampled_from([0, 200]),  # a crowd is placed by another method
+)
+def test_tensors_alive_together_never_share_bytes(spans, crowd):
     lifetimes = [Lifetime(nbytes, first, first + length) for nbytes, first, length in spans]
+    lifetimes += [Lifetime(7 * index, index % 50, 50 + index % 23) for index in range(crowd)]
     offsets, total = plan_arena(lifetimes)
     assert all(offset % 64 == 0 and offset + each.nbytes <= total for offset, each in zip(offsets, lifetimes))
     for (start, one), (other_start, other) in itertools.combinations(zip(offsets, lifetimes), 2):
         if one.nbytes and other.nbytes and one.first <= other.last and other.first <= one.last:
             assert start + one.nbytes <= other_start or other_start + other.nbytes <= start
+
+
+def test_a_later_crowd_takes_the_room_of_an_earlier_one():
+    small = [Lifetime(64, step, 20_000 + step * 7 % 1000) for step in range(20_000)]
+    large = [Lifetime(128, 30_000 + step, 40_000) for step in range(10_000)]
+    assert plan_arena(small + large)[1] == 64 * 20_000
 
 
 def test_a_chain_needs_room_for_two_tensors():
