@@ -39,6 +39,14 @@ class NearestRounding(enum.Enum):
     CEIL = "ceil"
 
 
+# The modes that are PyTorch's "nearest" and "nearest-exact", and the point of an output pixel that they scale.
+_PYTORCH_POINTS = {
+    (Coordinates.ASYMMETRIC, NearestRounding.FLOOR): 0.0,
+    (Coordinates.TF_HALF_PIXEL_FOR_NN, NearestRounding.FLOOR): 0.5,
+    (Coordinates.HALF_PIXEL, NearestRounding.ROUND_PREFER_CEIL): 0.5,
+}
+
+
 @dataclass(frozen=True)
 class Resize(Operator):
     """Resizes the height and width of an NHWC tensor, and keeps its quantization."""
@@ -54,13 +62,14 @@ class Resize(Operator):
 
     def taps(self, axis: int, size: int) -> tuple[Array, Array]:
         """Input indices (int32) and their weights (float64), both (outputs, taps), along `axis` of `size` pixels."""
-        positions = self._positions(axis, size)[:, None]
+        start, step, divisor = self._positions(axis, size)
+        positions = start + step * np.arange(self.size[axis], dtype=np.int64)[:, None]
         if self.interpolation is Interpolation.NEAREST:
-            indices, weights = self._nearest(positions), np.ones_like(positions)
+            indices, weights = self._nearest(positions, step, divisor), np.ones(positions.shape)
         else:
             squeeze, reach = self._filter_width(axis, size)
-            indices = np.floor(positions) + np.arange(1 - reach, reach + 1)
-            weights = self._filter(np.abs(indices - positions) * squeeze)
+            indices = positions // divisor + np.arange(1 - reach, reach + 1)
+            weights = self._filter(np.abs(indices * divisor - positions) / divisor * squeeze)
             if self.exclude_outside:
                 weights = np.where((indices < 0) | (indices >= size), 0, weights)
             total = weights.sum(axis=1, keepdims=True)
@@ -74,33 +83,37 @@ class Resize(Operator):
         squeeze = min(1.0, self._scale(axis, size)) if self.antialias else 1.0
         return squeeze, math.ceil((1 if self.interpolation is Interpolation.LINEAR else 2) / squeeze)
 
-    def _positions(self, axis: int, size: int) -> Array:
+    def _positions(self, axis: int, size: int) -> tuple[int, int, int]:
+        """Output pixel i lies at exactly `(start + i * step) / divisor` in the input. All of that fits 64 bits."""
         count = self.size[axis]
-        index = np.arange(count, dtype=np.float64)
-        # Multiplying before dividing keeps positions that are whole or half pixels exact.
-        exact = count if self.scale is None else size * self.scale[axis]
+        outputs, inputs = (count, size) if self.scale is None else _as_fraction(self.scale[axis])
         match self.coordinates:
-            case Coordinates.ASYMMETRIC:
-                return index * size / exact
             case Coordinates.ALIGN_CORNERS:
-                return index * (size - 1) / max(count - 1, 1)
-            case Coordinates.TF_HALF_PIXEL_FOR_NN:
-                return (index + 0.5) * size / exact
+                return 0, size - 1, max(count - 1, 1)
             case Coordinates.PYTORCH_HALF_PIXEL if count == 1:
-                return index * 0
+                return 0, 0, 1
+            case Coordinates.ASYMMETRIC:
+                start = 0
+            case Coordinates.TF_HALF_PIXEL_FOR_NN:
+                start = inputs
             case Coordinates.HALF_PIXEL_SYMMETRIC:
-                return size / 2 * (1 - count / exact) + (index + 0.5) * size / exact - 0.5
-        return (index + 0.5) * size / exact - 0.5
+                start = (size - 1) * outputs - (count - 1) * inputs
+            case _:
+                start = inputs - outputs
+        return start, 2 * inputs, 2 * outputs
 
-    def _nearest(self, positions: Array) -> Array:
-        match self.rounding:
-            case NearestRounding.ROUND_PREFER_FLOOR:
-                return np.asarray(np.ceil(positions - 0.5))
-            case NearestRounding.ROUND_PREFER_CEIL:
-                return np.asarray(np.floor(positions + 0.5))
-            case NearestRounding.CEIL:
-                return np.asarray(np.ceil(positions))
-        return np.asarray(np.floor(positions))
+    def _nearest(self, positions: Array, step: int, divisor: int) -> Array:
+        if (point := _PYTORCH_POINTS.get((self.coordinates, self.rounding))) is not None:
+            # PyTorch and TensorFlow take this one F32 product, which can fall just short of a whole pixel.
+            points = np.arange(point, len(positions), dtype=np.float32)[:, None]
+            return np.asarray(np.floor(points * np.float32(step / divisor)))
+        bias = {
+            NearestRounding.FLOOR: 0,
+            NearestRounding.ROUND_PREFER_FLOOR: (divisor - 1) // 2,
+            NearestRounding.ROUND_PREFER_CEIL: divisor // 2,
+            NearestRounding.CEIL: divisor - 1,
+        }[self.rounding]
+        return (positions + bias) // divisor
 
     def _filter(self, distance: Array) -> Array:
         if self.interpolation is Interpolation.LINEAR:
@@ -118,11 +131,33 @@ class Resize(Operator):
             raise ArgumentError(f"the cubic coefficient must be finite, not {self.cubic_coefficient}")
         for axis in range(2):
             checked_extent("an output size", self.size[axis], 1)
-            if not 1 / limits.MAX_WINDOW_EXTENT <= self._scale(axis, source.shape[1 + axis]) < math.inf:
+            scale = self._scale(axis, source.shape[1 + axis])
+            if not 1 / limits.MAX_WINDOW_EXTENT <= scale <= limits.MAX_WINDOW_EXTENT:
                 raise ArgumentError(f"cannot resize {source.shape[1:3]} pixels by scales {self.scale}")
             if self._filter_width(axis, source.shape[1 + axis])[1] * self.size[axis] > 16 * limits.MAX_WINDOW_EXTENT:
                 raise LimitError(f"resizing to {self.size} by scales {self.scale} needs too many taps")
         return source.with_shape((source.shape[0], *self.size, source.shape[3]))
+
+
+def scaled_size(size: int, scale: float) -> int:
+    """The whole pixels in `size * scale`. 10 pixels by 0.7 are 7, though 0.7 in F32 is a little less."""
+    outputs, inputs = (scale + _rounding_error(scale)).as_integer_ratio()
+    return size * outputs // inputs
+
+
+def _rounding_error(scale: float) -> float:
+    """By how much a scale that a file stores in F32 may miss the ratio that was meant."""
+    return math.ulp(scale) * 2**28  # half a step of F32, which has 29 bits fewer
+
+
+def _as_fraction(scale: float) -> Pair:
+    """The first convergent of the scale's continued fraction that F32 cannot tell from it: 1/3 for 0.33333334."""
+    dividend, divisor = float(scale).as_integer_ratio()
+    earlier, fraction = (0, 1), (1, 0)
+    while abs(fraction[0] - fraction[1] * float(scale)) > fraction[1] * _rounding_error(scale):
+        term, dividend, divisor = dividend // divisor, divisor, dividend % divisor
+        earlier, fraction = fraction, (term * fraction[0] + earlier[0], term * fraction[1] + earlier[1])
+    return fraction
 
 
 def cubic_weight(distance: Array, a: float) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 from acl.core import DataType, ModelError, QuantizationInfo, ShapeError, Value, ops
 from acl.core.geometry import checked_extent
 from acl.core.ops import Coordinates, Interpolation, NearestRounding
+from acl.core.ops.resize import scaled_size
 
 from ...emitter import Emitter
 from ...operands import Floats, Ints, axes_of, integers, member, numbers, require_choice, require_length
@@ -28,20 +29,21 @@ class _Stretch(NamedTuple):
 
 @operator("Upsample", since=7)
 def upsample_by_attribute(emit: Emitter, x: Value, *, scales: Floats, mode: str = "nearest") -> Value:
-    require_choice("mode", mode, ("nearest", "linear", "bilinear"))
-    interpolation = Interpolation.NEAREST if mode == "nearest" else Interpolation.LINEAR
-    method = ops.Resize((1, 1), interpolation, Coordinates.ASYMMETRIC, rounding=NearestRounding.FLOOR)
-    stretches = _by_scales(x, tuple(range(x.info.rank)), scales)
-    if mode == "nearest":  # before opset 11, an axis that shrinks rounds up
-        shrinking = {axis: stretches.pop(axis) for axis in list(stretches) if stretches[axis].scale < 1}
-        x = _resize(emit, x, shrinking, dataclasses.replace(method, rounding=NearestRounding.CEIL))
-    return _resize(emit, x, stretches, method)
+    return _resize(emit, x, _by_scales(x, tuple(range(x.info.rank)), scales), _early_method(mode))
 
 
 @operator("Upsample", since=9)
-@operator("Resize", since=10)
 def upsample(emit: Emitter, x: Value, scales: Value, *, mode: str = "nearest") -> Value:
     return upsample_by_attribute(emit, x, scales=numbers(scales, "the scales"), mode=mode)
+
+
+@operator("Resize", since=10)
+def resize_by_scales(emit: Emitter, x: Value, scales: Value, *, mode: str = "nearest") -> Value:
+    method, stretches = _early_method(mode), _by_scales(x, tuple(range(x.info.rank)), numbers(scales, "the scales"))
+    if mode == "nearest":  # in this opset alone, an axis that shrinks rounds up
+        shrinking = {axis: stretches.pop(axis) for axis in list(stretches) if stretches[axis].scale < 1}
+        x = _resize(emit, x, shrinking, dataclasses.replace(method, rounding=NearestRounding.CEIL))
+    return _resize(emit, x, stretches, method)
 
 
 @operator("Resize", since=11)
@@ -92,15 +94,18 @@ def resize(
     return _crop(emit, x, stretches, dict(zip(axes, zip(region, region[len(axes) :]))), extrapolation_value)
 
 
+def _early_method(mode: str) -> ops.Resize:
+    """How pixels are sampled before opset 11, which has no attributes for it."""
+    require_choice("mode", mode, ("nearest", "linear", "bilinear"))
+    interpolation = Interpolation.NEAREST if mode == "nearest" else Interpolation.LINEAR
+    return ops.Resize((1, 1), interpolation, Coordinates.ASYMMETRIC, rounding=NearestRounding.FLOOR)
+
+
 def _by_scales(x: Value, axes: Ints, scales: Floats) -> dict[int, _Stretch]:
     require_length(scales, len(axes), f"for input {x.shape}, the scales")
-    stretches = {}
-    for axis, scale in zip(axes, scales):
-        exact = float(np.float32(scale) * np.float32(x.shape[axis]))  # in F32, where 0.7 * 10 is 7
-        if not (scale > 0 and math.isfinite(exact)):
-            raise ModelError(f"the scales must be positive and finite, not {scales}")
-        stretches[axis] = _Stretch(int(exact), exact / x.shape[axis] if exact and exact.is_integer() else scale)
-    return stretches
+    if not all(0 < scale < math.inf for scale in scales):
+        raise ModelError(f"the scales must be positive and finite, not {scales}")
+    return {axis: _Stretch(scaled_size(x.shape[axis], scale), scale) for axis, scale in zip(axes, scales)}
 
 
 def _by_sizes(x: Value, axes: Ints, sizes: Ints, policy: str) -> dict[int, _Stretch]:
@@ -115,7 +120,7 @@ def _by_sizes(x: Value, axes: Ints, sizes: Ints, policy: str) -> dict[int, _Stre
 
 def _resize(emit: Emitter, x: Value, stretches: dict[int, _Stretch], method: ops.Resize) -> Value:
     changed = {axis: stretch for axis, stretch in stretches.items() if stretch != (x.shape[axis], 1)}
-    if not changed:
+    if all(stretch.size == x.shape[axis] for axis, stretch in changed.items()):  # ONNX Runtime and PyTorch copy too
         return x
     is_nearest = method.interpolation is Interpolation.NEAREST
     if x.data_type in (DataType.U8, DataType.S8):  # back ends compute on quantized tensors, not on plain integers
