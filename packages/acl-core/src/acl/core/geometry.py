@@ -103,6 +103,11 @@ def same_padding(size: int, kernel: int, stride: int, dilation: int = 1) -> Pair
     return total // 2, total - total // 2
 
 
+def overhang(size: int, kernel: int, padding: Pair = (0, 0), dilation: int = 1) -> int:
+    """By how many pixels a window is larger than the whole padded axis."""
+    return max(0, span(kernel, dilation) - size - sum(padding))
+
+
 def window_count(size: int, kernel: int, stride: int, padding: Pair, dilation: int, ceil_mode: bool = False) -> int:
     """The outputs along one axis. In ceil mode, a last window that would start beyond the input is dropped."""
     slack = size + sum(padding) - span(kernel, dilation)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from acl.core import DataType, PoolingType, QuantizationInfo, UnsupportedError, Value, ops
-from acl.core.geometry import span, window_count
+from acl.core.geometry import ceil_div, overhang, span, window_count
 
 from ...emitter import Emitter
 from ...operands import Ints, require_choice, require_least_rank
@@ -17,26 +18,45 @@ from .table import operator
 from .windows import Axis, as_plane, geometry, on_image, window_axes
 
 
-@operator("AveragePool")
-def average_pool(
-    emit: Emitter,
-    x: Value,
-    *,
-    kernel_shape: Ints,
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    count_include_pad: int = 0,
-    dilations: Ints = (),
-    pads: Ints = (),
-    strides: Ints = (),
-) -> Value:
-    axes = window_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
-    if ceil_mode and count_include_pad and any(map(_overhangs_dilated, axes, x.shape[2:])):
-        raise UnsupportedError(
-            "dilations with ceil_mode and count_include_pad are not supported where the last window overhangs: "
-            "ONNX's reference counts the overhang, and ONNX Runtime does not"
-        )
-    return _pool(emit, x, PoolingType.AVG, axes, bool(ceil_mode), bool(count_include_pad))
+def _average_pool(counts_overhang: bool) -> Callable[..., Value]:
+    def lower(
+        emit: Emitter,
+        x: Value,
+        *,
+        kernel_shape: Ints,
+        auto_pad: str = "NOTSET",
+        ceil_mode: int = 0,
+        count_include_pad: int = 0,
+        dilations: Ints = (),
+        pads: Ints = (),
+        strides: Ints = (),
+    ) -> Value:
+        axes = window_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
+        if ceil_mode and count_include_pad and any(map(_overhangs_dilated, axes, x.shape[2:])):
+            raise UnsupportedError(
+                "dilations with ceil_mode and count_include_pad are not supported where the last window overhangs: "
+                "ONNX's reference counts the overhang, and ONNX Runtime does not"
+            )
+        as_padding = bool(counts_overhang and count_include_pad and not ceil_mode)
+        axes = [_fitted(axis, size, as_padding) for axis, size in zip(axes, x.shape[2:])]
+        return _pool(emit, x, PoolingType.AVG, axes, bool(ceil_mode), bool(count_include_pad))
+
+    return lower
+
+
+# The standard leaves open whether count_include_pad counts what overhangs the whole map. These follow ONNX Runtime.
+average_pool = operator("AveragePool")(_average_pool(counts_overhang=True))
+operator("AveragePool", since=19)(_average_pool(counts_overhang=False))
+
+
+def _fitted(axis: Axis, size: int, as_padding: bool = False) -> Axis:
+    """A window that overhangs the whole map by less than a stride gives one output. Cuts it to fit, or pads the map."""
+    excess = overhang(size, axis.kernel, axis.padding, axis.dilation)
+    if not size or not 0 < excess < axis.stride:
+        return axis
+    if as_padding:
+        return axis._replace(padding=(axis.padding[0], axis.padding[1] + excess))
+    return axis._replace(kernel=axis.kernel - ceil_div(excess, axis.dilation), stride=max(axis.stride, axis.dilation))
 
 
 def _overhangs_dilated(axis: Axis, size: int) -> bool:
@@ -58,7 +78,7 @@ def max_pool(
     storage_order: int = 0,
     strides: Ints = (),
 ) -> list[Value]:
-    axes = window_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
+    axes = list(map(_fitted, window_axes(x, kernel_shape, strides, dilations, pads, auto_pad), x.shape[2:]))
     if x.data_type in (DataType.U8, DataType.S8):
         result = as_stored(
             emit, _pool(emit, as_quantized(emit, x, QuantizationInfo(1)), PoolingType.MAX, axes, bool(ceil_mode))
