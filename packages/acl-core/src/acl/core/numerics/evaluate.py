@@ -10,7 +10,7 @@ import numpy as np
 from .. import ops
 from ..errors import LimitError
 from ..types import Array, TensorInfo
-from .kernels import elementwise, linear, movement, reduction
+from .kernels import detection, elementwise, linear, movement, reduction
 from .kernels.call import Call
 
 KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...]]] = {
@@ -42,6 +42,7 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.GatherND: movement.gather_nd,
     ops.ArgMax: movement.arg_max,
     ops.TopK: movement.top_k,
+    ops.NonMaxSuppression: detection.non_max_suppression,
 }
 
 

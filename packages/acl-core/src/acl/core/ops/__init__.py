@@ -1,6 +1,7 @@
 """The operators of a program. Each one's `infer` both validates its inputs and describes its outputs."""
 
 from .base import Operator
+from .detection import NonMaxSuppression
 from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
 from .indexing import ArgMax, Gather, GatherND, TopK
 from .linear import Conv2D, ConvolutionMethod, Convolving, ConvTranspose2D, Dense, DepthwiseConv2D, MatMul, Weighted
@@ -31,6 +32,7 @@ __all__ = [
     "LocalResponseNorm",
     "MatMul",
     "NearestRounding",
+    "NonMaxSuppression",
     "Normalize",
     "Operator",
     "Pad",

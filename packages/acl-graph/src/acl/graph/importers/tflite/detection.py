@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from acl.core import ArgumentError, ModelError, ShapeError, TensorInfo, Value, ops
+from acl.core.numerics.boxes import suppress_overlaps
 from acl.core.numerics.evaluate import KERNELS
 from acl.core.numerics.kernels.call import Call as KernelCall
 from acl.core.ops.base import require_real
 from acl.core.types import Array
 
-from ..boxes import suppress_overlaps
 from .fields import DAMAGE
 from .rules import Call, rule
 

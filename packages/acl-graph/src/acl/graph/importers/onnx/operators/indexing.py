@@ -8,10 +8,10 @@ import numpy as np
 
 from acl.core import DataType, ModelError, ShapeError, Value, ops
 from acl.core.geometry import checked_extent
+from acl.core.numerics.boxes import suppress_overlaps
 from acl.core.ops.base import require_float
 
 from ....graph import known
-from ...boxes import suppress_overlaps
 from ...emitter import MAX_LISTED_INDICES, Emitter
 from ...operands import (
     Ints,

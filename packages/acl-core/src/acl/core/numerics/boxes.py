@@ -1,10 +1,10 @@
-"""Non-maximum suppression, which the detection operators of both formats share."""
+"""Non-maximum suppression, which the detection operators share."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from acl.core.types import Array
+from ..types import Array
 
 
 def suppress_overlaps(boxes: Array, scores: Array, iou_threshold: float, limit: int) -> Array:
