@@ -48,10 +48,14 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
     def weights(*shape: int) -> Value:
         return builder.constant(np.ones(shape, data_type.dtype), quantization)
 
-    x = builder.input("x", TensorInfo(IMAGE, data_type, quantization=quantization))
-    right = builder.input("right", x.info.with_shape((4, 4)))
-    indices = builder.input("indices", TensorInfo((2, 1), DataType.S32))
-    mask = builder.input("mask", TensorInfo(IMAGE, DataType.BOOL))
+    def fed(*shape: int) -> Value:
+        return builder.input("x", TensorInfo(shape, data_type, quantization=quantization))
+
+    def typed(other_type: DataType, *shape: int) -> Value:
+        return builder.input("other", TensorInfo(shape, other_type))
+
+    x, right, number = fed(*IMAGE), fed(4, 4), typed(DataType.F32)
+    indices, index, mask = typed(DataType.S32, 2, 1), typed(DataType.S32, 1), typed(DataType.BOOL, *IMAGE)
     samples: list[tuple[str, ops.Operator, list[Value]]] = [
         ("Conv2D", ops.Conv2D(), [x, weights(4, 3, 3, 4)]),
         ("DepthwiseConv2D", ops.DepthwiseConv2D(), [x, weights(3, 3, 4)]),
@@ -84,6 +88,18 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
         ("GatherND", ops.GatherND(), [x, indices]),
         *(("Compare", ops.Compare(kind), [x, x]) for kind in ops.CompareKind),
         ("Where", ops.Where(), [mask, x, x]),
+        ("GatherElements", ops.GatherElements(), [right, indices]),
+        ("ScatterElements", ops.ScatterElements(), [right, indices, fed(2, 1)]),
+        ("ScatterND", ops.ScatterND(), [right, indices, fed(2, 4)]),
+        ("NonZero", ops.NonZero(), [x]),
+        ("Range", ops.Range(4), [fed(), fed()]),
+        ("CumSum", ops.CumSum(1), [x]),
+        ("Trilu", ops.Trilu(), [x, index]),
+        ("IntegerPower", ops.IntegerPower(), [x, number]),
+        ("IntegerNorm", ops.IntegerNorm((1,)), [x]),
+        ("GridSample", ops.GridSample(), [x, fed(1, 2, 2, 2)]),
+        ("RoiAlign", ops.RoiAlign((2, 2)), [x, fed(1, 4), index]),
+        ("NonMaxSuppression", ops.NonMaxSuppression(2), [fed(1, 8, 4), fed(1, 2, 8), number, number]),
     ]
     for row, op, operands in samples:
         try:

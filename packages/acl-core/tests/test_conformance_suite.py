@@ -10,6 +10,7 @@ from acl.core.testing import CASES, check
 
 BY_NAME = {case.name: case for case in CASES}
 ONLY_FLOATS = {ops.Normalize, ops.NonMaxSuppression, ops.LocalResponseNorm}
+NEVER_QUANTIZED = {ops.CumSum, ops.GridSample, ops.IntegerPower, ops.NonZero, ops.Range, ops.RoiAlign}
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,9 @@ def test_every_operator_is_covered_in_every_type(programs, data_type):
         type(node.op) for node in nodes if data_type in {value.data_type for value in (*node.operands, node.output)}
     }
     operators = {operator for operator in KERNELS if operator.__name__ in ops.__all__}  # importers may add their own
-    assert operators - covered == (ONLY_FLOATS if data_type.is_quantized else {ops.Reinterpret})
+    assert operators - covered - {ops.IntegerNorm} == (
+        ONLY_FLOATS | NEVER_QUANTIZED if data_type.is_quantized else {ops.Reinterpret}
+    )
 
 
 def test_every_activation_is_covered_alone_and_fused(programs):

@@ -138,7 +138,7 @@ BOXES = np.float32([[[0, 0, 1, 1], [0, 0, 1, 0.9], [2, 2, 3, 3], [4, 4, 5, 5]]])
 
 
 def test_suppression_runs_on_the_host_between_compiled_stages(detector, install):
-    backend = install("neon", without=[ops.Gather])
+    backend = install("neon", without=[ops.Gather, ops.NonMaxSuppression])
     model = load(detector)
     for logits in ([1, 2, 3, -1], [4, 2, -3, 1], [-1, -1, -1, -1], [1, 2, 3, 4], [-1, -1, 2, 1]):
         assert_as_peer(model, detector, boxes=BOXES, logits=np.float32([[logits]]))

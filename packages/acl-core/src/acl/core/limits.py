@@ -3,6 +3,7 @@
 MAX_RANK = 8
 MAX_TENSOR_ELEMENTS = 2**31 - 1
 MAX_WINDOW_EXTENT = 2**20  # of a kernel, a stride, a dilation or a padding
+MAX_REGION_SAMPLES = 2**14  # along one side of a RoiAlign region
 MAX_NODES = 200_000
 MAX_FOLDED_BYTES = 4 * 2**30  # what constant folding may add to a model's own weights
 MAX_ARENA_BYTES = 16 * 2**30

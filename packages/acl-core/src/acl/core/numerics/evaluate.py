@@ -10,7 +10,7 @@ import numpy as np
 from .. import ops
 from ..errors import LimitError
 from ..types import Array, TensorInfo
-from .kernels import detection, elementwise, linear, movement, reduction
+from .kernels import detection, elementwise, integers, linear, movement, reduction, sampling, scatter, sequences
 from .kernels.call import Call
 
 KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...]]] = {
@@ -42,6 +42,17 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.GatherND: movement.gather_nd,
     ops.ArgMax: movement.arg_max,
     ops.TopK: movement.top_k,
+    ops.GatherElements: scatter.gather_elements,
+    ops.ScatterElements: scatter.scatter_elements,
+    ops.ScatterND: scatter.scatter_nd,
+    ops.NonZero: scatter.non_zero,
+    ops.Range: sequences.arange,
+    ops.CumSum: sequences.cumulative_sum,
+    ops.Trilu: sequences.triangle,
+    ops.GridSample: sampling.grid_sample,
+    ops.RoiAlign: sampling.roi_align,
+    ops.IntegerPower: integers.power,
+    ops.IntegerNorm: integers.norm,
     ops.NonMaxSuppression: detection.non_max_suppression,
 }
 

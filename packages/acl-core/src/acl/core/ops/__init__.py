@@ -4,10 +4,14 @@ from .base import Operator
 from .detection import NonMaxSuppression
 from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
 from .indexing import ArgMax, Gather, GatherND, TopK
+from .integers import IntegerNorm, IntegerPower
 from .linear import Conv2D, ConvolutionMethod, Convolving, ConvTranspose2D, Dense, DepthwiseConv2D, MatMul, Weighted
 from .movement import Broadcast, Concat, Pad, PaddingMode, Reinterpret, Reshape, Slice, Take, Transpose
 from .reduction import LocalResponseNorm, Normalize, Pool2D, PoolingType, Reduce, ReduceKind, Softmax
 from .resize import Coordinates, Interpolation, NearestRounding, Resize
+from .sampling import GridSample, RoiAlign
+from .scatter import GatherElements, NonZero, ScatterElements, ScatterND
+from .sequences import CumSum, Range, Trilu
 
 __all__ = [
     "Activation",
@@ -24,31 +28,42 @@ __all__ = [
     "ConvolutionMethod",
     "Convolving",
     "Coordinates",
+    "CumSum",
     "Dense",
     "DepthwiseConv2D",
     "Gather",
+    "GatherElements",
     "GatherND",
+    "GridSample",
+    "IntegerNorm",
+    "IntegerPower",
     "Interpolation",
     "LocalResponseNorm",
     "MatMul",
     "NearestRounding",
     "NonMaxSuppression",
+    "NonZero",
     "Normalize",
     "Operator",
     "Pad",
     "PaddingMode",
     "Pool2D",
     "PoolingType",
+    "Range",
     "Reduce",
     "ReduceKind",
     "Reinterpret",
     "Reshape",
     "Resize",
+    "RoiAlign",
+    "ScatterElements",
+    "ScatterND",
     "Slice",
     "Softmax",
     "Take",
     "TopK",
     "Transpose",
+    "Trilu",
     "Weighted",
     "Where",
 ]

@@ -56,7 +56,7 @@ class ArgMax(Operator):
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_axes([self.axis], source)
         require_per_tensor(source)
-        _require_index_type(self.data_type)
+        require_index_type(self.data_type)
         if source.shape[self.axis] == 0:
             raise ShapeError(f"axis {self.axis} of shape {source.shape} is empty")
         kept = (1,) if self.keep_axis else ()
@@ -82,13 +82,13 @@ class TopK(Operator):
         return values, values.with_type(DataType.S64)
 
 
-def _require_index_type(data_type: DataType) -> None:
+def require_index_type(data_type: DataType) -> None:
     if data_type not in (DataType.S32, DataType.S64):
         raise DataTypeError(f"indices must be S32 or S64, not {data_type.name}")
 
 
 def _check_indices(source: TensorInfo, indices: TensorInfo, batch_axes: int, most_batch_axes: int) -> None:
     require_per_tensor(source)
-    _require_index_type(indices.data_type)
+    require_index_type(indices.data_type)
     if not 0 <= batch_axes <= most_batch_axes or source.shape[:batch_axes] != indices.shape[:batch_axes]:
         raise ShapeError(f"input {source.shape} and indices {indices.shape} do not share {batch_axes} batch axes")

@@ -5,12 +5,14 @@ def test_conformance(case):
     check(MyBackend(), case)
 """
 
-from . import convolutions, detection, elementwise, movement, networks, reductions
+from . import convolutions, detection, elementwise, indexing, movement, networks, reductions
 from .case import Case
 from .compare import assert_matches, check
 
 CASES: tuple[Case, ...] = tuple(
-    case for family in (convolutions, detection, elementwise, reductions, movement, networks) for case in family.cases()
+    case
+    for family in (convolutions, detection, elementwise, indexing, reductions, movement, networks)
+    for case in family.cases()
 )
 
 __all__ = ["CASES", "Case", "assert_matches", "check"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -29,6 +29,10 @@ from acl.core.types import Array
 from .operands import axes_of, index_of, integers, require_choice, require_constant, require_one_type
 
 MAX_LISTED_INDICES = 4096  # more stay a tensor, and do not become part of an operator
+
+# Indices along an axis. A slice's bounds are read as a range's: none is left out but the step, and none counts back.
+# Unlike a range, it does not turn sizes into plain numbers.
+Cut = range | slice
 
 
 @contextlib.contextmanager
@@ -76,6 +80,10 @@ class Emitter:
 
         sources = [operand.constant for operand in operands if operand.constant]
         return Value(self.builder.scope, info, Constant.derive((recipe, info), sources, result))
+
+    def indices(self, count: int) -> Value:
+        """0, 1, 2 and so on, as S64."""
+        return self(ops.Range(count), self.constant(0), self.constant(1))
 
     def like(self, operand: Value | float, model: Value) -> Value:
         """`operand`, where a plain number becomes a constant of `model`'s type."""
@@ -180,7 +188,7 @@ class Emitter:
     def split(self, x: Value, axis: int, sizes: Sequence[int]) -> list[Value]:
         if sum(sizes) != x.shape[axis] or min(sizes) < 0:
             raise ShapeError(f"axis {axis} of shape {x.shape} does not split into parts of {tuple(sizes[:16])}")
-        return [self.slice(x, {axis: range(end - size, end)}) for size, end in zip(sizes, itertools.accumulate(sizes))]
+        return [self.slice(x, {axis: slice(end - size, end)}) for size, end in zip(sizes, itertools.accumulate(sizes))]
 
     def gather(self, x: Value, indices: Value, axis: int) -> Value:
         """A few constant indices become a slice or a `Take`, which stay on the back end."""
@@ -191,11 +199,13 @@ class Emitter:
         result = self.slice(x, {axis: run}) if picked == tuple(run) else self(ops.Take(axis, picked), x)
         return self.reshape(result, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
-    def slice(self, x: Value, cuts: dict[int, range]) -> Value:
+    def slice(self, x: Value, cuts: Mapping[int, Cut]) -> Value:
         """The indices that `cuts` gives for some axes, and all of the others."""
-        whole = tuple(map(range, x.shape))
-        ranges = tuple(cuts.get(axis, indices) for axis, indices in enumerate(whole))
-        return x if ranges == whole else self(ops.Slice(ranges), x)
+        whole = [(0, size, 1) for size in x.shape]
+        bounds = list(whole)
+        for axis, cut in cuts.items():
+            bounds[axis] = cut.start, cut.stop, cut.step or 1
+        return x if bounds == whole else self(ops.Slice(tuple(range(*each) for each in bounds)), x)
 
     def aligned(self, vector: Value, axis: int, x: Value) -> Value:
         """`vector`, with an element for each index of `x`'s `axis`, shaped to broadcast over `x`."""

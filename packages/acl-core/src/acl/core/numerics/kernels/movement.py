@@ -48,7 +48,7 @@ def take(op: ops.Take, call: Call) -> Array:
 
 def gather(op: ops.Gather, call: Call) -> Array:
     source, indices = call.stored(0), call.stored(1)
-    _check_range(indices, source.shape[op.axis])
+    check_range(indices, source.shape[op.axis])
     batches = np.ndindex(source.shape[: op.batch_axes])
     return np.array([source[batch].take(indices[batch], op.axis - op.batch_axes) for batch in batches])
 
@@ -58,7 +58,7 @@ def gather_nd(op: ops.GatherND, call: Call) -> Array:
     batches = math.prod(source.shape[: op.batch_axes])
     coordinates = np.moveaxis(indices.reshape(batches, -1, indices.shape[-1]), -1, 0)
     for coordinate, size in zip(coordinates, source.shape[op.batch_axes :]):
-        _check_range(coordinate, size)
+        check_range(coordinate, size)
     return np.asarray(
         source.reshape(batches, *source.shape[op.batch_axes :])[np.arange(batches)[:, None], *coordinates]
     )
@@ -82,7 +82,7 @@ def top_k(op: ops.TopK, call: Call) -> tuple[Array, Array]:
     return np.take_along_axis(source, indices, op.axis), indices
 
 
-def _check_range(indices: Array, size: int) -> None:
+def check_range(indices: Array, size: int) -> None:
     outside = indices[(indices < -size) | (indices >= size)]
     if outside.size:
         raise ArgumentError(f"index {outside.flat[0]} lies outside an axis of {size} elements")

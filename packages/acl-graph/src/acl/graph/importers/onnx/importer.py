@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ def _read(body: Body, opset: int, reader: TensorReader) -> tuple[dict[str, Value
                 choice = _Choice(node.inputs, *branches)
                 operations.append(Operation(node.name, node.kind, node.inputs, node.outputs, choice))
             else:
-                operations.append(_operation(node, opset, body.needed, reader))
+                operations += _operations(node, opset, body.needed, reader)
     return constants, tuple(operations)
 
 
@@ -136,7 +137,7 @@ def _attributes(node: FileNode, forms: Mapping[str, str], reader: TensorReader) 
 
 def _constant(node: FileNode, reader: TensorReader) -> Value:
     values = _attributes(node, _CONSTANT_FORMS, reader)
-    if len(values) != 1 or len(node.outputs) != 1 or node.inputs:
+    if len(values) != 1 or any(node.outputs[1:]) or node.inputs:
         raise ModelError("a constant has one value, one output and no input")
     ((name, value),) = values.items()
     if isinstance(value, Value):
@@ -144,14 +145,27 @@ def _constant(node: FileNode, reader: TensorReader) -> Value:
     return constant_value(np.array(value, np.float32 if "float" in name else np.int64), name=node.outputs[0])
 
 
-def _operation(node: FileNode, opset: int, needed: Collection[str], reader: TensorReader) -> Operation:
+def _operations(node: FileNode, opset: int, needed: Collection[str], reader: TensorReader) -> list[Operation]:
     definition = find_definition(node.kind, opset)
     assert definition is not None
     attributes = _attributes(node, definition.attribute_forms, reader)
     inputs = definition.checked_inputs(node.inputs, attributes)
     used = 1 + max(index for index, name in enumerate(node.outputs) if name in needed)
     lower = _Lowering(node.kind, opset, definition, attributes, node.outputs, used)
-    return Operation(node.name, node.kind, inputs, node.outputs[:used], lower)
+    if definition.padded_axis is None:
+        return [Operation(node.name, node.kind, inputs, node.outputs[:used], lower)]
+    # Only the second operation needs the count, so planning can run the first before it goes on.
+    padded = f"{node.outputs[0]} (padded)", f"{node.outputs[0]} (count)"
+    trim = partial(_unpadded, definition.padded_axis)
+    return [
+        Operation(node.name, node.kind, inputs, padded, replace(lower, used_outputs=2)),
+        Operation(f"{node.name} (trimmed)", node.kind, padded, node.outputs[:used], trim),
+    ]
+
+
+def _unpadded(axis: int, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> Sequence[Value]:
+    padded, count = filter(None, inputs)
+    return [Emitter(builder, ()).slice(padded, {axis: slice(0, scalar(count, "the count"))})]
 
 
 @dataclass(frozen=True)

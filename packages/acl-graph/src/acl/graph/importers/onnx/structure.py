@@ -31,14 +31,17 @@ class FileNode:
         kind, domain, outputs = text(proto.op_type), text(proto.domain), tuple(map(text, proto.output))
         kind = kind if domain in STANDARD_DOMAINS else f"{domain}.{kind}"
         name = text(proto.name) or next(filter(None, outputs), kind)
-        node = cls(name, kind, tuple(map(text, proto.input)), outputs, proto.attribute)
+        node = cls(name, kind, _trimmed(tuple(map(text, proto.input))), outputs, proto.attribute)
         if kind != "If":
             return node
         graphs = {text(attribute.name): attribute.g for attribute in proto.attribute}
         with blaming(node.label):
             if graphs.keys() != set(_BRANCHES) or len(node.inputs) != 1 or not node.inputs[0]:
                 raise ModelError("it must have one condition, a then_branch and an else_branch")
-            if any(graph.input or len(graph.output) != len(outputs) for graph in graphs.values()):
+            if any(
+                graph.input or not len(_trimmed(outputs)) <= len(graph.output) <= len(outputs)
+                for graph in graphs.values()
+            ):
                 raise ModelError(f"each branch must have no input and {len(outputs)} output(s)")
             branches = tuple(Body.of(graphs[name], None) for name in _BRANCHES)
         captured = dict.fromkeys(name for branch in branches for name in branch.inputs)
@@ -87,6 +90,11 @@ def blaming(label: str) -> Iterator[None]:
         yield
     except AclError as error:
         raise type(error)(f"{label}: {error}") from None
+
+
+def _trimmed(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Without the empty names at the end, which stand for nothing."""
+    return names[: max((index + 1 for index, name in enumerate(names) if name), default=0)]
 
 
 def _in_order(nodes: Sequence[FileNode], given: Sequence[str], outputs: Collection[str]) -> list[FileNode]:

@@ -6,7 +6,7 @@ import functools
 import math
 
 from acl.core import ActivationFunction as F
-from acl.core import ActivationInfo, DataType, ModelError, ShapeError, Value
+from acl.core import ActivationInfo, DataType, ModelError, ShapeError, Value, ops
 from acl.core.ops import BinaryKind, CompareKind
 from acl.core.ops.base import require_float
 
@@ -179,7 +179,9 @@ def power(emit: Emitter, base: Value, exponent: Value) -> Value:
         return emit.apply(F.SQUARE, base)
     if base.data_type is exponent.data_type:
         return emit.binary(BinaryKind.POW, base, exponent)
-    common = DataType.F32 if base.data_type.is_float or exponent.data_type.is_float else DataType.S64
+    if exponent.data_type.is_float and not base.data_type.is_float:
+        return emit(ops.IntegerPower(), base, exponent)
+    common = DataType.F32 if base.data_type.is_float else DataType.S64
     return emit.cast(emit.binary(BinaryKind.POW, emit.cast(base, common), emit.cast(exponent, common)), base.data_type)
 
 

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from acl.core import DataType, ModelError, ShapeError, Value, ops
 from acl.core.geometry import checked_extent
-from acl.core.numerics.boxes import suppress_overlaps
-from acl.core.ops.base import require_float
 
 from ....graph import known
 from ...emitter import MAX_LISTED_INDICES, Emitter
@@ -20,7 +16,6 @@ from ...operands import (
     index_of,
     integers,
     require_choice,
-    require_constant,
     require_length,
     scalar,
 )
@@ -48,11 +43,19 @@ def _slice(emit: Emitter, x: Value, starts: Ints, ends: Ints, axes: Ints, steps:
     for axis, start, end, step in zip(axes, starts, ends, steps):
         if step == 0:
             raise ModelError("a step is 0")
-        size = x.shape[axis]
-        indices = range(size)[max(start, -size) : end : step]  # unlike Python, ONNX moves an early start onto index 0
-        first = indices[0] if indices else 0
-        cuts[axis] = indices if len(indices) > 1 else range(first, first + len(indices))
+        cuts[axis] = _cut(x.shape[axis], start, end, step)
     return emit.slice(x, cuts)
+
+
+def _cut(size: int, start: int, end: int, step: int) -> slice:
+    """Unlike Python, ONNX moves an early start onto index 0 even when it steps back."""
+    start, end = (index + size if index < 0 else index for index in (start, end))
+    last = size if step > 0 else size - 1
+    start, end = min(max(start, 0), last), min(max(end, 0 if step > 0 else -1), last)
+    distance = end - start if step > 0 else start - end
+    if distance <= 0:
+        return slice(0, 0)
+    return slice(start, end, step) if step == 1 or distance > abs(step) else slice(start, start + 1)
 
 
 @operator("Gather")
@@ -79,31 +82,51 @@ def gather_nd(emit: Emitter, x: Value, indices: Value, *, batch_dims: int = 0) -
 
 @operator("GatherElements")
 def gather_elements(emit: Emitter, x: Value, indices: Value, *, axis: int = 0) -> Value:
-    axis = axis_of(axis, x.info.rank)
-    if indices.info.rank != x.info.rank:
-        raise ShapeError(f"indices of shape {indices.shape} do not fit input {x.shape}")
-    others = [each for each in range(x.info.rank) if each != axis]
-    x = emit.slice(x, {each: range(indices.shape[each]) for each in others})
-    order = (*others, axis)
-    picked = emit(ops.Gather(len(others), len(others)), emit.transpose(x, order), emit.transpose(indices, order))
-    return emit.transpose(picked, map(order.index, range(len(order))))
+    return emit(ops.GatherElements(axis_of(axis, x.info.rank)), x, indices)
+
+
+@operator("ScatterND")
+def scatter_nd(emit: Emitter, x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
+    return emit(ops.ScatterND(_reduction(reduction)), x, indices, updates)
+
+
+@operator("Scatter", since=9)
+@operator("ScatterElements", since=11)
+def scatter_elements(
+    emit: Emitter, x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: str = "none"
+) -> Value:
+    return emit(ops.ScatterElements(axis_of(axis, x.info.rank), _reduction(reduction)), x, indices, updates)
+
+
+def _reduction(name: str) -> ops.BinaryKind | None:
+    require_choice("reduction", name, ("none", "add", "mul", "max", "min"))
+    return None if name == "none" else ops.BinaryKind(name)
+
+
+@operator("Trilu", since=14)
+def triangle(emit: Emitter, x: Value, diagonal: Value | None = None, *, upper: int = 1) -> Value:
+    return emit(ops.Trilu(bool(upper)), x, diagonal or emit.constant(0))
+
+
+@operator("NonZero", padded_axis=1)
+def non_zero(emit: Emitter, x: Value) -> tuple[Value, ...]:
+    return emit.several(ops.NonZero(), x)
 
 
 @operator("OneHot", since=9)
 def one_hot(emit: Emitter, indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Value:
     if values.shape != (2,):
         raise ShapeError(f"the values must be a pair, not of shape {values.shape}")
-    if not math.isfinite(size := scalar(depth, "the depth")):
-        raise ModelError(f"the depth must be finite, not {size}")
-    count, axis = checked_extent("the depth", int(size), 1), axis_of(axis, indices.info.rank + 1)
+    count = checked_extent("the depth", scalar(emit.cast(depth, DataType.S64), "the depth"), 1)
+    axis = axis_of(axis, indices.info.rank + 1)
     places = emit.reshape(emit.cast(indices, DataType.S64), (*indices.shape[:axis], 1, *indices.shape[axis:]))
     places = emit.where(emit.compare(ops.CompareKind.LESS, places, 0), emit.add(places, count), places)
-    classes = emit.constant(np.arange(count).reshape(count, *[1] * (indices.info.rank - axis)))
+    classes = emit.reshape(emit.indices(count), (count, *[1] * (indices.info.rank - axis)))
     off, on = (emit.slice(values, {0: range(index, index + 1)}) for index in range(2))
     return emit.where(emit.compare(ops.CompareKind.EQUAL, places, classes), on, off)
 
 
-@operator("NonMaxSuppression")
+@operator("NonMaxSuppression", padded_axis=0)
 def non_max_suppression(
     emit: Emitter,
     boxes: Value,
@@ -113,28 +136,9 @@ def non_max_suppression(
     score_threshold: Value | None = None,
     *,
     center_point_box: int = 0,
-) -> Value:
+) -> tuple[Value, ...]:
     require_choice("center_point_box", center_point_box, (0, 1))
-    require_float(boxes.info, "the boxes")
-    require_float(scores.info, "the scores")
-    if scores.info.rank != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
-        raise ShapeError(f"boxes {boxes.shape} and scores {scores.shape} are not (N, boxes, 4) and (N, classes, boxes)")
-    require_constant(boxes, scores)
-    counts = (0,) if max_per_class is None else integers(max_per_class, "max_output_boxes_per_class")
-    require_length(counts, 1, "max_output_boxes_per_class")
-    overlap = 0.0 if iou_threshold is None else scalar(iou_threshold, "iou_threshold")
-    if not 0 <= overlap <= 1:
-        raise ModelError(f"iou_threshold must be between 0 and 1, not {overlap}")
-    least = -math.inf if score_threshold is None else scalar(score_threshold, "score_threshold")
-
-    corners, ratings = known(boxes).astype(np.float32), known(scores)
-    if center_point_box:
-        centres, halves = corners[..., :2], corners[..., 2:] / 2
-        corners = np.concatenate([centres - halves, centres + halves], axis=-1)
-    eligible = ratings > least
-    selected: list[tuple[int, int, int]] = []
-    for image, category in np.argwhere(eligible.any(axis=2)).tolist() if eligible.size else ():
-        candidates = np.flatnonzero(eligible[image, category])
-        kept = suppress_overlaps(corners[image, candidates], ratings[image, category, candidates], overlap, counts[0])
-        selected += [(image, category, box) for box in candidates[kept].tolist()]
-    return emit.constant(np.reshape(selected, (-1, 3)), DataType.S64)
+    (most,) = (0,) if max_per_class is None else integers(max_per_class, "max_output_boxes_per_class", 1)
+    overlap = iou_threshold or emit.constant(0, DataType.F32)
+    least = score_threshold or emit.constant(-math.inf, DataType.F32)
+    return emit.several(ops.NonMaxSuppression(max(0, most), bool(center_point_box)), boxes, scores, overlap, least)

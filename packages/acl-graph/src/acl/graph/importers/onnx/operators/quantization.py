@@ -165,4 +165,4 @@ def _spread(emit: Emitter, parameter: Value, x: Value, axis: int, block_size: in
         *x.shape[axis + 1 :],
     ):
         raise ShapeError(f"a parameter of shape {parameter.shape} does not fit {x.shape} in blocks of {block_size}")
-    return emit(ops.Gather(axis), parameter, emit.constant(np.arange(x.shape[axis]) // block_size))
+    return emit(ops.Gather(axis), parameter, emit.divide(emit.indices(x.shape[axis]), block_size))

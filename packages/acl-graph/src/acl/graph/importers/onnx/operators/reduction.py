@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -45,6 +46,13 @@ def _sum_of(function: F) -> Reduction:
     return lambda emit, x, axes, keep: _sum(emit, emit.apply(function, x), axes, keep)
 
 
+def _mean(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
+    if x.data_type.is_float:
+        return emit.reduce(ReduceKind.MEAN, x, axes, keep)
+    total = _sum(emit, emit.cast(x, DataType.S64), axes, keep)
+    return emit.cast(emit.divide(total, math.prod(x.shape[axis] for axis in axes)), x.data_type)
+
+
 def _log_sum_exp(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
     require_float(x.info)
     wide, largest = emit.cast(x, DataType.F32), float(np.finfo(np.float32).max)
@@ -55,6 +63,9 @@ def _log_sum_exp(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
 
 
 def _euclidean_norm(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
+    if not x.data_type.is_float:
+        norms = emit(ops.IntegerNorm(axes), x)
+        return emit.squeeze(norms, axes) if axes and not keep else norms
     squares = _sum(emit, emit.apply(F.SQUARE, emit.cast(x, DataType.F32)), axes, keep)  # they would overflow F16
     return emit.cast(emit.apply(F.SQRT, squares), x.data_type)
 
@@ -65,12 +76,12 @@ def _product(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
         while (size := x.shape[axis]) != 1:
             half = max(1, ceil_div(size, 2))
             x = emit(ops.Pad(tuple((0, (2 * half - size) * (each == axis)) for each in range(x.info.rank)), value=1), x)
-            x = emit.multiply(emit.slice(x, {axis: range(half)}), emit.slice(x, {axis: range(half, 2 * half)}))
+            x = emit.multiply(emit.slice(x, {axis: slice(0, half)}), emit.slice(x, {axis: slice(half, 2 * half)}))
     return emit.reshape(x, (size for axis, size in enumerate(x.shape) if keep or axis not in axes))
 
 
 _define("ReduceSum", _sum, axes_are_input_since=13)
-_define("ReduceMean", _plain(ReduceKind.MEAN))
+_define("ReduceMean", _mean)
 _define("ReduceMax", _plain(ReduceKind.MAX))
 _define("ReduceMin", _plain(ReduceKind.MIN))
 _define("ReduceL1", _sum_of(F.ABS))
@@ -78,6 +89,12 @@ _define("ReduceL2", _euclidean_norm)
 _define("ReduceSumSquare", _sum_of(F.SQUARE))
 _define("ReduceProd", _product)
 _define("ReduceLogSumExp", _log_sum_exp)
+
+
+@operator("CumSum")
+def cumulative_sum(emit: Emitter, x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0) -> Value:
+    (along,) = integers(axis, "the axis", 1)
+    return emit(ops.CumSum(axis_of(along, x.info.rank), bool(exclusive), bool(reverse)), x)
 
 
 @operator("ArgMax")

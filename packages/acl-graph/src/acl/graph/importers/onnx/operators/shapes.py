@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from acl.core import DataType, LimitError, ModelError, PaddingMode, ShapeError, TensorInfo, Value, ops
 from acl.core.geometry import ceil_div, checked_extent
 from acl.core.ops.base import broadcast, require_rank
@@ -48,14 +46,13 @@ def arange(emit: Emitter, start: Value, limit: Value, delta: Value, *, stash_typ
     require_choice("stash_type", stash_type, (1,))
     require_one_type(start, limit, delta)
     first, end, step = scalar(start, "start"), scalar(limit, "limit"), scalar(delta, "delta")
-    if step == 0 or not all(map(math.isfinite, (first, end, step))):
+    if step == 0 or (start.data_type.is_float and not all(map(math.isfinite, (first, end, step)))):
         raise ModelError(f"there is no range from {first} to {end} in steps of {step}")
     distance = max(0, end - first if step > 0 else first - end)
     count = math.ceil(distance / abs(step)) if start.data_type.is_float else ceil_div(distance, abs(step))
     if count > MAX_RANGE_ELEMENTS:
         raise LimitError(f"a range of {count} elements exceeds the limit of {MAX_RANGE_ELEMENTS}")
-    info = TensorInfo((count,), start.data_type)
-    return emit.derive(("range", first, step), info, lambda: first + np.arange(count) * step)
+    return emit(ops.Range(count), start, delta)
 
 
 @operator("Reshape", since=5)
@@ -170,9 +167,12 @@ def _pad(emit: Emitter, x: Value, axes: Ints, pads: Ints, mode: str, value: floa
         size = x.shape[axis] + before + after
         if size < 0:
             raise ShapeError(f"the pads {pads} crop more than the input of shape {x.shape} has")
-        kept = range(x.shape[axis])[max(0, -before) : max(0, x.shape[axis] + after)] or range(0)
+        first, kept = max(0, -before), max(0, x.shape[axis] + min(0, before) + min(0, after))
         leading = min(size, max(0, before))  # a crop that passes the far edge eats into the padding there
-        cuts[axis], padding[axis] = kept, (leading, size - leading - len(kept))
+        cuts[axis], padding[axis] = (
+            slice(first, first + kept) if kept else slice(0, 0),
+            (leading, size - leading - kept),
+        )
     x = emit.slice(x, cuts)
     return emit(ops.Pad(tuple(padding), PaddingMode(mode), value), x) if any(map(any, padding)) else x
 

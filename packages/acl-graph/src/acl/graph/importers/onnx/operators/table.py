@@ -22,10 +22,14 @@ _FORMS = {"int": "INT", "Ints": "INTS", "float": "FLOAT", "Floats": "FLOATS", "s
 
 @dataclass(frozen=True)
 class Definition:
-    """An operator from opset `since` until its next definition."""
+    """An operator from opset `since` until its next definition.
+
+    Where the data decides the size of the result, `lower` returns it padded along `padded_axis`, and its true size.
+    """
 
     since: int
     lower: Lower
+    padded_axis: int | None = None
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -38,14 +42,13 @@ class Definition:
         return {each.name: _FORMS[each.annotation.removesuffix(" | None")] for each in attributes}
 
     def checked_inputs(self, inputs: Sequence[str], attributes: Collection[str]) -> tuple[str, ...]:
-        """`inputs` without trailing empty ones. Raises if there are too many, or something required is missing."""
-        inputs = inputs[: max((index + 1 for index, name in enumerate(inputs) if name), default=0)]
+        """`inputs` without the empty ones of a variadic list. Raises if there are too many, or something is missing."""
         remaining = list(inputs)
-        for parameter in self._parameters:
+        for index, parameter in enumerate(self._parameters):
             if parameter.kind is parameter.KEYWORD_ONLY:
                 what, present = "attribute", parameter.name in attributes
             elif parameter.kind is parameter.VAR_POSITIONAL:
-                what, present, remaining = "input", all(remaining), []
+                inputs, what, present, remaining = (*inputs[:index], *filter(None, remaining)), "input", True, []
             else:
                 what, present = "input", bool(remaining and remaining.pop(0))
                 present |= bool(remaining) and str(parameter.annotation).endswith(" | None")
@@ -59,9 +62,9 @@ class Definition:
 DEFINITIONS: dict[str, list[Definition]] = {}
 
 
-def operator(kind: str, since: int = 1) -> Callable[[L], L]:
+def operator(kind: str, since: int = 1, *, padded_axis: int | None = None) -> Callable[[L], L]:
     def enter(lower: L) -> L:
-        DEFINITIONS.setdefault(kind, []).append(Definition(since, lower))
+        DEFINITIONS.setdefault(kind, []).append(Definition(since, lower, padded_axis))
         return lower
 
     return enter
