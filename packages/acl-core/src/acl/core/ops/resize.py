@@ -39,11 +39,12 @@ class NearestRounding(enum.Enum):
     CEIL = "ceil"
 
 
-# The modes that are PyTorch's "nearest" and "nearest-exact", and the point of an output pixel that they scale.
-_PYTORCH_POINTS = {
-    (Coordinates.ASYMMETRIC, NearestRounding.FLOOR): 0.0,
-    (Coordinates.TF_HALF_PIXEL_FOR_NN, NearestRounding.FLOOR): 0.5,
-    (Coordinates.HALF_PIXEL, NearestRounding.ROUND_PREFER_CEIL): 0.5,
+# The nearest modes of PyTorch and TensorFlow, which take floor((i + before) * step + after) in F32.
+_F32_OFFSETS = {
+    (Coordinates.ASYMMETRIC, NearestRounding.FLOOR): (0.0, 0.0),
+    (Coordinates.TF_HALF_PIXEL_FOR_NN, NearestRounding.FLOOR): (0.5, 0.0),
+    (Coordinates.HALF_PIXEL, NearestRounding.ROUND_PREFER_CEIL): (0.5, 0.0),
+    (Coordinates.ALIGN_CORNERS, NearestRounding.ROUND_PREFER_CEIL): (0.0, 0.5),
 }
 
 
@@ -103,10 +104,10 @@ class Resize(Operator):
         return start, 2 * inputs, 2 * outputs
 
     def _nearest(self, positions: Array, step: int, divisor: int) -> Array:
-        if (point := _PYTORCH_POINTS.get((self.coordinates, self.rounding))) is not None:
-            # PyTorch and TensorFlow take this one F32 product, which can fall just short of a whole pixel.
-            points = np.arange(point, len(positions), dtype=np.float32)[:, None]
-            return np.asarray(np.floor(points * np.float32(step / divisor)))
+        if (self.coordinates, self.rounding) in _F32_OFFSETS:  # the product can fall just short of a whole pixel
+            before, after = _F32_OFFSETS[self.coordinates, self.rounding]
+            products = np.arange(before, len(positions), dtype=np.float32)[:, None] * np.float32(step / divisor)
+            return np.asarray(np.floor(products.astype(np.float64) + after))
         bias = {
             NearestRounding.FLOOR: 0,
             NearestRounding.ROUND_PREFER_FLOOR: (divisor - 1) // 2,
