@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from acl.core import AclError, FileError, MissingFileError, QuantizationInfo
 from acl.graph.graph import TensorSpec
@@ -28,12 +28,22 @@ def spec(shape, dtype=np.float32, quantization=None):
         ("deep.pgm", Image.fromarray(GREY[:, :, 0] * np.uint16(257)), GREY),
         ("deep_big_endian.tiff", Image.fromarray((GREY[:, :, 0] * np.uint16(257)).astype(">u2")), GREY),
         ("float.tiff", Image.fromarray(GREY[:, :, 0] / np.float32(255)), GREY),
+        ("dark.pgm", Image.fromarray(np.full((6, 8), 100, np.uint16)), np.zeros_like(GREY)),
+        ("8_bits_in_32.tiff", Image.fromarray(GREY[:, :, 0]).convert("I"), GREY),
+        ("16_bits_in_32.tiff", Image.fromarray(GREY[:, :, 0] * np.int32(257)), GREY),
+        ("8_bits_in_float.tiff", Image.fromarray(GREY[:, :, 0]).convert("F"), GREY),
         ("clear.png", Image.new("RGBA", (8, 6), (9, 9, 9, 0)), np.full_like(PIXELS, 255)),
     ],
 )
 def test_each_kind_of_photo_gives_its_pixels(tmp_path, name, image, expected):
     image.save(tmp_path / name)
     np.testing.assert_array_equal(read_photo(tmp_path / name), expected)
+
+
+def test_a_profile_of_other_colours_than_the_photos_is_ignored(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    PHOTO.convert("CMYK").save(tmp_path / "converted.tiff", icc_profile=profile)
+    np.testing.assert_array_equal(read_photo(tmp_path / "converted.tiff"), PIXELS)
 
 
 def test_exif_rotation_is_applied(tmp_path):

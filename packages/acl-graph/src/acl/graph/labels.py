@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ MAX_LABEL_BYTES = 16 * 2**20
 _MAX_CLASSES = 2**20
 # "7 cat", "7: 'cat',", "7,cat", "7. cat" and the like; the braces are those of a printed Python dict.
 _INDEXED = re.compile(r"""\{?\s*["']?(\d{1,9})["']?(?:\s*[:,;|=\t]|[.)]?\s)(.*)""")
+_INDEX_LAST = re.compile(r"(.*)[,;\t]\s*(\d{1,9})")  # "cat,7"
 _WORDNET_ID = re.compile(r"^n\d{8}[\s:,;]+")
 _BACKGROUND = re.compile(r"_*(background|dummy|unlabell?ed|none|\?+)_*", re.IGNORECASE)
 
@@ -64,15 +66,23 @@ def _parse(text: str) -> list[str]:
     filled = [line for line in lines if line.strip(",;")]
     if text.startswith("{"):
         filled = [line for line in [*filled[:-1], filled[-1].removesuffix("}")] if line not in ("", "{")]
+    turned = [match.expand(r"\2,\1") if (match := _INDEX_LAST.fullmatch(line)) else "" for line in filled]
     matches = [_INDEXED.fullmatch(line) for line in filled]
-    if len(matches) > 2 and matches[0] is None and all(matches[1:]):  # a heading, such as "index,name"
-        if len(re.split(r"[,;\t]", filled[0].rstrip(",;"))) > 2:
-            raise ValueError(f"it has the columns '{printable(filled[0])}'; keep only the index and the name")
-        matches = matches[1:]
+    if not all(matches[1:]) and all(turned[1:]):
+        matches = [_INDEXED.fullmatch(line) for line in turned]
+    has_heading = len(matches) > 2 and matches[0] is None and all(matches[1:])  # such as "index,name"
+    if has_heading and len(re.split(r"[,;\t]", filled[0].rstrip(",;"))) > 2:
+        raise ValueError(f"it has the columns '{printable(filled[0])}'; keep only the index and the name")
     indexed = [(int(match[1]), _unquote(match[2].rstrip(",;"))) for match in matches if match]
-    if indexed and len(indexed) == len(matches) and min(indexed)[0] <= 1:  # unlike "10 km/h", "20 km/h"
+    if indexed and len(indexed) == len(matches) - has_heading and _are_indices(indexed):
         return _by_index(indexed)
     return [_unquote(line) for line in lines]
+
+
+def _are_indices(entries: Sequence[tuple[int, str]]) -> bool:
+    """Not if they start high, or if most names are alike without them: "1 star", "2 stars"."""
+    counts = Counter(name.casefold().removesuffix("s") for _, name in entries if not _BACKGROUND.fullmatch(name))
+    return min(entries)[0] <= 1 and 2 * sum(count for count in counts.values() if count > 1) <= len(entries)
 
 
 def _unquote(name: str) -> str:
