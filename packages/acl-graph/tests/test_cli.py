@@ -110,8 +110,16 @@ def test_one_bad_photo_does_not_lose_the_others():
     assert ["error" in entry for entry in report(line, 1)["photos"]] == [False, True, False]
 
 
-@pytest.mark.parametrize("inputs", ["a.npy b.npy", "b=b.npy a.npy", "b.npy a=a.npy", "named.npz", "plain.npz"])
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        *("a.npy b.npy", "b=b.npy a.npy", "b.npy a=a.npy", "named.npz", "plain.npz"),
+        *("a=keyed_b.npz b=keyed_a.npz", "a=keyed_b.npz b.npy", "a=named.npz b=named.npz"),
+    ],
+)
 def test_run_takes_inputs_by_name_or_in_order(inputs):
+    np.savez("keyed_b.npz", b=np.load("a.npy"))
+    np.savez("keyed_a.npz", a=np.load("b.npy"))
     np.savez("named.npz", b=np.load("b.npy"), a=np.load("a.npy"))
     np.savez("plain.npz", np.load("a.npy"), np.load("b.npy"))
     outputs = report(f"run pair.onnx {inputs} -o out.npz {REFERENCE}")["outputs"]
@@ -127,6 +135,13 @@ def test_run_writes_a_single_output_as_npy():
         r"scores +2x3 +float32 +3 +3", acl_command(f"run colours.onnx image.npy -o y.NPY {REFERENCE}").stdout
     )
     assert np.load("y.NPY").tolist() == [[3, 3, 3]] * 2
+
+
+def test_a_replaced_file_keeps_its_permissions(folder):
+    (folder / "out.npz").touch(0o600)
+    acl_command(f"run pair.onnx a.npy b.npy -o out.npz {REFERENCE}")
+    assert zipfile.is_zipfile("out.npz")
+    assert (folder / "out.npz").stat().st_mode & 0o777 == 0o600
 
 
 def test_bench_counts_runs_and_fills_free_sizes():
@@ -231,6 +246,7 @@ def test_compare_names_the_first_tensor_that_differs(monkeypatch, fault):
         ("run pair.onnx a=a.npy a=b.npy", "given twice"),
         ("run pair.onnx c=a.npy", r"no input 'c'; it takes \['a', 'b'\]"),
         ("run pair.onnx other.npz", r"holds \['x', 'y'\]"),
+        ("run pair.onnx a=other.npz b.npy", r"holds \['x', 'y'\], but no 'a'"),
         ("run pair.onnx absent.npy", "absent.npy.*No such file"),
         ("run pair.onnx names.txt", "no .npy or .npz file"),
         ("run pair.onnx objects.npy", "objects.npy.*Object arrays"),
@@ -243,6 +259,10 @@ def test_compare_names_the_first_tensor_that_differs(monkeypatch, fault):
         ("bench colours.onnx --shape big", "no shape"),
         ("bench colours.onnx --batch 999999999", "limit"),
         ("profile colours.onnx --trace colours.onnx", "is an input"),
+        ("run pair.onnx a=a.npy b=b.npy -o ./b.npy", "is an input"),
+        ("run parts/split.onnx a.npy -o parts/weights.npy", "is an input"),
+        ("profile parts/split.onnx --trace parts/weights.npy", "is an input"),
+        ("inspect parts/split.onnx --dot parts/weights.npy", "is an input"),
         ("tune colours.onnx", "nothing to tune"),
         ("classify absent.jpg", "'absent.jpg' does not exist"),
         ("classify red.png -m pair.onnx", "one input"),
@@ -256,7 +276,10 @@ def test_an_error_is_one_message_and_changes_no_file(line, cause, folder):
     (folder / "two.txt").write_text("cat\ndog\n")
     np.save("objects.npy", np.array([{}]))
     np.savez("other.npz", x=1, y=2)
-    before = {path: path.read_bytes() for path in folder.iterdir()}
+    (folder / "parts").mkdir()
+    split = onnx.load("colours.onnx")
+    onnx.save(split, "parts/split.onnx", save_as_external_data=True, location="weights.npy", size_threshold=0)
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
     result = acl_command(f"{line} {REFERENCE}", 1)
     assert re.fullmatch(f"Error: .*{cause}.*\n", result.output)
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before

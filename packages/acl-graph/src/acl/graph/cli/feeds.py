@@ -45,31 +45,27 @@ def read_inputs(model: Model, arguments: Sequence[str], *, photos: bool = False)
     specs = {spec.name: spec for spec in model.inputs}
     pairs = [("", text) if os.path.exists(text) else _split_name(text, model) for text in arguments]
     arrays: dict[str, Array] = {}
-    for name, path in sorted(pairs, key=lambda pair: not pair[0]):
-        name = name or _next_input(model, arrays)
+    for given, path in sorted(pairs, key=lambda pair: not pair[0]):
+        name = given or _next_input(model, arrays)
         if photos and not holds_arrays(path):
             from ..photos import read_photo
             from .preprocessing import usual_preprocessing
 
-            content: Array | dict[str, Array] = usual_preprocessing(model, specs[name]).apply(
-                read_photo(path), specs[name]
-            )
+            content = {name: usual_preprocessing(model, specs[name]).apply(read_photo(path), specs[name])}
         else:
-            content = read_arrays(path)
-        if not isinstance(content, dict):
-            content = {name: content}
-        elif not content.keys() <= specs.keys():
-            if len(content) > 1 and not all(re.fullmatch(r"arr_\d+", key) for key in content):
-                raise ArgumentError(
-                    f"'{printable(path)}' holds {_listed(content)}, but the model takes {_listed(specs)}"
-                )
-            for array in content.values():  # numpy.savez was given no names
-                arrays[name if name not in arrays else _next_input(model, arrays)] = array
-            continue
+            content = read_arrays(path, name)
+        if given:
+            if given not in content and len(content) != 1:
+                raise ArgumentError(f"'{printable(path)}' holds {_listed(content)}, but no '{printable(given)}'")
+            content = {given: content.get(given, next(iter(content.values())))}
+        has_names = content.keys() <= specs.keys()
+        if not has_names and len(content) > 1 and not all(re.fullmatch(r"arr_\d+", key) for key in content):
+            raise ArgumentError(f"'{printable(path)}' holds {_listed(content)}, but the model takes {_listed(specs)}")
         for key, array in content.items():
-            if key in arrays:
-                raise ArgumentError(f"input '{printable(key)}' is given twice")
-            arrays[key] = array
+            name = key if has_names else _next_input(model, arrays)
+            if name in arrays:
+                raise ArgumentError(f"input '{printable(name)}' is given twice")
+            arrays[name] = array
     return arrays
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
@@ -14,6 +15,9 @@ import numpy as np
 from acl.core import ArgumentError, FileError
 from acl.core.errors import printable
 from acl.core.types import Array
+
+from ..inspection import graph_of
+from ..model import Model
 
 _ARRAY_SIGNATURES = b"\x93NUMPY", b"PK\x03\x04"
 
@@ -30,14 +34,15 @@ def holds_arrays(path: str) -> bool:
     return read_bytes(path, "the input", 6).startswith(_ARRAY_SIGNATURES)
 
 
-def read_arrays(path: str) -> Array | dict[str, Array]:
-    """The array of a .npy file, or those of a .npz file by name. Pickled objects are refused."""
+def read_arrays(path: str, name: str) -> dict[str, Array]:
+    """The arrays of a .npz file by key, or that of a .npy file under `name`. Pickled objects are refused."""
     if not holds_arrays(path):
         raise FileError(f"the input '{printable(path)}' is no .npy or .npz file; write one with numpy.save")
     try:
         with open(path, "rb") as file:
             content = np.load(file, allow_pickle=False)
-            return content if isinstance(content, np.ndarray) else {key: np.asarray(content[key]) for key in content}
+            arrays = {name: content} if isinstance(content, np.ndarray) else content
+            return {key: np.asarray(arrays[key]) for key in arrays}
     except Exception as error:  # NumPy, zipfile and zlib report damage with many types
         raise FileError(f"cannot read the input '{printable(path)}': {printable(str(error))}") from None
 
@@ -65,18 +70,19 @@ def write_archive(file: IO[bytes], arrays: dict[str, Array]) -> None:
                 np.save(member, array)
 
 
-def refuse_overwriting(path: str | None, sources: Sequence[str]) -> None:
+def refuse_overwriting(path: str | None, model: Model, source: str, inputs: Sequence[str] = ()) -> None:
+    """Raises if `path` is the model's file, one that holds its weights, or one of the `[NAME=]FILE` inputs."""
     if path is None or not os.path.exists(path):
         return
-    for source in sources:
-        for candidate in (source, source.partition("=")[2]):
-            if os.path.exists(candidate) and os.path.samefile(path, candidate):
-                raise ArgumentError(f"'{printable(path)}' is an input of this command; write to another file")
+    weights = [Path(source).parent / name for name in graph_of(model).metadata.get("external_data", ())]
+    named = [text.removeprefix(f"{spec.name}=") for text in inputs for spec in model.inputs]
+    if any(os.path.exists(each) and os.path.samefile(path, each) for each in (source, *weights, *inputs, *named)):
+        raise ArgumentError(f"'{printable(path)}' is an input of this command; write to another file")
 
 
 @contextlib.contextmanager
 def writing(path: str) -> Iterator[IO[bytes]]:
-    """Replaces the file only once the new one is whole."""
+    """Replaces the file only once the new one is whole, and keeps its permissions."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
             with open(path, "wb") as file:
@@ -86,6 +92,9 @@ def writing(path: str) -> Iterator[IO[bytes]]:
         partial = target.with_name(f".acl-{os.urandom(6).hex()}.partial")
         try:
             with partial.open("xb") as file:
+                if target.exists():
+                    target.open("ab").close()  # raises if it is write-protected
+                    shutil.copymode(target, partial)
                 yield file
             partial.replace(target)
         finally:

@@ -46,12 +46,12 @@ def inspect(
       acl inspect model.onnx --shape 1x3x640x640 --json
       acl inspect model.onnx --dot | dot -Tsvg > plan.svg
     """
-    refuse_overwriting(dot, [source])
     if dot == "-" and as_json:
         raise click.UsageError("--json and --dot both want standard output; give --dot a file")
     # The reference back end takes every valid model, so there is something to say even where the target refuses it.
     opened = open_model(source, **options | {"target": "reference", "device": None})
     with opened.model as model:
+        refuse_overwriting(dot, model, source)
         arrays = make_inputs(model, (), shapes, batch)
         inspection.plan_for(model, arrays)
         graph = inspection.graph_of(model)

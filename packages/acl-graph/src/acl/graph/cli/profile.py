@@ -54,9 +54,9 @@ def profile(
       acl profile model.tflite --threads 2 --trace trace.json
       acl profile model.onnx --target gles --json
     """
-    refuse_overwriting(trace, [source, *inputs])
     opened = open_model(source, **options)
     with opened.model as model:
+        refuse_overwriting(trace, model, source, inputs)
         arrays = make_inputs(model, inputs, shapes, batch)
         samples = repeat(lambda: [time for _, time in inspection.profile(model, arrays)], seconds, runs)
         peaks = {backend.name: _peaks(backend, options["threads"]) for backend in inspection.backends(model)}

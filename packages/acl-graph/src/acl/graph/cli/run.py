@@ -36,12 +36,12 @@ def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, *
       acl run model.tflite inputs.npz -o outputs.npz
       acl run model.onnx left=a.npy right=b.npy --target cl -o outputs.npz
     """
-    refuse_overwriting(output, [source, *inputs])
     is_single = output is not None and output.lower().endswith(".npy")
     if output is not None and not is_single and not output.lower().endswith(".npz"):
         raise ArgumentError(f"the output '{printable(output)}' must end in .npy or .npz")
     opened = open_model(source, **options)
     with opened.model as model:
+        refuse_overwriting(output, model, source, inputs)
         if is_single and len(model.outputs) != 1:
             raise ArgumentError(f"the model has {len(model.outputs)} outputs, so they need a .npz file")
         arrays = read_inputs(model, inputs)
