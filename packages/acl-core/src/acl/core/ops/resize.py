@@ -114,7 +114,7 @@ class Resize(Operator):
             NearestRounding.ROUND_PREFER_CEIL: divisor // 2,
             NearestRounding.CEIL: divisor - 1,
         }[self.rounding]
-        return (positions + bias) // divisor
+        return np.asarray((positions + bias) // divisor)
 
     def _filter(self, distance: Array) -> Array:
         if self.interpolation is Interpolation.LINEAR:
