@@ -20,7 +20,7 @@ from rich.table import Table
 
 import acl.graph
 from acl.core import Tensor, TensorInfo
-from acl.core.gpu import GpuBackend, Storage
+from acl.core.gpu import GpuBackend, GpuStorage
 from acl.core.types import Array
 from acl.graph import inspection
 
@@ -38,7 +38,7 @@ class Acl:
         if tune and part.backend.tune(part.program):
             self._model = acl.graph.load(onnx, target, precision=precision)
         info = TensorInfo.of(x)
-        self._tensor = Tensor.on_device(info, Storage.holding(part.backend.device, info, x))
+        self._tensor = Tensor.on_device(info, GpuStorage.holding(part.backend.device, info, x))
         self.device = part.backend.description
 
     def on_card(self) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from acl.core import NotInstalledError, Tensor, UnsupportedError, ops
-from acl.core.gpu.storage import Storage
+from acl.core.gpu.driver.storage import GpuStorage
 from acl.graph import find_operation, inspection, placement, registry, zoo
 from acl.graph import frontend as nn
 
@@ -78,7 +78,7 @@ def on_device(target, array):
 def test_device_tensors_in_give_device_tensors_out_without_a_copy(gpu, monkeypatch):
     model, x, other = blocks(gpu).finalize(), on_device(gpu, X), on_device(gpu, -X)
     with monkeypatch.context() as patch:
-        patch.delattr(Storage, "read")
+        patch.delattr(GpuStorage, "read")
         patch.setattr(x.storage.device, "read", None)
         [y], _ = model.run(x), model.run(other)
     assert y.storage.device is x.storage.device

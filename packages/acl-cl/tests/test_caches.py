@@ -10,9 +10,9 @@ import pytest
 from acl.cl import programs
 from acl.cl.backend import ClBackend
 from acl.core import CompileOptions, DataType, FileError
-from acl.core.gpu import cache
-from acl.core.gpu.tiling import Tiling
-from acl.core.gpu.trial import Timing, Trial
+from acl.core.gpu.driver import cache
+from acl.core.gpu.lowering.tiling import Tiling
+from acl.core.gpu.tuning.trial import Timing, Trial
 from acl.core.testing import Case, check
 
 DEFAULT, OTHER = Tiling("direct", 64, 32, 4, 8), Tiling("direct", 1, 512, 1, 8)
@@ -131,7 +131,7 @@ def test_a_faster_but_wrong_candidate_loses(tuner, monkeypatch, data_type):
 @pytest.mark.parametrize(("seconds", "kept"), [([1, 2], DEFAULT), ([2, 1], OTHER)])
 def test_on_a_gpu_winners_stay_only_if_the_whole_program_gains(tuner, limited, monkeypatch, seconds, kept):
     limited(is_gpu=True)
-    monkeypatch.setattr("acl.core.gpu.tuner.race", lambda device, entrants, rounds: seconds)
+    monkeypatch.setattr("acl.core.gpu.tuning.tuner.race", lambda device, entrants, rounds: seconds)
     [layer] = tuner.tune(layers().build()[0])
     assert layer.kernel.removesuffix("_baked") == str(kept)
     assert kernels(tuner) == {layer.kernel}
@@ -140,7 +140,7 @@ def test_on_a_gpu_winners_stay_only_if_the_whole_program_gains(tuner, limited, m
 def test_a_separable_pair_is_tuned_after_its_halves(limited, cache_dir, monkeypatch):
     backend = limited(is_gpu=True, fast_local_memory=True)
     monkeypatch.setattr(backend, "tuned_candidates", 2)
-    monkeypatch.setattr("acl.core.gpu.tuner._FINALISTS", 0)
+    monkeypatch.setattr("acl.core.gpu.tuning.tuner._FINALISTS", 0)
     case = Case("pair", frozenset(), DataType.QASYMM8, lambda d: d.conv(d.depthwise(d.tensor(1, 6, 6, 8)), 12))
     depthwise, pointwise, pair = backend.tune(case.build()[0])
     assert depthwise.rejected == pointwise.rejected == pair.rejected == 0

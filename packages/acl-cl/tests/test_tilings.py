@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from acl.core import CompileOptions, ConvolutionMethod, DataType, ops
-from acl.core.gpu import spaces
-from acl.core.gpu.tiling import Tiling
+from acl.core.gpu.lowering.tiling import Tiling
+from acl.core.gpu.tuning import spaces
 from acl.core.testing import CASES, Case, check
 
 F32, F16, U8, S8 = DataType.F32, DataType.F16, DataType.QASYMM8, DataType.QASYMM8_SIGNED

@@ -10,8 +10,10 @@ from importlib import resources
 import pytest
 
 from acl.core import CompileOptions
-from acl.core.gpu import Limits, lowering, spaces
-from acl.core.gpu.plan import Plan
+from acl.core.gpu import Limits
+from acl.core.gpu.lowering import units
+from acl.core.gpu.lowering.recorder import Recorder
+from acl.core.gpu.tuning import spaces
 from acl.core.ir.constant import WeightCache
 from acl.core.testing import CASES
 from acl.gles import source
@@ -21,14 +23,14 @@ SHADERS = {name.removesuffix(".comp") for name in FILES if name.endswith(".comp"
 
 
 def launches_of(backend, cases, limits):
-    plan = Plan(backend.device, WeightCache())
-    plan.limits = limits
+    recorder = Recorder(backend.device, WeightCache())
+    recorder.limits = limits
     for case in cases:
-        units = lowering.units(case.build()[0], CompileOptions())
-        for unit, tiling in lowering.tiled(units, lambda problem: next(iter(spaces.tilings(problem, limits)), None)):
+        whole = units.units_of(case.build()[0], CompileOptions())
+        for unit, tiling in units.tiled(whole, lambda problem: next(iter(spaces.tilings(problem, limits)), None)):
             if backend.validate(unit.nodes[-1]):
-                unit.lower(plan, tiling)
-    return list({launch.variant: launch for launch in plan.launches}.values())
+                unit.lower(recorder, tiling)
+    return list({launch.variant: launch for launch in recorder.launches}.values())
 
 
 def validator(*arguments):

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from acl.core import ActivationInfo, CompileOptions, DataType, ProgramBuilder, TensorInfo, UnsupportedError, ops
-from acl.core.gpu import Limits, spaces
-from acl.core.gpu.problem import problem_of
+from acl.core.gpu import Limits
+from acl.core.gpu.lowering.problem import problem_of
+from acl.core.gpu.tuning import spaces
 from acl.core.testing import CASES, Case, check
 from acl.gles.backend import GlesBackend
 

@@ -11,8 +11,8 @@ import pyopencl as cl
 
 from acl.core import AclError, DeviceError
 from acl.core.gpu import Device, Launch, Limits
-from acl.core.gpu.device import GroupSizeError
-from acl.core.gpu.launch import Slot
+from acl.core.gpu.driver.device import GroupSizeError
+from acl.core.gpu.driver.launch import Slot
 from acl.core.types import Array
 
 from .dispatch import ClDispatch

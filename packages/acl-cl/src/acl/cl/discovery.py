@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from acl.core import ArgumentError, DeviceError, NoDeviceError
 from acl.core.errors import printable
-from acl.core.gpu.device import forked_error
+from acl.core.gpu.driver.device import forked_error
 
 from .device import ClDevice
 

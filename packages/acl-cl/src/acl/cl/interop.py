@@ -10,8 +10,8 @@ import pyopencl as cl
 import pyopencl.array
 
 from acl.core import ArgumentError, DataLayout, DataTypeError, QuantizationInfo, Tensor, TensorInfo
-from acl.core.gpu import Storage
-from acl.core.gpu.storage import uploaded
+from acl.core.gpu import GpuStorage
+from acl.core.gpu.driver.storage import uploaded
 
 from .device import ClDevice
 from .discovery import open_device
@@ -44,7 +44,7 @@ def wrap(
     info = TensorInfo.of(np.broadcast_to(np.zeros((), array.dtype), array.shape), layout, quantization)
     device, buffer = open_device(array.queue), array.base_data
     if info.size == 0:
-        return Tensor.on_device(info, Storage(device, info))
+        return Tensor.on_device(info, GpuStorage(device, info))
     if not isinstance(buffer, cl.MemoryObjectHolder):
         raise ArgumentError("the pyopencl array must be in a buffer, not in shared virtual memory")
     alignment = array.queue.device.mem_base_addr_align // 8
@@ -62,12 +62,12 @@ def wrap(
 def as_pyopencl(tensor: Tensor) -> pyopencl.array.Array:
     """A pyopencl array in the memory of a device tensor, on that tensor's queue."""
     storage = tensor.storage
-    if not isinstance(storage, Storage) or not isinstance(storage.device, ClDevice):
+    if not isinstance(storage, GpuStorage) or not isinstance(storage.device, ClDevice):
         raise ArgumentError("the tensor is not on an OpenCL device; to_device copies it there")
     return pyopencl.array.Array(storage.device.queue, tensor.shape, tensor.dtype, data=storage.export())
 
 
-class _Borrowed(Storage):
+class _Borrowed(GpuStorage):
     """Keeps the array alive, since its allocator may be a pool that would hand the buffer out again."""
 
     def __init__(self, device: ClDevice, info: TensorInfo, buffer: Any, owner: pyopencl.array.Array) -> None:

@@ -19,7 +19,8 @@ from pyopencl import CommandQueue, CompilerWarning, Error, Kernel, program_build
 from pyopencl._cl import _Program as Program  # the wrapper around it would keep a second cache, made of pickles
 
 from acl.core import DeviceError
-from acl.core.gpu import Launch, cache
+from acl.core.gpu import Launch
+from acl.core.gpu.driver import cache
 
 _OPTIONS = b"-cl-std=CL1.2 -w"
 _KEPT_PROGRAMS = 1024

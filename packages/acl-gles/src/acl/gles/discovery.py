@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from acl.core import ArgumentError, NoDeviceError
 from acl.core.errors import printable
-from acl.core.gpu.device import forked_error
+from acl.core.gpu.driver.device import forked_error
 
 from . import egl
 from .context import Context

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy.typing as npt
 
 from acl.core import DataLayout, QuantizationInfo, Tensor
-from acl.core.gpu.storage import uploaded
+from acl.core.gpu.driver.storage import uploaded
 
 from .discovery import open_device
 

@@ -15,16 +15,17 @@ from ..ir.builder import ProgramBuilder
 from ..ir.program import Node, Program
 from ..ops import ConvolutionMethod
 from ..types import TensorInfo
-from . import lowering, spaces, tuner
-from .cache import cache_path
-from .device import Device, GroupSizeError
+from .driver.cache import cache_path
+from .driver.device import Device, GroupSizeError
+from .driver.timing import race
 from .executable import GpuExecutable
-from .plan import Plan
-from .problem import Problem, problem_of
-from .tiling import Tiling
-from .timing import race
-from .tuner import TunedLayer
-from .winners import read_winners
+from .lowering import units
+from .lowering.problem import Problem, problem_of
+from .lowering.recorder import Recorder
+from .lowering.tiling import Tiling
+from .tuning import spaces, tuner
+from .tuning.tuner import TunedLayer
+from .tuning.winners import read_winners
 
 _MULTIPLY_ADDS_PER_LAUNCH = 2e6  # what a CPU gets through while a kernel is being launched, several times over
 _LEAST_MULTIPLY_ADDS = 5e7
@@ -33,7 +34,7 @@ _LEAST_MULTIPLY_ADDS = 5e7
 class GpuBackend(Backend):
     """A subclass sets `device` in its constructor."""
 
-    lowerings = lowering.LOWERINGS
+    lowerings = units.LOWERINGS
     device: Device
     tuned_candidates = 20  # how many of a problem's tilings the tuner tries
 
@@ -46,7 +47,7 @@ class GpuBackend(Backend):
         return cache_path("tuning", self.device.identity)
 
     def refusal(self, node: Node) -> str | None:
-        reason = lowering.refusal(node, self.device.limits)
+        reason = units.refusal(node, self.device.limits)
         problem = None if reason or node.output.info.size == 0 else problem_of(node)
         if problem is not None and not self.tilings(problem):
             return f"no kernel for shape {node.operands[0].shape} stays within the limits of {self.device.name}"
@@ -79,13 +80,13 @@ class GpuBackend(Backend):
     def load(self, program: Program, options: CompileOptions, chosen: Mapping[Problem, Tiling]) -> GpuExecutable:
         """With the `chosen` tilings, and stored or default ones for the other problems."""
         winners, steps, ends = read_winners(self.tuning_path), [], []
-        units = lowering.units(program, options)
+        whole = units.units_of(program, options)
         with self.device.active():
-            plan = Plan(self.device, options.weights)
-            for unit, tiling in lowering.tiled(units, lambda each: chosen.get(each) or self._tiling(each, winners)):
-                steps.append(Step.of(unit.nodes, self.name, unit.lower(plan, tiling)))
-                ends.append(len(plan.launches))
-            return GpuExecutable(program, plan, steps, ends)
+            recorder = Recorder(self.device, options.weights)
+            for unit, tiling in units.tiled(whole, lambda each: chosen.get(each) or self._tiling(each, winners)):
+                steps.append(Step.of(unit.nodes, self.name, unit.lower(recorder, tiling)))
+                ends.append(len(recorder.launches))
+            return GpuExecutable(program, recorder, steps, ends)
 
     def tune(
         self, program: Program, *, retune: bool = False, progress: Callable[[int, int, str], object] | None = None

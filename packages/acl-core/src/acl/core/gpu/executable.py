@@ -15,11 +15,11 @@ from ..ir.constant import WeightCache
 from ..ir.program import Program
 from ..tensor import Tensor, conform
 from ..types import Array, TensorInfo
-from .device import Device, Dispatch
-from .launch import Slot
-from .movement import copy
-from .plan import Plan
-from .storage import Storage, storage_on
+from .driver.device import Device, Dispatch
+from .driver.launch import Slot
+from .driver.storage import GpuStorage, storage_on
+from .lowering.movement import copy
+from .lowering.recorder import Recorder
 
 # The multiply-adds and bytes that a compute unit gets through in some tenths of a second. A run that has more work
 # waits in between, which is when Ctrl-C takes effect.
@@ -28,25 +28,25 @@ _SPARE_OUTPUTS = 2
 
 
 class GpuExecutable(Executable):
-    """`ends` has, for each of `steps`, how many of the plan's launches exist after it."""
+    """`ends` has, for each of `steps`, how many of the recorder's launches exist after it."""
 
-    def __init__(self, program: Program, plan: Plan, steps: Sequence[Step], ends: Sequence[int]) -> None:
+    def __init__(self, program: Program, recorder: Recorder, steps: Sequence[Step], ends: Sequence[int]) -> None:
         super().__init__(program)
-        self.steps, self._ends, self._device = steps, ends, plan.device
+        self.steps, self._ends, self._device = steps, ends, recorder.device
         self._output_infos = [value.info for value in program.outputs]
-        ports = [plan.slot(value) for value in program.inputs]
+        ports = [recorder.slot(value) for value in program.inputs]
         for value in program.outputs:
-            slot = plan.slot(value)
-            ports.append(copy(plan, slot, value.info) if slot.buffer is not None or slot in ports else slot)
-        buffers, self.arena_bytes = plan.buffers(ports)
-        dispatches = self._device.prepare(plan.launches)
-        for launch, dispatch in zip(plan.launches, dispatches):
+            slot = recorder.slot(value)
+            ports.append(copy(recorder, slot, value.info) if slot.buffer is not None or slot in ports else slot)
+        buffers, self.arena_bytes = recorder.buffers(ports)
+        dispatches = self._device.prepare(recorder.launches)
+        for launch, dispatch in zip(recorder.launches, dispatches):
             dispatch.bind([buffers[slot] for slot in launch.slots])
         self._buffers, self._ports = buffers, ports
         self._own = [buffers[slot] for slot in ports]
         self._at_ports: list[tuple[Dispatch, tuple[Slot, ...]]] = [
             (dispatch, launch.slots)
-            for launch, dispatch in zip(plan.launches, dispatches)
+            for launch, dispatch in zip(recorder.launches, dispatches)
             if not set(ports).isdisjoint(launch.slots)
         ]
         self._stretches: list[Sequence[Dispatch]] | None = self._cut(dispatches)
@@ -80,7 +80,7 @@ class GpuExecutable(Executable):
             ]
             self._launch(buffers + results, arrays)
             # The wrapping is done while the device works.
-            storages = [Storage(device, info, buffer) for info, buffer in zip(self._output_infos, results)]
+            storages = [GpuStorage(device, info, buffer) for info, buffer in zip(self._output_infos, results)]
             for storage, spares in zip(storages, self._spares):
                 storage.recycling = weakref.finalize(storage, _keep, weakref.ref(self), spares, storage.buffer)
             tensors = [Tensor.on_device(storage.info, storage) for storage in storages]
@@ -92,7 +92,7 @@ class GpuExecutable(Executable):
         device = self._device
         for tensor in (*inputs, *outputs):
             if not tensor.has_data:
-                tensor.attach(Storage(device, tensor.info))
+                tensor.attach(GpuStorage(device, tensor.info))
         read = [storage.buffer for tensor in inputs if (storage := storage_on(device, tensor))]
         storages = [storage_on(device, tensor) for tensor in outputs]
         copies: list[Dispatch] = []
@@ -102,7 +102,7 @@ class GpuExecutable(Executable):
             targets = []
             for tensor, storage, info, own in zip(outputs, storages, self._output_infos, self._own[len(inputs) :]):
                 direct = storage is not None and storage.buffer not in read
-                targets.append(storage if storage and direct else Storage(device, info, own))
+                targets.append(storage if storage and direct else GpuStorage(device, info, own))
                 if storage is None:
                     on_host.append((tensor, info, own))
                 elif not direct:  # a kernel must not write what it reads
@@ -188,10 +188,10 @@ class GpuExecutable(Executable):
 
 
 def _copying(device: Device, source: Any, target: Any, info: TensorInfo) -> Sequence[Dispatch]:
-    plan = Plan(device, WeightCache())
-    copy(plan, Slot(0, source), info).buffer = target
-    dispatches = device.prepare(plan.launches)
-    for launch, dispatch in zip(plan.launches, dispatches):
+    recorder = Recorder(device, WeightCache())
+    copy(recorder, Slot(0, source), info).buffer = target
+    dispatches = device.prepare(recorder.launches)
+    for launch, dispatch in zip(recorder.launches, dispatches):
         dispatch.bind([slot.buffer for slot in launch.slots])
     return dispatches
 

@@ -5,28 +5,27 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .. import ops
-from ..activation import ActivationInfo
-from ..backend.protocol import CompileOptions
-from ..errors import DeviceError, LimitError
-from ..ir.builder import ProgramBuilder
-from ..ir.program import Program, Value
-from ..numerics.evaluate import evaluate
-from ..tensor import Tensor
-from ..types import Array, DataType, TensorInfo
-from .device import Dispatch
-from .executable import GpuExecutable
-from .lowering import Unit
-from .storage import Storage
-from .tiling import Tiling
-from .timing import race, wall_seconds
-
-if TYPE_CHECKING:
-    from .backend import GpuBackend
+from ... import ops
+from ...activation import ActivationInfo
+from ...backend.protocol import CompileOptions
+from ...errors import DeviceError, LimitError, Status
+from ...ir.builder import ProgramBuilder
+from ...ir.program import Node, Program, Value
+from ...numerics.evaluate import evaluate
+from ...tensor import Tensor
+from ...types import Array, DataType, TensorInfo
+from ..driver.device import Device, Dispatch
+from ..driver.storage import GpuStorage
+from ..driver.timing import race, wall_seconds
+from ..executable import GpuExecutable
+from ..lowering.problem import Problem
+from ..lowering.tiling import Tiling
+from ..lowering.units import Unit
 
 _TOLERANCES = {DataType.F32: 1e-4, DataType.F16: 4e-3}  # of the largest result; 8-bit results must be equal
 _ROUNDS = 8
@@ -35,6 +34,19 @@ _DISTINCT_IMAGES = 3
 _HEAT_BYTES = 2**28  # the scratch memory after which the candidates so far are timed and dropped
 # Read and written, it exceeds a compute unit's share of the last cache, and outlasts the queueing of a layer.
 _FILLER_BYTES_PER_UNIT = 2**19
+
+
+class Tunable(Protocol):
+    """What tuning needs of a back end."""
+
+    device: Device
+    tuned_candidates: int
+
+    @property
+    def tuning_path(self) -> Path: ...
+    def validate(self, node: Node) -> Status: ...
+    def tilings(self, problem: Problem) -> Sequence[Tiling]: ...
+    def load(self, program: Program, options: CompileOptions, chosen: Mapping[Problem, Tiling]) -> GpuExecutable: ...
 
 
 class Timing(NamedTuple):
@@ -51,7 +63,7 @@ class Timing(NamedTuple):
 class Trial:
     """A unit with seeded inputs on the device, and the reference's result beside them."""
 
-    def __init__(self, backend: GpuBackend, unit: Unit) -> None:
+    def __init__(self, backend: Tunable, unit: Unit) -> None:
         assert unit.problem is not None
         self._backend, self._device, self._problem = backend, backend.device, unit.problem
         self._options = CompileOptions()
@@ -115,7 +127,7 @@ class Trial:
         return self._backend.load(program, self._options, {})
 
     def _tensor(self, info: TensorInfo, array: Array) -> Tensor:
-        return Tensor.on_device(info, Storage.holding(self._device, info, np.resize(array, info.shape)))
+        return Tensor.on_device(info, GpuStorage.holding(self._device, info, np.resize(array, info.shape)))
 
 
 def _sample(unit: Unit, inputs: Sequence[Value]) -> dict[Value, Array]:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import ops
-from ..ir.program import Node, Value
-from ..types import Array, Shape, TensorInfo
-from .launch import Slot
-from .plan import Plan
+from ... import ops
+from ...ir.program import Node, Value
+from ...types import Array, Shape, TensorInfo
+from ..driver.launch import Slot
+from .recorder import Recorder
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def strides_of(shape: Shape, rank: int = 0) -> list[int]:
 
 
 def move(
-    plan: Plan,
+    recorder: Recorder,
     source: Slot,
     target: Slot,
     axes: Sequence[Axis],
@@ -66,8 +66,8 @@ def move(
     low, high = (0, 0) if fill is None else np.full(8 // itemsize, fill).view(np.int32).tolist()
     places = zip(("SRC_AT", "DST_AT", "RUN", "PITCH"), (start, offset, run, pitch))
     arguments = {"RANK": len(heads), "FILL_LOW": low, "FILL_HIGH": high, **{name: at // width for name, at in places}}
-    slots = source, plan.table(np.array(words, np.int32), *tables), target
-    plan.add_flat("gather", {"UNIT": width * itemsize}, arguments, slots, size // width)
+    slots = source, recorder.table(np.array(words, np.int32), *tables), target
+    recorder.add_flat("gather", {"UNIT": width * itemsize}, arguments, slots, size // width)
 
 
 def _merged(axes: Sequence[Axis]) -> list[Axis]:
@@ -84,25 +84,25 @@ def _merged(axes: Sequence[Axis]) -> list[Axis]:
     return merged or [Axis(1, 1)]
 
 
-def copy(plan: Plan, source: Slot, info: TensorInfo) -> Slot:
-    target = plan.scratch(info.nbytes)
-    move(plan, source, target, [Axis(info.size, 1)], info.dtype.itemsize)
+def copy(recorder: Recorder, source: Slot, info: TensorInfo) -> Slot:
+    target = recorder.scratch(info.nbytes)
+    move(recorder, source, target, [Axis(info.size, 1)], info.dtype.itemsize)
     return target
 
 
-def broadcast_to(plan: Plan, value: Value, shape: Shape) -> Slot:
+def broadcast_to(recorder: Recorder, value: Value, shape: Shape) -> Slot:
     if value.info.size == math.prod(shape):
-        return plan.slot(value)
+        return recorder.slot(value)
     expanded = Value(value.name, value.info.with_shape(shape))
-    rearrange(plan, Node(value.name, ops.Broadcast(shape), (value,), (expanded,)))
-    return plan.slot(expanded)
+    rearrange(recorder, Node(value.name, ops.Broadcast(shape), (value,), (expanded,)))
+    return recorder.slot(expanded)
 
 
-def view(plan: Plan, node: Node) -> None:
-    plan.alias(node.output, node.operands[0])
+def view(recorder: Recorder, node: Node) -> None:
+    recorder.alias(node.output, node.operands[0])
 
 
-def rearrange(plan: Plan, node: Node) -> None:
+def rearrange(recorder: Recorder, node: Node) -> None:
     """Transpose, Slice, Broadcast, Pad, Take and nearest Resize."""
     op, source, output = node.op, node.operands[0], node.output
     strides = strides_of(source.shape, output.info.rank)
@@ -124,15 +124,17 @@ def rearrange(plan: Plan, node: Node) -> None:
         case ops.Resize():
             for axis in (1, 2):
                 axes[axis] = Axis.listed(op.taps(axis - 1, source.shape[axis])[0][:, 0], strides[axis])
-    move(plan, plan.slot(source), plan.slot(output), axes, output.info.dtype.itemsize, start=start, fill=fill)
+    move(
+        recorder, recorder.slot(source), recorder.slot(output), axes, output.info.dtype.itemsize, start=start, fill=fill
+    )
 
 
-def concatenate(plan: Plan, node: Node) -> None:
+def concatenate(recorder: Recorder, node: Node) -> None:
     assert isinstance(node.op, ops.Concat)
     output, offset = node.output, 0
     pitch, itemsize = math.prod(output.shape[node.op.axis :]), output.info.dtype.itemsize
     for source in node.operands:
         run = math.prod(source.shape[node.op.axis :])
         axes = [Axis(source.info.size, 1)]
-        move(plan, plan.slot(source), plan.slot(output), axes, itemsize, into=(offset, run, pitch))
+        move(recorder, recorder.slot(source), recorder.slot(output), axes, itemsize, into=(offset, run, pitch))
         offset += run

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import ops
-from ..geometry import Pair, round_up
-from ..ir.constant import Constant
-from ..ir.program import Node
-from ..numerics.quantized import Requantization, centred, product_rule
-from ..numerics.winograd import FILTER_TRANSFORMS
-from ..types import Array
-from .launch import Slot
-from .plan import Plan
+from ... import ops
+from ...geometry import Pair, round_up
+from ...ir.constant import Constant
+from ...ir.program import Node
+from ...numerics.quantized import Requantization, centred, product_rule
+from ...numerics.winograd import FILTER_TRANSFORMS
+from ...types import Array
+from ..driver.launch import Slot
+from .recorder import Recorder
 
 
 def rule_of(node: Node) -> Requantization | None:
@@ -35,12 +35,12 @@ class Packing(NamedTuple):
 
 
 def params_of(
-    plan: Plan, node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1, repeats: int = 1
+    recorder: Recorder, node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1, repeats: int = 1
 ) -> Slot:
-    return plan.packed(*_packing(node, form, arrange, groups, repeats))
+    return recorder.packed(*_packing(node, form, arrange, groups, repeats))
 
 
-def separable_params(plan: Plan, depthwise: Node, pointwise: Node) -> tuple[Slot, int]:
+def separable_params(recorder: Recorder, depthwise: Node, pointwise: Node) -> tuple[Slot, int]:
     """The 1x1 convolution's params followed by the depthwise layer's, and the word at which those start."""
     first, second = _packing(depthwise, "depthwise", by_taps), _packing(pointwise, "product", by_groups)
     weights = pointwise.operands[1].info
@@ -49,7 +49,7 @@ def separable_params(plan: Plan, depthwise: Node, pointwise: Node) -> tuple[Slot
     def pack(stored: Array) -> Array:
         return np.concatenate([second.pack(stored), first.pack(first.constant.read())])
 
-    return plan.packed(second.constant, (second.form, first.constant.key, first.form), pack), start // 4
+    return recorder.packed(second.constant, (second.form, first.constant.key, first.form), pack), start // 4
 
 
 def _packing(

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..activation import ActivationFunction, ActivationInfo
-from ..ir.constant import Constant, WeightCache
-from ..ir.program import Value
-from ..numerics.quantized import Requantization
-from ..types import Array, TensorInfo
-from .device import Device
-from .launch import Element, Launch, Numbers, Slot
+from ...activation import ActivationFunction, ActivationInfo
+from ...ir.constant import Constant, WeightCache
+from ...ir.program import Value
+from ...numerics.quantized import Requantization
+from ...types import Array, TensorInfo
+from ..driver.device import Device
+from ..driver.launch import Element, Launch, Numbers, Slot
 
 _ACTIVATION_CODES = {function: code for code, function in enumerate(ActivationFunction)}
 
 
-class Plan:
-    """Lowerings add launches to a plan. Constants are uploaded at once, so the device must be active."""
+class Recorder:
+    """Lowerings add launches to it. Constants are uploaded at once, so the device must be active."""
 
     def __init__(self, device: Device, weights: WeightCache) -> None:
         self.device, self.limits = device, device.limits
@@ -50,7 +50,7 @@ class Plan:
         return Slot(nbytes)
 
     def packed(self, constant: Constant, form: Hashable, pack: Callable[[Array], Array]) -> Slot:
-        """`pack(data)` on the device, shared with the model's other plans."""
+        """`pack(data)` on the device, shared with the model's other programs."""
         return Slot(0, self._weights.get(constant, (self.device, form), lambda data: self.device.upload(pack(data))))
 
     def table(self, *parts: Array) -> Slot:

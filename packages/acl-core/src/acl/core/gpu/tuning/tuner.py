@@ -6,23 +6,19 @@ import contextlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..backend.protocol import CompileOptions
-from ..errors import DeviceError, LimitError
-from ..ir.program import Program
-from . import lowering
-from .device import Dispatch
-from .problem import Problem
-from .tiling import APART, Tiling
-from .timing import race, wall_seconds
-from .trial import Timing, Trial, random_array
+from ...backend.protocol import CompileOptions
+from ...errors import DeviceError, LimitError
+from ...ir.program import Program
+from ..driver.device import Dispatch
+from ..driver.timing import race, wall_seconds
+from ..lowering.problem import Problem
+from ..lowering.tiling import APART, Tiling
+from ..lowering.units import units_of
+from .trial import Timing, Trial, Tunable, random_array
 from .winners import add_winners, read_winners
-
-if TYPE_CHECKING:
-    from .backend import GpuBackend
 
 # What a launch may cost the host, in seconds. It counts only in a program whose layers are so short that the device
 # waits for the host, so no single layer shows it. The first holds until the whole program is timed.
@@ -46,12 +42,12 @@ class TunedLayer:
 
 
 def tune(
-    backend: GpuBackend, program: Program, retune: bool, progress: Callable[[int, int, str], object]
+    backend: Tunable, program: Program, retune: bool, progress: Callable[[int, int, str], object]
 ) -> list[TunedLayer]:
     known = {} if retune else read_winners(backend.tuning_path)
     layers = {
         unit.problem: unit
-        for whole in lowering.units(program, CompileOptions())
+        for whole in units_of(program, CompileOptions())
         if all(map(backend.validate, whole.nodes))
         for unit in (*whole.halves, whole)  # in this order, so that the whole has to beat its tuned halves
         if unit.problem and unit.problem.key not in known and tuple(backend.tilings(unit.problem)) != (APART,)
@@ -72,7 +68,7 @@ def tune(
     return [_report(layers[problem].node.name, problem, mix[problem], timings) for problem, timings in timed.items()]
 
 
-def _time_layer(backend: GpuBackend, trial: Trial, problem: Problem) -> Timings:
+def _time_layer(backend: Tunable, trial: Trial, problem: Problem) -> Timings:
     """On a GPU the fastest few meet the default again, and are also compiled for this shape alone."""
     candidates = backend.tilings(problem)[: backend.tuned_candidates]
     timings = trial.times(candidates)
@@ -94,7 +90,7 @@ def _default(timings: Timings) -> Tiling:
     return next(tiling for tiling, timing in timings.items() if timing.passed)
 
 
-def _fastest_mix(backend: GpuBackend, program: Program, timed: Mapping[Problem, Timings]) -> Mix:
+def _fastest_mix(backend: Tunable, program: Program, timed: Mapping[Problem, Timings]) -> Mix:
     """The defaults take part too, so that tuning does not leave a program slower than it found it."""
     options, generator = CompileOptions(), np.random.default_rng(0)
     inputs = [random_array(generator, value.info) for value in program.inputs]
@@ -119,7 +115,7 @@ def _fastest_mix(backend: GpuBackend, program: Program, timed: Mapping[Problem, 
     return best
 
 
-def _store(backend: GpuBackend, mix: Mix) -> None:
+def _store(backend: Tunable, mix: Mix) -> None:
     add_winners(backend.tuning_path, {problem.key: str(tiling) for problem, tiling in mix.items()})
 
 

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 
-from .. import ops
-from ..activation import IDENTITY
-from ..ir.program import Node
-from ..numerics import quantized
-from ..numerics.evaluate import evaluate
-from ..types import Array, TensorInfo
-from .launch import Numbers
+from ... import ops
+from ...activation import IDENTITY
+from ...ir.program import Node
+from ...numerics import quantized
+from ...numerics.evaluate import evaluate
+from ...types import Array, TensorInfo
+from ..driver.launch import Numbers
 from .movement import strides_of
-from .plan import Plan, activation_numbers, rounding_numbers, types, zero_point
+from .recorder import Recorder, activation_numbers, rounding_numbers, types, zero_point
 
 _KIND_CODES = {kind: code for code, kind in enumerate(ops.BinaryKind)}
 
 
-def unary(plan: Plan, node: Node) -> None:
+def unary(recorder: Recorder, node: Node) -> None:
     """Activation and Convert."""
     source, output = node.operands[0].info, node.output.info
-    constants, table = types(source, output, source.size), plan.unused
+    constants, table = types(source, output, source.size), recorder.unused
     arguments: Numbers = {}
     if source.dtype.itemsize == 1:
         [results] = evaluate(node.op, [_all_bytes(source)], [source.with_shape((256,))])
-        table = plan.table(results.astype(np.float32 if output.data_type.is_float else np.int32))
+        table = recorder.table(results.astype(np.float32 if output.data_type.is_float else np.int32))
     elif output.quantization is not None:
         extent = np.iinfo(output.dtype)
         with np.errstate(over="ignore"):
@@ -33,11 +33,11 @@ def unary(plan: Plan, node: Node) -> None:
     else:
         code, arguments = activation_numbers(getattr(node.op, "activation", IDENTITY))
         constants |= code
-    slots = plan.slot(node.operands[0]), table, plan.slot(node.output)
-    plan.add_flat("unary", constants, arguments, slots, source.size // constants["V"])
+    slots = recorder.slot(node.operands[0]), table, recorder.slot(node.output)
+    recorder.add_flat("unary", constants, arguments, slots, source.size // constants["V"])
 
 
-def binary(plan: Plan, node: Node) -> None:
+def binary(recorder: Recorder, node: Node) -> None:
     op, output = node.op, node.output.info
     assert isinstance(op, ops.Binary)
     left, right = (value.info for value in node.operands)
@@ -59,8 +59,8 @@ def binary(plan: Plan, node: Node) -> None:
         tables.append(quantized.pair_table(op, left, right, output)[np.ix_(order, order)])
         constants["KIND"], arguments["PAIRS_AT"] = _KIND_CODES[ops.BinaryKind.DIV], 3 * len(axes)
     arguments |= {"LEFT_ZERO": zero_point(left), "RIGHT_ZERO": zero_point(right)}
-    slots = *map(plan.slot, node.operands), plan.table(*tables), plan.slot(node.output)
-    plan.add_flat("binary", constants, arguments, slots, output.size // constants["V"])
+    slots = *map(recorder.slot, node.operands), recorder.table(*tables), recorder.slot(node.output)
+    recorder.add_flat("binary", constants, arguments, slots, output.size // constants["V"])
 
 
 def _all_bytes(info: TensorInfo) -> Array:

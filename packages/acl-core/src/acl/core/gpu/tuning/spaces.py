@@ -7,12 +7,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..ops import ConvolutionMethod
-from ..types import DataType
+from ...ops import ConvolutionMethod
+from ...types import DataType
+from ..driver.device import Limits
+from ..lowering.problem import Problem
+from ..lowering.tiling import APART, Tiling
 from .costs import product_cost, separable_cost
-from .device import Limits
-from .problem import Problem
-from .tiling import APART, Tiling
 
 _LOOPS_PER_MULTIPLY_ADD = 4  # where a compiler unrolls nothing
 _SHORT_MULTIPLY_ADDS = 7e5  # for each compute unit

@@ -10,8 +10,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ..errors import DeviceError, LimitError
-from ..types import Array
+from ...errors import DeviceError, LimitError
+from ...types import Array
 from .launch import Launch
 
 

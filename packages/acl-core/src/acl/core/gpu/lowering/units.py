@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from .. import ops
-from ..backend.protocol import CompileOptions
-from ..ir.program import Node, Program
-from ..types import DataType
+from ... import ops
+from ...backend.protocol import CompileOptions
+from ...ir.program import Node, Program
+from ...types import DataType
+from ..driver.device import Limits
 from . import elementwise, linear, movement, reduction
-from .device import Limits
-from .plan import Plan
 from .problem import Problem, problem_of, separable_of
+from .recorder import Recorder
 from .tiling import APART, Tiling
 
 LOWERINGS: Mapping[type[ops.Operator], Callable[..., None]] = {
@@ -61,24 +61,24 @@ class Unit:
     def nodes(self) -> tuple[Node, ...]:
         return *self.before, self.node, *self.after
 
-    def lower(self, plan: Plan, tiling: Tiling | None) -> str:
-        """Add the launches to `plan`, and return the name of the kernel."""
-        node, first = replace(self.node, outputs=self.nodes[-1].outputs), len(plan.launches)
+    def lower(self, recorder: Recorder, tiling: Tiling | None) -> str:
+        """Add the launches to `recorder`, and return the name of the kernel."""
+        node, first = replace(self.node, outputs=self.nodes[-1].outputs), len(recorder.launches)
         if self.halves:
             assert self.problem is not None
             assert tiling is not None
-            linear.convolve_separable(plan, self.halves[0].node, node, self.problem, tiling)
+            linear.convolve_separable(recorder, self.halves[0].node, node, self.problem, tiling)
             return str(tiling)
         for skipped in self.before:
-            plan.alias(skipped.output, skipped.operands[0])
+            recorder.alias(skipped.output, skipped.operands[0])
         if node.output.info.size:
-            LOWERINGS[type(node.op)](plan, node, *(() if tiling is None else (self.problem, tiling)))
-        if len(plan.launches) == first:
+            LOWERINGS[type(node.op)](recorder, node, *(() if tiling is None else (self.problem, tiling)))
+        if len(recorder.launches) == first:
             return "view"
-        return plan.launches[-1].kernel if tiling is None else str(tiling)
+        return recorder.launches[-1].kernel if tiling is None else str(tiling)
 
 
-def units(program: Program, options: CompileOptions) -> list[Unit]:
+def units_of(program: Program, options: CompileOptions) -> list[Unit]:
     writers, outputs = program.writers(), set(program.outputs)
     sole_readers = {
         value: readers[0]

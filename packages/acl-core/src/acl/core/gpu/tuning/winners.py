@@ -6,8 +6,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..errors import FileError
-from . import cache
+from ...errors import FileError
+from ..driver import cache
 
 
 def read_winners(path: Path) -> dict[str, str]:

@@ -33,7 +33,7 @@ _ELEMENTS = dict(zip(("f4", "f2", "u1", "i1", "i4", "i8", "i2"), Element)) | {"b
 
 @dataclass(eq=False)
 class Slot:
-    """Memory that a plan needs. `buffer` is set for constants; the other slots get theirs when the plan is loaded."""
+    """Memory that a launch needs. `buffer` is set for constants; the others get theirs when the program is loaded."""
 
     nbytes: int
     buffer: Any = None

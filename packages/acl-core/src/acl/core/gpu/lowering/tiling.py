@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..geometry import round_up
-from ..ops import ConvolutionMethod
-from .device import Limits
+from ...geometry import round_up
+from ...ops import ConvolutionMethod
+from ..driver.device import Limits
 
 
 @dataclass(frozen=True)

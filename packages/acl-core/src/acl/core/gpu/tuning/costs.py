@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .device import Limits
-from .problem import Problem
-from .tiling import Tiling
+from ..driver.device import Limits
+from ..lowering.problem import Problem
+from ..lowering.tiling import Tiling
 
 
 def product_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:

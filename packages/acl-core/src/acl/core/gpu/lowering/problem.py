@@ -7,11 +7,11 @@ from dataclasses import dataclass, fields, replace
 from enum import Enum
 from functools import cached_property
 
-from .. import ops
-from ..geometry import Pair, span
-from ..ir.program import Node
-from ..ops import ConvolutionMethod
-from ..types import DataType
+from ... import ops
+from ...geometry import Pair, span
+from ...ir.program import Node
+from ...ops import ConvolutionMethod
+from ...types import DataType
 
 
 @dataclass(frozen=True, kw_only=True)

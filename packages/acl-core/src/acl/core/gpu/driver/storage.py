@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from ..tensor import Tensor, conform
-from ..types import Array, DataLayout, QuantizationInfo, TensorInfo
+from ...tensor import Tensor, conform
+from ...types import Array, DataLayout, QuantizationInfo, TensorInfo
 from .device import Device
 
 
-class Storage:
+class GpuStorage:
     """A `DeviceStorage` in `buffer`, or in a new buffer of zeros."""
 
     recycling: weakref.finalize[..., Any] | None = None  # hands the buffer on when this storage is collected
@@ -26,7 +26,7 @@ class Storage:
             self.write(np.zeros(info.shape, info.dtype))
 
     @classmethod
-    def holding(cls, device: Device, info: TensorInfo, array: Array) -> Storage:
+    def holding(cls, device: Device, info: TensorInfo, array: Array) -> GpuStorage:
         """A copy of `array`, which is contiguous and fits `info`."""
         with device.active():
             return cls(device, info, device.upload(array))
@@ -55,10 +55,10 @@ def uploaded(
 ) -> Tensor:
     host = array if isinstance(array, Tensor) else Tensor(array, layout, quantization)
     data = conform(host.numpy(), host.info, "the array")
-    return Tensor.on_device(host.info, Storage.holding(device, host.info, data))
+    return Tensor.on_device(host.info, GpuStorage.holding(device, host.info, data))
 
 
-def storage_on(device: Device, tensor: Tensor) -> Storage | None:
+def storage_on(device: Device, tensor: Tensor) -> GpuStorage | None:
     """The tensor's memory, if it is on `device`."""
     storage = tensor.storage
-    return storage if isinstance(storage, Storage) and storage.device is device else None
+    return storage if isinstance(storage, GpuStorage) and storage.device is device else None
