@@ -46,18 +46,34 @@ def test_a_broken_back_end_is_reported_and_spoils_no_other(source, install):
 
 
 def test_a_named_target_lists_every_node_that_it_cannot_run(source, install):
-    install("neon", without=[ops.Softmax])
+    install("neon", without=[ops.Softmax, ops.Reduce])
     with pytest.raises(UnsupportedError, match=r"(?s)node 'a' \(Softmax\): neon has no kernel.*node 'c'"):
         load(source, "neon")
 
 
 def test_a_list_splits_the_graph_into_as_few_parts_as_it_can(source, install):
-    install("cl", without=[ops.Softmax])
+    install("cl", without=[ops.Softmax, ops.Reduce])
     install("neon")
     model = load(source, ["cl", "neon"])
     assert targets(model) == {"a": "neon", "c": "neon", "b": "cl", "d": "cl"}
     assert len(inspection.parts(model)) == 2
     np.testing.assert_equal(model.run(X), load(source, "reference").run(X))
+
+
+def test_a_back_end_that_lacks_an_operator_gets_its_parts(source, install):
+    install("cl", without=[ops.Softmax])
+    install("neon")
+    model = load(source, ["cl", "neon"])
+    assert {step.target for step in model.steps} == {"cl"}
+    for actual, expected in zip(model.run(X), load(source, "reference").run(X), strict=True):
+        np.testing.assert_allclose(actual, expected, 1e-6)
+
+
+def test_parts_are_shared_out_where_no_back_end_has_them_all(source, install):
+    install("cl", only=[ops.Reduce])
+    install("neon", without=[ops.Softmax, ops.Reduce])
+    steps = load(source, ["cl", "neon"]).steps
+    assert {step.op for step in steps if step.target == "cl"} == {"ReduceMax", "ReduceSum"}
 
 
 def test_index_work_goes_to_the_host_and_shows(onnx_model, install):

@@ -4,10 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 
 class AclError(Exception):
     """Base of every error that acl raises for bad input or a missing resource."""
+
+    node: str | None = None  # the name of the node that the message blames, if it does
+    _reason = ""
+
+    def in_node(self, name: str, kind: str, noun: str = "node") -> Self:
+        """The same error, blamed on this node and on no other."""
+        reason = self._reason or str(self)
+        error = type(self)(f"{noun} '{printable(name)}' ({printable(kind)}): {reason}")
+        error.node, error._reason = name, reason
+        return error
 
 
 class ArgumentError(AclError, ValueError):

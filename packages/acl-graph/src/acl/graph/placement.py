@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import heapq
+import itertools
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -18,7 +20,10 @@ from acl.core import (
     Value,
 )
 from acl.core.errors import printable
+from acl.core.ir.builder import decomposed
+from acl.core.ops import Operator
 from acl.core.reference import ReferenceBackend
+from acl.core.rewrites.rewriter import Rewriter
 
 from . import registry
 from .options import Options
@@ -44,6 +49,26 @@ class Placer:
         self._host = HostBackend()
         _require_known([*options.target, *self._devices])
         self._preferred = None if "auto" in options.target else self._open_listed(options.target)
+
+    def decompose(self, program: Program) -> Program:
+        """Take a node apart where a back end that refuses it runs its parts, or where none runs it whole."""
+        candidates = functools.cache(lambda hint: self._candidates(hint, program))
+
+        def rule(rw: Rewriter, node: Node) -> Sequence[Value] | None:
+            backends = candidates(node.target)
+            refusing = list(itertools.takewhile(lambda backend: not backend.validate(node), backends))
+            if not refusing or (parts := decomposed(node)) is None:
+                return None
+            if any(all(map(backend.validate, parts)) for backend in refusing) or (
+                refusing == backends
+                and all(part.may_run_on_host or any(backend.validate(part) for backend in backends) for part in parts)
+                and not node.may_run_on_host
+            ):
+                return node.op.decompose(rw, node.inputs)
+            return None
+
+        composite = {type(node.op) for node in program.nodes if type(node.op).decompose is not Operator.decompose}
+        return Rewriter.exhaust(program, {kind: [rule] for kind in composite}) if composite else program
 
     def split(self, program: Program) -> list[tuple[Backend, Program]]:
         """Programs that together compute `program`, in an order in which they can run."""

@@ -18,14 +18,13 @@ from .machine import instruction_set, usable_cores
 from .runtime.cpu import supported_instruction_sets
 from .runtime.plan import Binding
 
-_ANY_TYPE = (ops.Reshape, ops.Reinterpret, ops.Transpose, ops.Slice, ops.Broadcast, ops.Concat, ops.Pad, ops.Take)
-
 
 class NeonBackend(Backend):
     """SIMD kernels on a pool of threads. `device` names an instruction set; the default is the fastest."""
 
     name = "neon"
     lowerings = LOWERINGS
+    decomposes = True
 
     def __init__(self, device: Any = None) -> None:
         self._isa = instruction_set(device)
@@ -56,7 +55,7 @@ class NeonBackend(Backend):
             if source.data_type in ELEMENTS and _is_real(output):
                 return None
             return f"no kernel converts {source.data_type.name} to {output.data_type.name}"
-        if not (_is_real(source) or isinstance(node.op, _ANY_TYPE)):
+        if not (_is_real(source) or node.op.is_movement):
             return f"no kernel computes on {source.data_type.name}"
         return None
 

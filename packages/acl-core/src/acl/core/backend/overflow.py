@@ -20,7 +20,7 @@ def warn_of_overflow(program: Program) -> None:
     It is not refused, since the worst case needs an input that is extreme wherever a filter is, and few are.
     """
     for node in program.nodes:
-        if isinstance(node.op, Weighted | MatMul) and node.output.data_type.is_quantized and _can_overflow(node):
+        if node.op.sums_products and node.output.data_type.is_quantized and _can_overflow(node):
             warnings.warn(
                 f"node '{printable(node.name)}' ({node.op.kind_name}) sums {_terms(node)} 8-bit products, which can "
                 "overflow 32 bits for extreme inputs; its results would then be wrong",
@@ -45,6 +45,6 @@ def _can_overflow(node: Node) -> bool:
     filters = np.moveaxis(centred(weights.read(), weights.info, np.int16), node.op.filter_axis, 0).reshape(-1, terms)
     positive = np.maximum(filters, 0).sum(axis=1, dtype=np.int64)
     negative = filters.sum(axis=1, dtype=np.int64) - positive
-    bias = 0 if node.inputs[2] is None else node.inputs[2].read()
+    bias = 0 if node.optional("bias") is None else node.operand("bias").read()
     largest, least = positive * high + negative * low + bias, positive * low + negative * high + bias
     return bool(largest.max() >= 2**31 or least.min() < -(2**31))

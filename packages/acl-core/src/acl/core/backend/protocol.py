@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from ..errors import ArgumentError, Status, UnsupportedError, printable
+from ..ir.builder import decomposed
 from ..ir.constant import WeightCache
 from ..ir.program import Node, Program
 from ..ops import ConvolutionMethod, Operator
@@ -95,6 +96,7 @@ class Backend(ABC):
 
     name: ClassVar[str]
     lowerings: ClassVar[Mapping[type[Operator], Callable[..., Any]]]  # one entry for each operator that it runs
+    decomposes: ClassVar[bool] = False  # whether `compile` itself takes apart the operators that `lowerings` lacks
 
     def __init__(self, device: Any = None) -> None:
         if device is not None:
@@ -124,12 +126,16 @@ class Backend(ABC):
 
     def validate(self, node: Node) -> Status:
         """Whether this back end runs `node`, which its operator has already found valid. It reads no constant."""
-        if type(node.op) not in self.lowerings:
+        is_native = type(node.op) in self.lowerings
+        parts = decomposed(node) if self.decomposes and not is_native else None
+        if not is_native and parts is None:
             return Status.unsupported(f"{self.name} has no kernel for {node.op.kind_name}")
         for index in node.op.weight_operands:
             value = node.inputs[index]
             if value is not None and value.constant is None:
                 return Status.unsupported(f"{self.name} needs constant {node.op.operands[index]}")
+        if parts is not None:
+            return next((status for part in parts if not (status := self.validate(part))), Status())
         reason = self.refusal(node)
         return Status() if reason is None else Status.unsupported(f"{self.name}: {reason}")
 

@@ -8,7 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from .. import limits
-from ..errors import AclError, LimitError, printable
+from ..errors import AclError, LimitError
 from ..numerics.evaluate import evaluate
 from ..ops import Operator
 from ..types import Array, QuantizationInfo, TensorInfo
@@ -21,6 +21,7 @@ class ProgramBuilder:
 
     def __init__(self) -> None:
         self.scope = ""
+        self.tensor_name = ""  # of outputs that are given none; empty for their node's
         self.target: str | None = None
         self.inputs: list[Value] = []
         self.nodes: list[Node] = []
@@ -50,8 +51,8 @@ class ProgramBuilder:
         except AclError as error:
             if not name:
                 raise
-            raise type(error)(f"node '{printable(name)}' ({op.kind_name}): {error}") from None
-        names = output_names or [name] * len(output_infos)
+            raise error.in_node(name, op.kind_name) from None
+        names = output_names or [self.tensor_name or name] * len(output_infos)
         if all(value is None or value.constant is not None for value in operands):
             return self._fold(op, operands, names, output_infos)
         if len(self.nodes) >= limits.MAX_NODES:
@@ -88,6 +89,13 @@ class ProgramBuilder:
         self._folded_bytes += folded_bytes
         if self._folded_bytes > limits.MAX_FOLDED_BYTES:
             raise LimitError(f"folding constants needs more than the limit of {limits.MAX_FOLDED_BYTES >> 30} GiB")
+
+
+def decomposed(node: Node) -> list[Node] | None:
+    """The nodes of `node`'s decomposition, if its operator has one."""
+    builder = ProgramBuilder()
+    builder.scope, builder.target = node.name, node.target
+    return None if node.op.decompose(builder, node.inputs) is None else builder.nodes
 
 
 def unfold(value: Value) -> tuple[Operator, Value] | None:

@@ -14,7 +14,7 @@ import numpy as np
 from ..types import Array
 
 _SMALL_BYTES = 16384
-_MAX_LAZY_DEPTH = 8  # bounds the recursion of a read
+_MAX_LAZY_DEPTH = 16  # bounds the recursion of a read
 _MAX_LAZY_STEPS = 256  # bounds the work that a read repeats, where recipes share sources
 
 T = TypeVar("T")

@@ -4,10 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic
 
 from ..ops import Operator
 from ..types import Array, DataType, Shape, TensorInfo
 from .constant import Constant
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    Op = TypeVar("Op", bound=Operator, covariant=True, default=Operator)
+else:  # a default needs Python 3.13
+    from typing import TypeVar
+
+    Op = TypeVar("Op", bound=Operator, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +43,11 @@ class Value:
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class Node(Generic[Op]):
     """One use of an operator. `inputs` has an entry for each of the operator's operands, None for one left out."""
 
     name: str
-    op: Operator
+    op: Op
     inputs: tuple[Value | None, ...]
     outputs: tuple[Value, ...]
     target: str | None = None  # the back end that the graph's author asked for
@@ -45,6 +55,20 @@ class Node:
     @property
     def output(self) -> Value:
         return self.outputs[0]
+
+    @property
+    def source(self) -> Value:
+        """The first operand."""
+        return self.operand(0)
+
+    def operand(self, which: str | int) -> Value:
+        """The operand with this name or position, which is not left out."""
+        value = self.optional(which)
+        assert value is not None, f"{self.name} lacks operand {which}"
+        return value
+
+    def optional(self, which: str | int) -> Value | None:
+        return self.inputs[self.op.operands.index(which) if isinstance(which, str) else which]
 
     @property
     def operands(self) -> list[Value]:

@@ -5,13 +5,14 @@ from .detection import NonMaxSuppression
 from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
 from .indexing import ArgMax, Gather, GatherND, TopK
 from .integers import IntegerNorm, IntegerPower
-from .linear import Conv2D, ConvolutionMethod, Convolving, ConvTranspose2D, Dense, DepthwiseConv2D, MatMul, Weighted
+from .linear import Conv2D, ConvolutionMethod, Convolving, Dense, DepthwiseConv2D, MatMul, Weighted
 from .movement import Broadcast, Concat, Pad, PaddingMode, Reinterpret, Reshape, Slice, Take, Transpose
 from .reduction import LocalResponseNorm, Normalize, Pool2D, PoolingType, Reduce, ReduceKind, Softmax
 from .resize import Coordinates, Interpolation, NearestRounding, Resize
 from .sampling import GridSample, RoiAlign
 from .scatter import GatherElements, NonZero, ScatterElements, ScatterND
 from .sequences import CumSum, Range, Trilu
+from .transposed import ConvTranspose2D
 
 __all__ = [
     "Activation",

@@ -4,13 +4,33 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
+import numpy.typing as npt
 
 from ..activation import ActivationInfo
 from ..errors import ArgumentError, DataTypeError, ShapeError, UnsupportedError
 from ..types import QuantizationInfo, Shape, TensorInfo
+
+Order = tuple[int, ...]  # a permutation of axes
+
+
+class Operand(Protocol):
+    @property
+    def info(self) -> TensorInfo: ...
+
+
+V = TypeVar("V", bound=Operand)
+
+
+class Builder(Protocol[V]):
+    """What a decomposition needs of a `ProgramBuilder`."""
+
+    def add(self, op: Operator, *inputs: V | None) -> V: ...
+
+    def constant(self, data: npt.ArrayLike, quantization: QuantizationInfo | None = None) -> V: ...
 
 
 class Operator(ABC):
@@ -21,6 +41,30 @@ class Operator(ABC):
     weight_operands: ClassVar[tuple[int, ...]] = ()  # those that back ends need as constants
     is_heavy: ClassVar[bool] = True  # whether a named target must run it itself, and not hand it to NumPy
     is_view: ClassVar[bool] = False  # whether the output is the input's bytes
+    is_movement: ClassVar[bool] = False  # whether it only moves elements, of any type, in a fixed pattern
+    is_elementwise: ClassVar[bool] = False  # whether it mixes no axes, and broadcasts its operands
+    sums_products: ClassVar[bool] = False  # as convolutions and matrix products do
+    takes_epilogue: ClassVar[bool] = False  # whether it ends with its field `activation`
+    requantizes: ClassVar[bool] = False  # whether its field `quantization` is that of an 8-bit output
+
+    @property
+    def only_selects(self) -> bool:
+        """Whether each result is an element of an operand, or zero."""
+        return self.is_movement
+
+    @property
+    def is_step(self) -> bool:
+        """Whether an operand's last bit can make a result jump, as in a floor or a comparison."""
+        return False
+
+    @property
+    def dropped_axes(self) -> tuple[int, ...]:
+        """The axes of the first operand that the output lacks."""
+        return ()
+
+    @property
+    def epilogue(self) -> ActivationInfo | None:
+        return vars(self)["activation"] if self.takes_epilogue else None
 
     @property
     def kind_name(self) -> str:
@@ -38,12 +82,32 @@ class Operator(ABC):
         outputs = self._infer(*infos)
         return outputs if isinstance(outputs, tuple) else (outputs,)
 
+    def changed(self, **fields: object) -> Self:
+        return replace(self, **fields)  # type: ignore[type-var]
+
+    def in_order(self, order: Order) -> Operator | None:
+        """The operator that does the same to operands that were transposed by `order`, if there is one."""
+        return self if self.is_elementwise else None
+
+    def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V] | None:
+        """Add simpler operators that compute the same outputs, for a back end that lacks this one. None if none do."""
+        return None
+
     def multiply_adds(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> int:
         return 0
 
     @abstractmethod
     def _infer(self, *inputs: Any, **unused: Any) -> TensorInfo | tuple[TensorInfo, ...]:
         """`infer`, with one argument for each operand."""
+
+
+class AlongAxis(Operator):
+    """An operator that mixes elements along `axis` alone."""
+
+    axis: int
+
+    def in_order(self, order: Order) -> Operator:
+        return self.changed(axis=order.index(self.axis))
 
 
 def require_rank(info: TensorInfo, rank: int, what: str) -> None:

@@ -11,6 +11,7 @@ from ..types import DataType, QuantizationInfo, TensorInfo
 from .base import Operator, broadcast, require_fusable, require_per_tensor, require_real, require_same_type, result_info
 
 _EXACT_ON_INTEGERS = (ActivationFunction.ABS, ActivationFunction.SQUARE)
+_STEP_FUNCTIONS = (ActivationFunction.FLOOR, ActivationFunction.CEIL)
 
 
 class BinaryKind(enum.Enum):
@@ -39,6 +40,12 @@ class Activation(Operator):
     activation: ActivationInfo
     quantization: QuantizationInfo | None = None
 
+    is_elementwise = requantizes = True
+
+    @property
+    def is_step(self) -> bool:
+        return self.activation.function in _STEP_FUNCTIONS
+
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_per_tensor(source)
         exact = self.activation.bounds is not None or self.activation.function in _EXACT_ON_INTEGERS
@@ -56,6 +63,11 @@ class Binary(Operator):
     quantization: QuantizationInfo | None = None
 
     operands = ("left operand", "right operand")
+    is_elementwise = takes_epilogue = requantizes = True
+
+    @property
+    def is_step(self) -> bool:
+        return self.kind is BinaryKind.FLOOR_DIV
 
     @property
     def kind_name(self) -> str:
@@ -77,6 +89,7 @@ class Compare(Operator):
 
     operands = ("left operand", "right operand")
     is_heavy = False
+    is_elementwise = is_step = True
 
     @property
     def kind_name(self) -> str:
@@ -91,6 +104,7 @@ class Compare(Operator):
 class Where(Operator):
     operands = ("condition", "value if true", "value if false")
     is_heavy = False
+    is_elementwise = True
 
     def _infer(self, condition: TensorInfo, chosen: TensorInfo, otherwise: TensorInfo) -> TensorInfo:
         if condition.data_type is not DataType.BOOL:
@@ -110,6 +124,11 @@ class Convert(Operator):
     quantization: QuantizationInfo | None = None
 
     is_heavy = False
+    is_elementwise = True
+
+    @property
+    def is_step(self) -> bool:
+        return not (self.data_type.is_float or self.data_type.is_quantized)
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         output = source.with_type(self.data_type, self.quantization)

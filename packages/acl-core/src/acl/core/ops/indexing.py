@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..errors import DataTypeError, ShapeError
 from ..types import DataType, TensorInfo
-from .base import Operator, require_axes, require_per_tensor
+from .base import AlongAxis, Operator, require_axes, require_per_tensor
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class GatherND(Operator):
 
 
 @dataclass(frozen=True)
-class ArgMax(Operator):
+class ArgMax(AlongAxis):
     """The index of the first largest element, or of the last. NaN counts as the largest."""
 
     axis: int
@@ -52,6 +52,10 @@ class ArgMax(Operator):
     data_type: DataType = DataType.S64
 
     is_heavy = False
+
+    @property
+    def dropped_axes(self) -> tuple[int, ...]:
+        return () if self.keep_axis else (self.axis,)
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_axes([self.axis], source)

@@ -7,10 +7,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .. import limits
 from ..activation import IDENTITY, ActivationInfo
 from ..errors import ArgumentError, DataTypeError, ShapeError, UnsupportedError
-from ..geometry import NO_PADDING, Padding, Pair, checked_extent, span, window_count
+from ..geometry import NO_PADDING, Padding, Pair, checked_extent, window_count
 from ..types import DataType, QuantizationInfo, Shape, TensorInfo
 from .base import Operator, broadcast, require_fusable, require_rank, require_real, require_same_type, result_info
 
@@ -36,6 +35,7 @@ class Weighted(Operator):
     operands = ("input", "weights", "bias", "residual")
     optional_operands = 2
     weight_operands = (1, 2)
+    sums_products = takes_epilogue = requantizes = True
 
     @property
     def filter_axis(self) -> int:
@@ -111,7 +111,7 @@ class Conv2D(Convolving):
         return plain and weights.shape[1:3] == (3, 3) and source.data_type.is_float
 
     def _output_shape(self, source: TensorInfo, weights: TensorInfo) -> Shape:
-        _check_groups(source, weights, self.groups)
+        check_groups(source, weights, self.groups)
         if self.method is ConvolutionMethod.WINOGRAD and not self.suits_winograd(source, weights):
             raise UnsupportedError("Winograd needs a float 3x3 convolution with stride, dilation and groups of 1")
         return self._slide(source, weights.shape[1:3], weights.shape[0])
@@ -138,32 +138,6 @@ class DepthwiseConv2D(Convolving):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvTranspose2D(Convolving):
-    """Input pixel `y` and tap `k` add to output pixel `y * stride + k * dilation - padding before`.
-
-    Weights are (O, kh, kw, I / groups). Padding crops the result; where it is negative, it extends it.
-    """
-
-    groups: int = 1
-
-    def multiply_adds(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> int:
-        return math.prod(inputs[0].shape[:-1]) * inputs[1].size
-
-    def _output_shape(self, source: TensorInfo, weights: TensorInfo) -> Shape:
-        _check_groups(source, weights, self.groups)
-        self._check_geometry(-limits.MAX_WINDOW_EXTENT)
-        height, width = (
-            (source.shape[1 + axis] - 1) * self.stride[axis]
-            + span(weights.shape[1 + axis], self.dilation[axis])
-            - sum(self.padding[axis])
-            for axis in range(2)
-        )
-        if min(height, width, *source.shape[1:3]) < 1:
-            raise ShapeError(f"input {source.shape} (NHWC) with padding {self.padding} leaves no output")
-        return source.shape[0], height, width, weights.shape[0]
-
-
-@dataclass(frozen=True, kw_only=True)
 class Dense(Weighted):
     """Input (..., K) and weights (N, K) give (..., N)."""
 
@@ -181,6 +155,7 @@ class MatMul(Operator):
     quantization: QuantizationInfo | None = None
 
     operands = ("left matrix", "right matrix")
+    sums_products = requantizes = True
 
     def multiply_adds(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> int:
         return output.size * inputs[0].shape[-1]
@@ -197,7 +172,7 @@ class MatMul(Operator):
         return result_info(left, (*batch, left.shape[-2], right.shape[-1]), self.quantization)
 
 
-def _check_groups(source: TensorInfo, weights: TensorInfo, groups: int) -> None:
+def check_groups(source: TensorInfo, weights: TensorInfo, groups: int) -> None:
     require_rank(source, 4, "the input")
     require_rank(weights, 4, "the weights")
     if checked_extent("groups", groups, 1) > 1 and weights.shape[0] % groups:

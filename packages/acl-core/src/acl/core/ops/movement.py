@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
-from .base import Operator, broadcast, require_axes, require_per_tensor, require_same_type
+from .base import AlongAxis, Operator, Order, broadcast, require_axes, require_per_tensor, require_same_type
 
 
 class PaddingMode(enum.Enum):
@@ -23,13 +23,17 @@ class PaddingMode(enum.Enum):
     WRAP = "wrap"
 
 
+class Movement(Operator):
+    is_heavy = False
+    is_movement = True
+
+
 @dataclass(frozen=True)
-class Reshape(Operator):
+class Reshape(Movement):
     """Per-channel scales follow their axis, which the new shape must keep whole."""
 
     shape: Shape
 
-    is_heavy = False
     is_view = True
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
@@ -46,14 +50,14 @@ class Reshape(Operator):
 
 
 @dataclass(frozen=True)
-class Reinterpret(Operator):
+class Reinterpret(Movement):
     """The same stored integers with another meaning: U8 and QASYMM8, or S8 and QASYMM8_SIGNED, with any scale."""
 
     data_type: DataType
     quantization: QuantizationInfo | None = None
 
-    is_heavy = False
-    is_view = True
+    is_view = is_elementwise = True
+    only_selects = False
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         if source.dtype != self.data_type.dtype:
@@ -62,12 +66,10 @@ class Reinterpret(Operator):
 
 
 @dataclass(frozen=True)
-class Transpose(Operator):
+class Transpose(Movement):
     """Output axis `i` is input axis `permutation[i]`."""
 
     permutation: tuple[int, ...]
-
-    is_heavy = False
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         if sorted(self.permutation) != list(range(source.rank)):
@@ -80,12 +82,13 @@ class Transpose(Operator):
 
 
 @dataclass(frozen=True)
-class Slice(Operator):
+class Slice(Movement):
     """Takes the indices of one `range` along each axis. Steps may be negative."""
 
     ranges: tuple[range, ...]
 
-    is_heavy = False
+    def in_order(self, order: Order) -> Operator:
+        return Slice(tuple(self.ranges[axis] for axis in order))
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_per_tensor(source)
@@ -98,10 +101,11 @@ class Slice(Operator):
 
 
 @dataclass(frozen=True)
-class Broadcast(Operator):
+class Broadcast(Movement):
     shape: Shape
 
-    is_heavy = False
+    def in_order(self, order: Order) -> Operator:
+        return Broadcast(tuple(self.shape[axis] for axis in order))
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_per_tensor(source)
@@ -112,11 +116,10 @@ class Broadcast(Operator):
 
 
 @dataclass(frozen=True)
-class Concat(Operator):
+class Concat(Movement, AlongAxis):
     axis: int
 
     operands = ()
-    is_heavy = False
 
     def _infer(self, *sources: TensorInfo) -> TensorInfo:
         first, axis = sources[0], self.axis
@@ -133,14 +136,19 @@ class Concat(Operator):
 
 
 @dataclass(frozen=True)
-class Pad(Operator):
+class Pad(Movement):
     """Adds (before, after) elements along each axis. `value` is a real number, quantized for an 8-bit tensor."""
 
     padding: tuple[tuple[int, int], ...]
     mode: PaddingMode = PaddingMode.CONSTANT
     value: float = 0
 
-    is_heavy = False
+    @property
+    def only_selects(self) -> bool:
+        return self.value == 0
+
+    def in_order(self, order: Order) -> Operator:
+        return self.changed(padding=tuple(self.padding[axis] for axis in order))
 
     def fill(self, info: TensorInfo) -> Array:
         """`value` as an element of `info`."""
@@ -166,13 +174,11 @@ class Pad(Operator):
 
 
 @dataclass(frozen=True)
-class Take(Operator):
+class Take(Movement, AlongAxis):
     """Fixed `indices` along `axis`, as in a channel shuffle."""
 
     axis: int
     indices: tuple[int, ...]
-
-    is_heavy = False
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_axes([self.axis], source)

@@ -4,14 +4,29 @@ from __future__ import annotations
 
 import enum
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..activation import ActivationInfo
 from ..errors import ArgumentError, DataTypeError, LimitError, ShapeError, UnsupportedError
 from ..geometry import NO_PADDING, Padding, Pair, checked_extent, window_count
 from ..types import Array, DataType, QuantizationInfo, TensorInfo
-from .base import Operator, require_axes, require_float, require_per_tensor, require_rank, require_real, result_info
+from .base import (
+    AlongAxis,
+    Builder,
+    Operator,
+    Order,
+    V,
+    require_axes,
+    require_float,
+    require_per_tensor,
+    require_rank,
+    require_real,
+    result_info,
+)
+from .elementwise import Activation, Binary, BinaryKind, Convert
 
 
 class PoolingType(enum.Enum):
@@ -38,6 +53,14 @@ class Pool2D(Operator):
     ceil_mode: bool = False
     count_padding: bool = False  # whether an average counts padding; it never counts ceil mode's overhang
     quantization: QuantizationInfo | None = None
+
+    requantizes = True
+
+    @property
+    def only_selects(self) -> bool:
+        """Padding that fills a window would give the lowest value."""
+        sees_pixels = self.dilation == (1, 1) and all(max(pad) < size for pad, size in zip(self.padding, self.kernel))
+        return self.kind is PoolingType.MAX and sees_pixels
 
     @property
     def kind_name(self) -> str:
@@ -83,9 +106,18 @@ class Reduce(Operator):
     keep_axes: bool = True
     quantization: QuantizationInfo | None = None
 
+    requantizes = True
+
     @property
     def kind_name(self) -> str:
         return f"Reduce{self.kind.value.title()}"
+
+    @property
+    def dropped_axes(self) -> tuple[int, ...]:
+        return () if self.keep_axes else self.axes
+
+    def in_order(self, order: Order) -> Operator:
+        return self.changed(axes=tuple(sorted(map(order.index, self.axes))))
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_axes(self.axes, source)
@@ -101,13 +133,30 @@ class Reduce(Operator):
 
 
 @dataclass(frozen=True)
-class Softmax(Operator):
+class Softmax(AlongAxis):
     """softmax(beta * x) along `axis`, or its logarithm (floats only)."""
 
     axis: int
     beta: float = 1.0
     log: bool = False
     quantization: QuantizationInfo | None = None
+
+    requantizes = True
+
+    def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V] | None:
+        [source] = inputs
+        if source is None or not source.info.data_type.is_float:  # the 8-bit form is defined by its own tables
+            return None
+        wide = _converted(builder, source, DataType.F32)
+        largest = builder.add(Reduce(ReduceKind.MAX, (self.axis,)), wide)
+        gaps = builder.add(Binary(BinaryKind.SUB, ActivationInfo.linear(self.beta)), wide, largest)
+        terms = builder.add(Activation(ActivationInfo("exp")), gaps)
+        total = builder.add(Reduce(ReduceKind.SUM, (self.axis,)), terms)
+        if self.log:
+            result = builder.add(Binary(BinaryKind.SUB), gaps, builder.add(Activation(ActivationInfo("log")), total))
+        else:
+            result = builder.add(Binary(BinaryKind.DIV), terms, total)
+        return [_converted(builder, result, source.info.data_type)]
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_axes([self.axis], source)
@@ -127,6 +176,22 @@ class Normalize(Operator):
     operands = ("input", "scale", "offset")
     optional_operands = 2
     weight_operands = (1, 2)
+
+    def in_order(self, order: Order) -> Operator | None:
+        axes = tuple(sorted(map(order.index, self.axes)))
+        return self.changed(axes=axes) if axes[-1] - axes[0] == len(axes) - 1 else None
+
+    def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V]:
+        source, scale, offset = (value and _converted(builder, value, DataType.F32) for value in inputs)
+        mean = Reduce(ReduceKind.MEAN, self.axes)
+        centred = builder.add(Binary(BinaryKind.SUB), source, builder.add(mean, source))
+        variance = builder.add(mean, builder.add(Activation(ActivationInfo("square")), centred))
+        padded = builder.add(Activation(ActivationInfo.linear(1, self.epsilon)), variance)
+        result = builder.add(Binary(BinaryKind.MUL), centred, builder.add(Activation(ActivationInfo("rsqrt")), padded))
+        for kind, operand in ((BinaryKind.MUL, scale), (BinaryKind.ADD, offset)):
+            result = builder.add(Binary(kind), result, operand) if operand else result
+        assert inputs[0] is not None
+        return [_converted(builder, result, inputs[0].info.data_type)]
 
     def _infer(self, source: TensorInfo, scale: TensorInfo | None, offset: TensorInfo | None) -> TensorInfo:
         require_float(source)
@@ -157,6 +222,10 @@ class LocalResponseNorm(Operator):
         checked_extent("the neighbours before", self.before, 0)
         checked_extent("the neighbours after", self.after, 0)
         return source
+
+
+def _converted(builder: Builder[V], value: V, data_type: DataType) -> V:
+    return value if value.info.data_type is data_type else builder.add(Convert(data_type), value)
 
 
 def _require_exact_sum(source: TensorInfo, terms: int) -> None:

@@ -121,6 +121,10 @@ class Resize(Operator):
             return np.asarray(np.maximum(0, 1 - distance))
         return cubic_weight(distance, self.cubic_coefficient)
 
+    @property
+    def only_selects(self) -> bool:
+        return self.interpolation is Interpolation.NEAREST and not self.antialias
+
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_rank(source, 4, "the input")
         require_real(source)

@@ -138,6 +138,11 @@ def _transposed() -> Iterator[Case]:
     yield from each(
         "deconv-4x4", (F32,), layer((1, 4, 3, 8), (17, 4, 4, 8), stride=(2, 2), padding=around(1), bias=False)
     )
+    yield from each(
+        "deconv-nan",
+        (F32,),
+        lambda d: d.weighted(ops.ConvTranspose2D, d.spoilt(1, 5, 4, 2), (3, 3, 3, 2), stride=(2, 2)),
+    )
     yield from each("deconv-stride1", (F32, S8), layer((1, 4, 4, 3), (4, 3, 2, 3)))
     yield from each(
         "deconv-output-padding",

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from acl.core import AclError, ConvolutionMethod, DataLayout, ProgramBuilder, StateError, Value
-from acl.core.errors import printable
 
 from ..graph import Graph, Operation, TensorSpec
 from ..model import Model, Source
@@ -74,9 +73,7 @@ def _operation(entry: Entry) -> Operation:
         try:
             return [layer._lower(Site(builder, layer, layout, method, constants), *inputs)]
         except AclError as error:
-            title = f"'{printable(layer.name)}'"
-            reason = str(error).partition("): ")[2] if str(error).startswith(f"node {title}") else error
-            raise type(error)(f"layer {title} ({kind}): {reason}") from None
+            raise error.in_node(layer.name, kind, "layer") from None
 
     return Operation(layer.name, kind, tuple(entry["inputs"]), (layer.name,), lower, entry["target"])
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from acl.core import QuantizationInfo, Value, limits, ops
+from acl.core import Node, QuantizationInfo, Value, limits, ops
 from acl.core.geometry import NO_PADDING, Padding
+from acl.core.rewrites.rewriter import Rewriter
 from acl.core.types import Array
 
 from .affine import Affine, derive, mapped, scaled
-from .rewriter import Match, Rewriter
 from .simplify import pick, picked
 
-Layer = Match[ops.Weighted]
+Layer = Node[ops.Weighted]
 
 
 def absorb_into_weights(rw: Rewriter, node: Layer) -> Value | None:
@@ -26,7 +26,7 @@ def absorb_into_weights(rw: Rewriter, node: Layer) -> Value | None:
     return None if layer is node else rw.add(layer.op, *layer.inputs)
 
 
-def absorb_into_pool(rw: Rewriter, node: Match[ops.Pool2D]) -> Value | None:
+def absorb_into_pool(rw: Rewriter, node: Node[ops.Pool2D]) -> Value | None:
     """Zeros count in an average just as its own padding can. A maximum would lose them among negative values."""
     op = node.op
     if op.kind is not ops.PoolingType.AVG or op.ceil_mode or not (op.count_padding or op.padding == NO_PADDING):
@@ -57,7 +57,7 @@ def _unpadded(rw: Rewriter, image: Value, padding: Padding) -> tuple[Value, Padd
     return _turned(rw, turn, pad.source), total
 
 
-def _turned(rw: Rewriter, turn: Match[ops.Transpose] | None, value: Value) -> Value:
+def _turned(rw: Rewriter, turn: Node[ops.Transpose] | None, value: Value) -> Value:
     return rw.add_node(turn.op, [value], turn.name, [turn.output.name])[0] if turn else value
 
 

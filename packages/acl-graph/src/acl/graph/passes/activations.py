@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 
 from acl.core import ActivationFunction as F
-from acl.core import ActivationInfo, Program, Value, ops
+from acl.core import ActivationInfo, Node, Program, Value, ops
 from acl.core.activation import IDENTITY
+from acl.core.rewrites.rewriter import Rewriter, either_way
 
 from .affine import Affine, scalar
-from .rewriter import Match, Rewriter
 
 _K = ops.BinaryKind
 _POWERS = {2.0: F.SQUARE, 0.5: F.SQRT, -0.5: F.RSQRT}
@@ -59,19 +59,19 @@ def _apply(rw: Rewriter, activation: ActivationInfo, source: Value) -> Value:
     return rw.add(ops.Activation(activation), source)
 
 
-def _may_regroup(rw: Rewriter, node: Match[ops.Operator]) -> bool:
+def _may_regroup(rw: Rewriter, node: Node) -> bool:
     return node.output.data_type.is_float and node.output not in rw.exact
 
 
-def _chain(rw: Rewriter, node: Match[ops.Activation]) -> Value | None:
+def _chain(rw: Rewriter, node: Node[ops.Activation]) -> Value | None:
     if _may_regroup(rw, node) and rw.writer(node.source, ops.Activation):
         return _apply(rw, node.op.activation, node.source)
     return None
 
 
-def _scalar_operand(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+def _scalar_operand(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     swapped = node.source.constant is not None
-    source, other = node.either_way[swapped]
+    source, other = either_way(node)[swapped]
     if (number := scalar(other)) is None or math.isnan(number):
         return None
     if source.shape != node.output.shape or not _may_regroup(rw, node):
@@ -92,10 +92,10 @@ def _scalar_operand(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
     return _apply(rw, node.op.activation, _apply(rw, activation, source))
 
 
-def _unary_in_disguise(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+def _unary_in_disguise(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     if not (_may_regroup(rw, node) and node.op.activation.is_identity):
         return None
-    for first, second in node.either_way:
+    for first, second in either_way(node):
         if node.op.kind is _K.MUL and first is second:
             return rw.add(ops.Activation(ActivationInfo(F.SQUARE)), first)
         if node.op.kind is _K.MAX:
@@ -105,11 +105,11 @@ def _unary_in_disguise(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
     return None
 
 
-def _gated_activation(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+def _gated_activation(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     """x times a function of x: swish, hard swish and both GELUs, with a constant factor anywhere."""
     if node.op.kind is not _K.MUL or not _may_regroup(rw, node):
         return None
-    for value, gate in node.either_way:
+    for value, gate in either_way(node):
         for source, factor, offset in ((value, 1.0, 0.0), _linear(rw, value)):
             if offset == 0 and (found := _gate(rw, gate, source)):
                 result = rw.add(ops.Activation(found[0]), source)
@@ -136,7 +136,7 @@ def _gate(rw: Rewriter, gate: Value, x: Value) -> tuple[ActivationInfo, float] |
     tanh = _function(rw, curve, F.TANH)
     if tanh and tanh.op.activation == ActivationInfo.tanh():
         total = _binary(rw, _multiple(rw, tanh.source, math.sqrt(2 / math.pi)), _K.ADD)
-        if total and any(a is x and _is_cube(rw, _multiple(rw, b, 0.044715), x) for a, b in total.either_way):
+        if total and any(a is x and _is_cube(rw, _multiple(rw, b, 0.044715), x) for a, b in either_way(total)):
             return ActivationInfo(F.GELU_TANH), 2 * factor
     return None
 
@@ -159,16 +159,16 @@ def _is_cube(rw: Rewriter, value: Value | None, x: Value) -> bool:
     if power := _binary(rw, value, _K.POW):
         return power.source is x and scalar(power.operand(1)) == 3
     product = _binary(rw, value, _K.MUL)
-    pairs = product.either_way if product else ()
+    pairs = either_way(product) if product else ()
     return any(a is x and (square := _function(rw, b, F.SQUARE)) and square.source is x for a, b in pairs)
 
 
-def _layer_norm(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+def _layer_norm(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     """(x - mean) / sqrt(variance + epsilon), or the product with the reciprocal root."""
     if node.op.kind not in (_K.DIV, _K.MUL) or not _may_regroup(rw, node):
         return None
     divides = node.op.kind is _K.DIV
-    for centred, spread in node.either_way[: 1 if divides else 2]:
+    for centred, spread in either_way(node)[: 1 if divides else 2]:
         root = _function(rw, spread, F.SQRT if divides else F.RSQRT)
         difference = _binary(rw, centred, _K.SUB)
         if not (root and difference):
@@ -181,18 +181,18 @@ def _layer_norm(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
         if not (mean.op == squares.op and mean.op.kind is ops.ReduceKind.MEAN and mean.op.keep_axes):
             continue
         square, gap = _function(rw, squares.source, F.SQUARE), _binary(rw, squares.source, _K.SQUARED_DIFFERENCE)
-        is_variance = (square and square.source is centred) or (gap and difference.inputs in gap.either_way)
+        is_variance = (square and square.source is centred) or (gap and difference.inputs in either_way(gap))
         if is_variance and axes and axes[-1] - axes[0] == len(axes) - 1:
             return _apply(rw, node.op.activation, rw.add(ops.Normalize(axes, epsilon), mean.source))
     return None
 
 
-def _function(rw: Rewriter, value: Value, function: F) -> Match[ops.Activation] | None:
+def _function(rw: Rewriter, value: Value, function: F) -> Node[ops.Activation] | None:
     node = rw.writer(value, ops.Activation)
     return node if node and node.op.activation.function is function else None
 
 
-def _binary(rw: Rewriter, value: Value | None, kind: ops.BinaryKind) -> Match[ops.Binary] | None:
+def _binary(rw: Rewriter, value: Value | None, kind: ops.BinaryKind) -> Node[ops.Binary] | None:
     node = rw.writer(value, ops.Binary) if value else None
     return node if node and node.op.kind is kind and node.op.activation.is_identity else None
 

@@ -8,11 +8,10 @@ from hashlib import sha256
 
 import numpy as np
 
-from acl.core import ActivationFunction, DataType, TensorInfo, Value, ops
+from acl.core import ActivationFunction, DataType, Node, TensorInfo, Value, ops
 from acl.core.ir.constant import Constant
+from acl.core.rewrites.rewriter import either_way
 from acl.core.types import Array
-
-from .rewriter import Match
 
 _MAX_CHANNELS = 1 << 16
 _LARGEST_FACTOR = {DataType.F32: 2.0**40, DataType.F16: 2.0**10}  # far enough from overflow to regroup products
@@ -28,7 +27,7 @@ class Affine:
     offset: Array
 
     @classmethod
-    def of(cls, node: Match[ops.Operator], channel_axis: int = -1) -> Affine | None:
+    def of(cls, node: Node, channel_axis: int = -1) -> Affine | None:
         """What `node` computes, apart from a Binary's activation, if it has this form."""
         op = node.op
         if not node.output.data_type.is_float:
@@ -38,7 +37,7 @@ class Affine:
         if not isinstance(op, ops.Binary) or op.kind not in (_K.ADD, _K.SUB, _K.MUL, _K.DIV):
             return None
         swapped = node.source.constant is not None
-        source, other = node.either_way[swapped]
+        source, other = either_way(node)[swapped]
         if source.shape != node.output.shape or (factor := _channel_constant(other, source, channel_axis)) is None:
             return None
         if op.kind is _K.MUL:
@@ -50,7 +49,7 @@ class Affine:
         return cls.checked(source, -1, factor) if swapped else cls.checked(source, 1, -factor)
 
     @classmethod
-    def of_whole(cls, node: Match[ops.Operator], channel_axis: int = -1) -> Affine | None:
+    def of_whole(cls, node: Node, channel_axis: int = -1) -> Affine | None:
         """`of`, with a Binary's activation."""
         affine = cls.of(node, channel_axis)
         if affine is None or not isinstance(node.op, ops.Binary) or node.op.activation.is_identity:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from acl.core import ActivationInfo, Program, Value, ops
+from acl.core import ActivationInfo, Node, Program, Value, ops
+from acl.core.rewrites.rewriter import Rewriter, Rule, either_way
 
 from .absorption import absorb_into_pool, absorb_into_weights
 from .activations import merged_clamps
 from .affine import Affine, mapped, scaled
 from .reordering import average_before_convolving, convolve_before_enlarging, factor_out_map
-from .rewriter import WEIGHTED, Match, Rewriter, Rule
 
 
 def fuse_layers(program: Program) -> Program:
@@ -18,8 +18,9 @@ def fuse_layers(program: Program) -> Program:
         ops.Activation: [_fold_affine, _fuse_activation],
         ops.Binary: [_fold_affine, _fuse_residual],
         ops.Pool2D: [absorb_into_pool],
+        ops.Weighted: [absorb_into_weights],
     }
-    program = Rewriter.sweep(program, rules | {kind: [absorb_into_weights] for kind in WEIGHTED})
+    program = Rewriter.sweep(program, rules)
     # These would get in the way of the rules above.
     leftovers: dict[type[ops.Operator], list[Rule]] = {
         ops.Binary: [_batch_norm_as_depthwise, factor_out_map],
@@ -29,7 +30,7 @@ def fuse_layers(program: Program) -> Program:
     return Rewriter.sweep(program, leftovers)
 
 
-def _fold_affine(rw: Rewriter, node: Match[ops.Activation | ops.Binary]) -> Value | None:
+def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary]) -> Value | None:
     if not (affine := Affine.of(node)) or node.output in rw.exact:
         return None
     activation = node.op.activation if isinstance(node.op, ops.Binary) else ActivationInfo()
@@ -56,7 +57,7 @@ def _fold_affine(rw: Rewriter, node: Match[ops.Activation | ops.Binary]) -> Valu
     return rw.add(replace(op, activation=activation), layer.source, weights, bias, *rest, name=layer.name)
 
 
-def _fuse_activation(rw: Rewriter, node: Match[ops.Activation]) -> Value | None:
+def _fuse_activation(rw: Rewriter, node: Node[ops.Activation]) -> Value | None:
     activation, source = node.op.activation, node.source
     # An 8-bit activation with another scale is a second rounding, which an epilogue would skip.
     clamps_in_place = source.data_type.is_quantized and activation.bounds and source.info == node.output.info
@@ -64,29 +65,23 @@ def _fuse_activation(rw: Rewriter, node: Match[ops.Activation]) -> Value | None:
         return None
     # Clamping commutes with a maximum, so it can go back past one.
     pool = rw.private(source, ops.Pool2D)
-    if pool and not (pool.op.kind is ops.PoolingType.MAX and activation.bounds and _sees_real_pixels(pool.op)):
+    if pool and not (pool.op.only_selects and activation.bounds):
         return None
-    layer = rw.private(pool.source if pool else source, (ops.Weighted, ops.Binary))
-    if not layer or not isinstance(layer.op, (ops.Weighted, ops.Binary)):
-        return None
-    if (merged := merged_clamps(layer.op.activation, activation)) is None:
+    layer = rw.private(pool.source if pool else source, ops.Operator)
+    if not (layer and layer.op.epilogue and (merged := merged_clamps(layer.op.epilogue, activation))):
         return None
     name = layer.output.name if pool else node.output.name
-    result = rw.add_node(replace(layer.op, activation=merged), layer.inputs, layer.name, [name])[0]
+    result = rw.add_node(layer.op.changed(activation=merged), layer.inputs, layer.name, [name])[0]
     return rw.add(pool.op, result, name=pool.name) if pool else result
 
 
-def _sees_real_pixels(op: ops.Pool2D) -> bool:
-    return op.dilation == (1, 1) and all(max(sides) < size for sides, size in zip(op.padding, op.kernel))
-
-
-def _fuse_residual(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+def _fuse_residual(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     if node.op.kind is not ops.BinaryKind.ADD or not node.output.data_type.is_float:
         return None
     # The later layer takes the other's result, so that neither has to move.
-    for result, residual in sorted(node.either_way, key=lambda pair: -rw.place(pair[0])):
-        layer = rw.private(result, WEIGHTED)
-        if not layer or layer.inputs[3] is not None or not layer.op.activation.is_identity:
+    for result, residual in sorted(either_way(node), key=lambda pair: -rw.place(pair[0])):
+        layer = rw.private(result, ops.Weighted)
+        if not layer or layer.optional("residual") or not layer.op.activation.is_identity:
             continue
         if residual.shape == result.shape and residual.constant is None:
             op = replace(layer.op, activation=node.op.activation)
@@ -94,7 +89,7 @@ def _fuse_residual(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
     return None
 
 
-def _batch_norm_as_depthwise(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+def _batch_norm_as_depthwise(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     """Two passes over a map that no layer could absorb become one: a depthwise convolution of a single tap."""
     earlier = rw.private(node.operand(node.source.constant is not None), ops.Binary)
     if not earlier or node.output.info.rank != 4 or node.output in rw.exact:

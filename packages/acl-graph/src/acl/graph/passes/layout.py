@@ -7,17 +7,12 @@ an output needs the real thing.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from acl.core import Node, Program, Value, ops
+from acl.core.ops.base import Order
+from acl.core.rewrites.rewriter import Rewriter
 
-from .rewriter import Rewriter
-from .views import Order, View, permuted, ranks, runs_by_axis
+from .views import View, ranks, runs_by_axis
 
-_ELEMENT_WISE = (ops.Activation, ops.Binary, ops.Compare, ops.Where, ops.Convert, ops.Reinterpret)
-_ALONG_ONE_AXIS = (ops.Concat, ops.Take, ops.Softmax, ops.ArgMax)
-_ANY_ORDER = (*_ELEMENT_WISE, *_ALONG_ONE_AXIS, ops.Slice, ops.Pad, ops.Broadcast, ops.Reduce, ops.Normalize)
-_DEFERRABLE = {ops.Reshape, ops.Transpose, *_ANY_ORDER}
 _MAX_REORDERED_WEIGHTS = 1 << 24  # beyond it, copying the weights costs more than a model's runs will save
 
 
@@ -57,7 +52,7 @@ class _Layout:
         op = node.op
         if isinstance(op, ops.Dense):
             return self.reorder_columns(node)
-        if type(op) not in _DEFERRABLE:
+        if not (isinstance(op, ops.Reshape | ops.Transpose) or _takes_any_order(node)):
             return None
         if not all(map(_can_be_viewed, (*node.operands, node.output))):
             return None
@@ -68,7 +63,7 @@ class _Layout:
             return self.transposed(source, op.permutation)
         if self.views.keys().isdisjoint(node.operands):
             return None
-        return (self.apply_to_bases(node) if type(op) in _ELEMENT_WISE else None) or self.apply_reordered(node)
+        return (self.apply_to_bases(node) if op.is_elementwise else None) or self.apply_reordered(node)
 
     def transposed(self, value: Value, order: Order) -> View:
         """`value`, given leading axes of extent 1 where `order` is longer than its shape, with its axes in `order`."""
@@ -94,16 +89,17 @@ class _Layout:
         return View(self.rw.add(node.op, *bases), first.shape, first.runs)
 
     def apply_reordered(self, node: Node) -> View | None:
-        data = node.operands[:1] if isinstance(node.op, ops.Normalize) else node.operands
+        data = [value for index, value in enumerate(node.inputs) if value and index not in node.op.weight_operands]
         rank = max(value.info.rank for value in (*data, node.output))
         plain = tuple(range(rank))
         views = [self.view(value).reshaped(_extended(value, rank)) for value in data if value.constant is None]
         by_size = sorted(views, key=lambda view: view.size, reverse=True)
         order = next((order for view in by_size if (order := view.stored_order()) != plain), None)
-        if order is None or (op := _in_order(node, order)) is None:
+        if order is None or (op := node.op.in_order(order)) is None:
             return None
-        dropped = _dropped_axes(node.op)
-        kept = [axis for axis in order if axis not in dropped]
+        if len(data) < len(node.operands) and order[-1] != rank - 1:  # weights run along the last axis
+            return None
+        kept = [axis for axis in order if axis not in node.op.dropped_axes]
         result_order = ranks(ranks(kept))
         restoring = _moved([View.of(node.output)], result_order)
         if result_order in self.wanted.get(node.output, ()):
@@ -158,35 +154,13 @@ def _wanted_orders(program: Program) -> dict[Value, set[Order]]:
     for node in reversed(program.nodes):
         if isinstance(node.op, ops.Transpose):
             wanted.setdefault(node.operands[0], set()).add(node.op.permutation)
-        elif node.output in wanted and type(node.op) in _ANY_ORDER:
+        elif node.output in wanted and _takes_any_order(node):
             for value in node.operands:
                 if value.constant is None and len(wanted.setdefault(value, set())) < 4:
                     wanted[value] |= wanted[node.output]
     return wanted
 
 
-def _dropped_axes(op: ops.Operator) -> tuple[int, ...]:
-    if isinstance(op, ops.Reduce) and not op.keep_axes:
-        return op.axes
-    return (op.axis,) if isinstance(op, ops.ArgMax) and not op.keep_axis else ()
-
-
-def _in_order(node: Node, order: Order) -> ops.Operator | None:
-    """The operator that does `node`'s work on operands whose axes are in `order`."""
-    op = node.op
-    if isinstance(op, _ALONG_ONE_AXIS):
-        return replace(op, axis=order.index(op.axis))
-    if isinstance(op, ops.Slice):
-        return ops.Slice(tuple(op.ranges[axis] for axis in order))
-    if isinstance(op, ops.Pad):
-        return replace(op, padding=tuple(op.padding[axis] for axis in order))
-    if isinstance(op, ops.Broadcast):
-        return ops.Broadcast(permuted(op.shape, order))
-    if isinstance(op, (ops.Reduce, ops.Normalize)):
-        axes = tuple(sorted(map(order.index, op.axes)))
-        if isinstance(op, ops.Normalize):
-            loses_scale = len(node.operands) > 1 and order[-1] != len(order) - 1
-            if loses_scale or axes[-1] - axes[0] != len(axes) - 1:
-                return None
-        return replace(op, axes=axes)
-    return op
+def _takes_any_order(node: Node) -> bool:
+    rank = max(value.info.rank for value in (*node.operands, node.output))
+    return len(node.outputs) == 1 and node.op.in_order(tuple(range(rank))) is not None

@@ -6,8 +6,7 @@ import numpy as np
 
 from acl.core import DataType, Node, Program, Value, ops
 from acl.core.numerics.evaluate import KERNELS
-
-from .rewriter import Rewriter
+from acl.core.rewrites.rewriter import Rewriter
 
 _HALF = np.finfo(np.float16)
 _MAX_INSPECTED = 4096  # elements of a constant
@@ -28,7 +27,7 @@ def narrow_to_half(program: Program) -> Program:
     for node in program.nodes:
         rw.enter(node)
         variables = [value for value in node.operands if value.constant is None and value.data_type.is_float]
-        if not isinstance(node.op, (ops.Weighted, ops.MatMul)) and whole.issuperset(variables):
+        if not node.op.sums_products and whole.issuperset(variables):
             whole.update(node.outputs)
         if isinstance(node.op, ops.Convert):
             source = replaced.get(node.operands[0], node.operands[0])
@@ -55,7 +54,7 @@ def _can_narrow(rw: Rewriter, node: Node) -> bool:
     op = node.op
     if type(op) not in KERNELS:
         return False
-    if isinstance(op, (ops.Weighted, ops.MatMul)):
+    if op.sums_products:
         return True
     if any(value in rw.exact for value in (*node.operands, *node.outputs) if value.constant is None):
         return False

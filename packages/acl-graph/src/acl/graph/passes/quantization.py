@@ -2,53 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 
-from acl.core import ActivationInfo, DataType, Program, QuantizationInfo, Status, TensorInfo, Value, ops
+from acl.core import ActivationInfo, DataType, Node, Program, QuantizationInfo, Status, TensorInfo, Value, ops
 from acl.core.ir.builder import unfold
 from acl.core.numerics.quantized import quantization_of
+from acl.core.rewrites.rewriter import Rewriter
 from acl.core.types import Array
 
 from .activations import merged_clamps
 from .affine import derive
-from .rewriter import Match, Rewriter, Rule
 from .simplify import simplify
-
-_MOVERS = (ops.Reshape, ops.Transpose, ops.Slice, ops.Take, ops.Broadcast, ops.Pad, ops.Pool2D, ops.Resize, ops.Concat)
-_REQUANTIZING = (ops.Weighted, ops.Binary, ops.MatMul, ops.Activation, ops.Pool2D, ops.Reduce, ops.Softmax)
 
 
 def quantize_operators(program: Program) -> Program:
     if not any(_is_quantizing(node.op, node.operands[0]) for node in program.nodes):
         return program
-    rules: dict[type[ops.Operator], list[Rule]] = {kind: [_dequantize_later] for kind in _MOVERS}
-    return simplify(Rewriter.sweep(program, rules | {ops.Convert: [_quantize_earlier]}))
+    return simplify(Rewriter.sweep(program, {ops.Operator: [_dequantize_later], ops.Convert: [_quantize_earlier]}))
 
 
 def _is_quantizing(op: ops.Operator, source: Value) -> bool:
     return isinstance(op, ops.Convert) and op.data_type.is_quantized and source.data_type is DataType.F32
 
 
-def _only_selects(op: ops.Operator) -> bool:
-    """Whether each result is an element of an operand, or zero."""
-    if isinstance(op, ops.Pad):
-        return op.value == 0
-    if isinstance(op, ops.Pool2D):
-        return op.kind is ops.PoolingType.MAX and all(max(pad) < size for pad, size in zip(op.padding, op.kernel))
-    return not isinstance(op, ops.Resize) or (op.interpolation is ops.Interpolation.NEAREST and not op.antialias)
-
-
-def _dequantize_later(rw: Rewriter, node: Match[ops.Operator]) -> Value | None:
-    stored = [value and _stored(rw, value) for value in node.inputs]
-    if _only_selects(node.op) and all(stored) and _is_valid(node.op, stored):
+def _dequantize_later(rw: Rewriter, node: Node) -> Value | None:
+    stored = [value and _stored(rw, value) for value in node.inputs] if node.op.only_selects else [None]
+    if all(stored) and _is_valid(node.op, stored):
         return rw.add(ops.Convert(DataType.F32), rw.add(node.op, *stored))
     return None
 
 
-def _quantize_earlier(rw: Rewriter, node: Match[ops.Convert]) -> Value | None:
+def _quantize_earlier(rw: Rewriter, node: Node[ops.Convert]) -> Value | None:
     output = node.output.info
     if not _is_quantizing(node.op, node.source) or quantization_of(output).per_channel:
         return None
@@ -60,15 +44,15 @@ def _quantize_earlier(rw: Rewriter, node: Match[ops.Convert]) -> Value | None:
         clamp, layer = layer.op.activation, rw.private(layer.source, ops.Operator)
     if layer is None or (operands := _stored_operands(rw, layer)) is None:
         return None
-    op: Any = layer.op
+    op = layer.op
     if isinstance(op, ops.Concat):
         operands = [value and _requantized(rw, value, output) for value in operands]
-    elif isinstance(op, _REQUANTIZING):
-        op = replace(op, quantization=output.quantization)
+    elif op.requantizes:
+        op = op.changed(quantization=output.quantization)
     elif not isinstance(op, ops.Resize):
         return None
-    if isinstance(op, (ops.Weighted, ops.Binary)) and (merged := merged_clamps(op.activation, clamp)):
-        op, clamp = replace(op, activation=merged), ActivationInfo()
+    if op.epilogue and (merged := merged_clamps(op.epilogue, clamp)):
+        op, clamp = op.changed(activation=merged), ActivationInfo()
     if not _is_valid(op, operands) or op.infer([value and value.info for value in operands]) != (output,):
         return None
     result = rw.add(op, *operands, name=layer.name)
@@ -81,13 +65,13 @@ def _requantized(rw: Rewriter, stored: Value, like: TensorInfo) -> Value:
     return rw.add(ops.Convert(like.data_type, like.quantization), stored)
 
 
-def _stored_operands(rw: Rewriter, layer: Match[ops.Operator]) -> list[Value | None] | None:
+def _stored_operands(rw: Rewriter, layer: Node) -> list[Value | None] | None:
     """The 8-bit operands of a float node, with the bias as S32."""
     if not isinstance(layer.op, ops.Weighted):
         operands = [value and _stored(rw, value) for value in layer.inputs]
         return operands if all(operands) else None
-    _, _, bias, residual = layer.inputs
-    source, weights = _stored(rw, layer.source), _stored(rw, layer.operand(1), per_channel=True)
+    bias, residual = layer.optional("bias"), layer.optional("residual")
+    source, weights = _stored(rw, layer.source), _stored(rw, layer.operand("weights"), per_channel=True)
     if source is None or weights is None or residual is not None:
         return None
     if bias is None:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from acl.core import ActivationInfo, Value, ops
+from acl.core import ActivationInfo, Node, Value, ops
 from acl.core.geometry import NO_PADDING
+from acl.core.rewrites.rewriter import Rewriter, either_way
 
-from .rewriter import Match, Rewriter
 
-
-def _is_pointwise(conv: Match[ops.Conv2D]) -> bool:
+def _is_pointwise(conv: Node[ops.Conv2D]) -> bool:
     """Whether the layer treats each pixel by itself."""
-    op, weights = conv.op, conv.operand(1)
-    plain = op.stride == (1, 1) and op.padding == NO_PADDING and conv.inputs[3] is None
+    op, weights = conv.op, conv.operand("weights")
+    plain = op.stride == (1, 1) and op.padding == NO_PADDING and not conv.optional("residual")
     return plain and weights.shape[1:3] == (1, 1) and weights.data_type.is_float
 
 
-def convolve_before_enlarging(rw: Rewriter, conv: Match[ops.Conv2D]) -> Value | None:
+def convolve_before_enlarging(rw: Rewriter, conv: Node[ops.Conv2D]) -> Value | None:
     resize = rw.private(conv.source, ops.Resize)
     if not resize or not _is_pointwise(conv) or resize.source.info.size >= resize.output.info.size:
         return None
@@ -29,7 +28,7 @@ def convolve_before_enlarging(rw: Rewriter, conv: Match[ops.Conv2D]) -> Value | 
     return rw.add(resize.op, small, name=resize.name)
 
 
-def average_before_convolving(rw: Rewriter, pool: Match[ops.Pool2D]) -> Value | None:
+def average_before_convolving(rw: Rewriter, pool: Node[ops.Pool2D]) -> Value | None:
     conv = rw.private(pool.source, ops.Conv2D)
     if not conv or not _is_pointwise(conv) or not conv.op.activation.is_identity:
         return None
@@ -40,15 +39,15 @@ def average_before_convolving(rw: Rewriter, pool: Match[ops.Pool2D]) -> Value | 
     return rw.add(conv.op, small, *conv.inputs[1:], name=conv.name)
 
 
-def factor_out_map(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+def factor_out_map(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     """x + x * gate is x * (gate + 1): one pass over the map, where the gate is small."""
     if node.op.kind is not ops.BinaryKind.ADD or not node.output.data_type.is_float or node.output in rw.exact:
         return None
-    for x, other in node.either_way:
+    for x, other in either_way(node):
         product = rw.private(other, ops.Binary)
         if not product or product.op != ops.Binary(ops.BinaryKind.MUL):
             continue
-        for same, gate in product.either_way:
+        for same, gate in either_way(product):
             if same is x and gate.info.size < x.info.size:
                 one_more = ops.Activation(ActivationInfo.linear(1, 1))
                 factor = rw.add_node(one_more, [gate], output_names=[f"{gate.name}+1"])[0]

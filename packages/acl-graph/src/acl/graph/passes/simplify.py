@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acl.core import DataType, Program, Value, ops
+from acl.core import DataType, Node, Program, Value, ops
 from acl.core.geometry import NO_PADDING
+from acl.core.rewrites.forms import pool_as_reduction
+from acl.core.rewrites.rewriter import Rewriter
 from acl.core.types import Shape
-
-from .rewriter import Match, Rewriter
 
 MAX_PICKED = 1 << 14  # indices that a Take may list
 _MAX_JOINED = 256  # operands that a Concat may gain from another
@@ -29,7 +29,7 @@ def simplify(program: Program) -> Program:
             ops.Convert: [_drop_conversion],
             ops.Gather: [_gather_as_take],
             ops.Pad: [_reshape_if_same_size],
-            ops.Pool2D: [_pool_as_reduction],
+            ops.Pool2D: [_drop_pool, pool_as_reduction],
             ops.Reduce: [_drop_reduction],
             ops.Reinterpret: [_merge_reinterpretations],
             ops.Reshape: [_merge_reshapes],
@@ -46,7 +46,7 @@ def reshape(rw: Rewriter, value: Value, shape: Shape) -> Value:
     return value if value.shape == shape else rw.add(ops.Reshape(shape), value)
 
 
-def picked(match: Match[ops.Slice | ops.Take]) -> tuple[int, Sequence[int]] | None:
+def picked(match: Node[ops.Slice | ops.Take]) -> tuple[int, Sequence[int]] | None:
     """The axis and the indices, for a node that picks along one axis and leaves the others whole."""
     if isinstance(match.op, ops.Take):
         return match.op.axis, match.op.indices
@@ -56,7 +56,7 @@ def picked(match: Match[ops.Slice | ops.Take]) -> tuple[int, Sequence[int]] | No
 
 def pick(rw: Rewriter, value: Value, axis: int, indices: Sequence[int]) -> Value:
     """`indices` along `axis`, as one Take, a Slice where they are evenly spaced, or nothing."""
-    earlier: Match[ops.Slice | ops.Take] | None = rw.writer(value, ops.Slice) or rw.writer(value, ops.Take)
+    earlier: Node[ops.Slice | ops.Take] | None = rw.writer(value, ops.Slice) or rw.writer(value, ops.Take)
     if earlier and (cut := picked(earlier)) and cut[0] == axis:
         value, before = earlier.source, cut[1]
         if isinstance(indices, range):
@@ -74,7 +74,7 @@ def pick(rw: Rewriter, value: Value, axis: int, indices: Sequence[int]) -> Value
     return rw.add(ops.Slice(tuple(ranges)), value)
 
 
-def _merge_picks(rw: Rewriter, node: Match[ops.Slice | ops.Take]) -> Value | None:
+def _merge_picks(rw: Rewriter, node: Node[ops.Slice | ops.Take]) -> Value | None:
     source = node.source
     if node.output.info.size == 0:
         return None
@@ -97,7 +97,7 @@ def _merge_picks(rw: Rewriter, node: Match[ops.Slice | ops.Take]) -> Value | Non
     return pick(rw, source, axis, indices)
 
 
-def _gather_as_take(rw: Rewriter, node: Match[ops.Gather]) -> Value | None:
+def _gather_as_take(rw: Rewriter, node: Node[ops.Gather]) -> Value | None:
     indices, size = node.operand(1), node.source.shape[node.op.axis]
     if indices.constant is None or node.op.batch_axes or not 0 < indices.info.size <= MAX_PICKED:
         return None
@@ -107,22 +107,22 @@ def _gather_as_take(rw: Rewriter, node: Match[ops.Gather]) -> Value | None:
     return reshape(rw, pick(rw, node.source, node.op.axis, [index % size for index in listed]), node.output.shape)
 
 
-def _merge_reshapes(rw: Rewriter, node: Match[ops.Reshape]) -> Value | None:
+def _merge_reshapes(rw: Rewriter, node: Node[ops.Reshape]) -> Value | None:
     if node.source.shape == node.output.shape or rw.writer(node.source, ops.Reshape):
         return reshape(rw, node.source, node.output.shape)
     return None
 
 
-def _reshape_if_same_size(rw: Rewriter, node: Match[ops.Broadcast | ops.Pad]) -> Value | None:
+def _reshape_if_same_size(rw: Rewriter, node: Node[ops.Broadcast | ops.Pad]) -> Value | None:
     return reshape(rw, node.source, node.output.shape) if node.source.info.size == node.output.info.size > 0 else None
 
 
-def _drop_identity(rw: Rewriter, node: Match[ops.Activation]) -> Value | None:
+def _drop_identity(rw: Rewriter, node: Node[ops.Activation]) -> Value | None:
     unbounded = node.op.activation.bounds == (-math.inf, math.inf)
     return node.source if unbounded and node.source.info == node.output.info else None
 
 
-def _drop_conversion(rw: Rewriter, node: Match[ops.Convert]) -> Value | None:
+def _drop_conversion(rw: Rewriter, node: Node[ops.Convert]) -> Value | None:
     if node.source.info == node.output.info:
         return node.source
     # There and back again, by way of a type that holds every value.
@@ -132,13 +132,13 @@ def _drop_conversion(rw: Rewriter, node: Match[ops.Convert]) -> Value | None:
     return None
 
 
-def _merge_reinterpretations(rw: Rewriter, node: Match[ops.Reinterpret]) -> Value | None:
+def _merge_reinterpretations(rw: Rewriter, node: Node[ops.Reinterpret]) -> Value | None:
     earlier = rw.writer(node.source, ops.Reinterpret)
     source = earlier.source if earlier else node.source
     return source if source.info == node.output.info else rw.add(node.op, source)
 
 
-def _flatten_concat(rw: Rewriter, node: Match[ops.Concat]) -> Value | None:
+def _flatten_concat(rw: Rewriter, node: Node[ops.Concat]) -> Value | None:
     parts: list[Value | None] = []
     for part in filter(None, node.inputs):
         inner = rw.private(part, ops.Concat)
@@ -151,7 +151,7 @@ def _flatten_concat(rw: Rewriter, node: Match[ops.Concat]) -> Value | None:
     return rw.add(node.op, *parts) if parts and tuple(parts) != node.inputs else None
 
 
-def _broadcast_implicitly(rw: Rewriter, node: Match[ops.Binary]) -> Value | None:
+def _broadcast_implicitly(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     for index in range(2):
         if (spread := rw.writer(node.operand(index), ops.Broadcast)) and (
             node.operand(1 - index).shape == node.output.shape
@@ -162,26 +162,19 @@ def _broadcast_implicitly(rw: Rewriter, node: Match[ops.Binary]) -> Value | None
     return None
 
 
-def _pool_as_reduction(rw: Rewriter, node: Match[ops.Pool2D]) -> Value | None:
-    op, source = node.op, node.source
-    if op.padding != NO_PADDING or op.dilation != (1, 1):
-        return None
-    if op.kernel == (1, 1) and op.stride == (1, 1) and source.info == node.output.info:
-        return source
-    if op.kernel != source.shape[1:3]:
-        return None
-    kind = ops.ReduceKind.MEAN if op.kind is ops.PoolingType.AVG else ops.ReduceKind.MAX
-    return rw.add(ops.Reduce(kind, (1, 2), quantization=op.quantization), source)
+def _drop_pool(rw: Rewriter, node: Node[ops.Pool2D]) -> Value | None:
+    does_nothing = node.op.kernel == node.op.stride == (1, 1) and node.op.padding == NO_PADDING
+    return node.source if does_nothing and node.source.info == node.output.info else None
 
 
-def _drop_reduction(rw: Rewriter, node: Match[ops.Reduce]) -> Value | None:
+def _drop_reduction(rw: Rewriter, node: Node[ops.Reduce]) -> Value | None:
     source, output = node.source.info, node.output.info
     if source.size == output.size > 0 and source.quantization == output.quantization:
         return reshape(rw, node.source, output.shape)
     return None
 
 
-def _drop_resize(rw: Rewriter, node: Match[ops.Resize]) -> Value | None:
+def _drop_resize(rw: Rewriter, node: Node[ops.Resize]) -> Value | None:
     op = node.op
     shifts = op.coordinates is ops.Coordinates.TF_HALF_PIXEL_FOR_NN
     return node.source if node.source.shape == node.output.shape and op.scale in (None, (1, 1)) and not shifts else None

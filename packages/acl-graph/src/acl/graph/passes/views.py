@@ -10,12 +10,12 @@ from functools import lru_cache
 import numpy as np
 
 from acl.core import Value, limits, ops
+from acl.core.ops.base import Order
+from acl.core.rewrites.rewriter import Rewriter
 from acl.core.types import Shape
 
-from .rewriter import Rewriter
 from .simplify import MAX_PICKED
 
-Order = tuple[int, ...]
 Run = tuple[int, int]  # a count of steps, and their stride in elements
 
 

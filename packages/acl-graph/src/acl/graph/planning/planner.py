@@ -142,6 +142,7 @@ class Planner:
                     f"the model cannot take input of shape {', '.join(map(str, shapes))}: {error}"
                 ) from None
             program = optimize(lowered.program, fuse=self._options.fuse, precision=self._options.precision)
+            program = self._placer.decompose(program)
             plan = Plan(program, self._placer.split(program), self._compile_options)
             stage = Stage(plan, lowered.outputs, lowered.host_operations, lowered.remainder, next(self._clock))
             remainder.keyed = tuple(sorted(lowered.keyed.union(remainder.keyed)))

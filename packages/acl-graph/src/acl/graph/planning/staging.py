@@ -151,9 +151,7 @@ def _apply(operation: Operation, builder: ProgramBuilder, inputs: Sequence[Value
         if any(operation.outputs[len(results) :]):
             raise ModelError(f"it has {len(results)} output(s), but the model names {len(operation.outputs)}")
     except AclError as error:
-        if f"'{printable(operation.name)}'" in str(error):
-            raise
-        raise type(error)(f"{_title(operation)}: {error}") from None
+        raise (error if error.node == operation.name else error.in_node(operation.name, operation.kind)) from None
     except MemoryError:
         raise LimitError(f"{_title(operation)} needs more memory than there is") from None
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:  # attributes come from untrusted files

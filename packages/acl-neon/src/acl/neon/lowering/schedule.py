@@ -21,11 +21,9 @@ from .legalize import legalize
 from .methods import convolution_method
 from .order import arrange
 from .storage import Storage
-from .transposed import as_convolution
 
 LOWERINGS: dict[type[ops.Operator], Callable[..., Any]] = {
     ops.Conv2D: linear.lower_convolution,
-    ops.ConvTranspose2D: as_convolution,  # applied by `legalize`
     ops.DepthwiseConv2D: linear.lower_depthwise,
     ops.Dense: linear.lower_pointwise,
     ops.MatMul: linear.lower_matmul,
@@ -60,7 +58,7 @@ class Schedule:
 
 
 def schedule(program: Program, isa: InstructionSet, threads: int, options: CompileOptions) -> Schedule:
-    program = arrange(legalize(program), options)
+    program = arrange(legalize(program, LOWERINGS), options)
 
     def reads_planes(node: Node) -> bool:
         return isinstance(node.op, ops.Conv2D) and convolution_method(node, options) is ConvolutionMethod.DIRECT

@@ -4,44 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, cast
 
-from acl.core import ActivationFunction, Node, Program, ProgramBuilder, Value, ops
-from acl.core.numerics.evaluate import KERNELS
+from ..ir.builder import ProgramBuilder
+from ..ir.program import Node, Op, Program, Value
+from ..numerics.evaluate import KERNELS
+from ..ops import Operator
 
-Op = TypeVar("Op", bound=ops.Operator, covariant=True)
-
-WEIGHTED = (ops.Conv2D, ops.DepthwiseConv2D, ops.ConvTranspose2D, ops.Dense)
-_STEP_FUNCTIONS = (ActivationFunction.FLOOR, ActivationFunction.CEIL)
-
-
-@dataclass(slots=True)
-class Match(Generic[Op]):
-    """A node with one output, whose operator's type is known."""
-
-    op: Op
-    inputs: tuple[Value | None, ...]
-    output: Value
-    name: str
-
-    def operand(self, index: int) -> Value:
-        value = self.inputs[index]
-        assert value is not None
-        return value
-
-    @property
-    def source(self) -> Value:
-        return self.operand(0)
-
-    @property
-    def either_way(self) -> tuple[tuple[Value, Value], tuple[Value, Value]]:
-        """The two operands, in both orders."""
-        return (self.operand(0), self.operand(1)), (self.operand(1), self.operand(0))
-
-
-Rule = Callable[["Rewriter", Match[Any]], Value | None]
+Rule = Callable[["Rewriter", Node[Any]], Value | Sequence[Value] | None]
+Rules = Mapping[type[Operator], Sequence[Rule]]  # those of a base class hold for its subclasses, after their own
 
 
 class Rewriter(ProgramBuilder):
@@ -56,37 +28,45 @@ class Rewriter(ProgramBuilder):
         super().__init__()
         self.program = program
         self.inputs = list(program.inputs)
-        self._tensor_name = ""
         self._places: dict[Value, int] = {}
         self._computed: dict[Hashable, tuple[Value, ...]] = {}
         self._reads = Counter(value for node in program.nodes for value in node.inputs)
         self._reads.update(program.outputs)
 
     @classmethod
-    def sweep(cls, program: Program, rules: Mapping[type[ops.Operator], Sequence[Rule]]) -> Program:
+    def sweep(cls, program: Program, rules: Rules) -> Program:
         """Replace each node by the result of the first of its operator's rules that has one."""
         self = cls(program)
-        replaced: dict[Any, Value] = {}
+        kinds = {type(node.op) for node in program.nodes}
+        inherited = {kind: [rule for base in kind.__mro__ for rule in rules.get(base, ())] for kind in kinds}
+        replaced: dict[Value | None, Value] = {}
         for node in program.nodes:
             self.enter(node)
             inputs = tuple([replaced.get(value, value) for value in node.inputs])
-            for rule in rules.get(type(node.op), ()):
-                result = rule(self, Match(node.op, inputs, node.output, node.name))
-                if result is not None:
-                    assert result.info == node.output.info, f"{rule} changed the result of {node.name}"
-                    results: Sequence[Value] = (result,)
+            current = node if inputs == node.inputs else Node(node.name, node.op, inputs, node.outputs, node.target)
+            for rule in inherited[type(node.op)]:
+                if (result := rule(self, current)) is not None:
+                    results = (result,) if isinstance(result, Value) else result
+                    assert [new.info for new in results] == [old.info for old in node.outputs], (rule, node.name)
                     break
             else:
-                results = self.copy(node, inputs)
+                results = self.copy(current, inputs)
             for old, new in zip(node.outputs, results):
                 if new is not old:
                     replaced[old] = new
                     self._reads[new] = max(self._reads[new] - 1, 0) + self._reads[old]
         return self.finish([replaced.get(value, value) for value in program.outputs])
 
+    @classmethod
+    def exhaust(cls, program: Program, rules: Rules) -> Program:
+        """Sweep until nothing changes, so that the rules also see the nodes that they add."""
+        while (result := cls.sweep(program, rules)).nodes != program.nodes:
+            program = result
+        return result
+
     def enter(self, node: Node) -> None:
         """Give the nodes that are added from now on `node`'s names and target."""
-        self.scope, self.target, self._tensor_name = node.name, node.target, node.output.name
+        self.scope, self.target, self.tensor_name = node.name, node.target, node.output.name
 
     def copy(self, node: Node, inputs: tuple[Value | None, ...]) -> tuple[Value, ...]:
         """Add `node` again, reading `inputs`, which have the shapes and types of its own."""
@@ -99,16 +79,16 @@ class Rewriter(ProgramBuilder):
         return self._record(key)
 
     def add_node(
-        self, op: ops.Operator, inputs: Sequence[Value | None], name: str = "", output_names: Sequence[str] = ()
+        self, op: Operator, inputs: Sequence[Value | None], name: str = "", output_names: Sequence[str] = ()
     ) -> tuple[Value, ...]:
         operands = (*inputs, *[None] * (len(op.operands) - len(inputs)))
         key = self._key(op, operands)
         if key in self._computed:
             return self._reuse(key)
-        outputs = super().add_node(op, operands, name, output_names or [self._tensor_name])
+        outputs = super().add_node(op, operands, name, output_names)
         return outputs if outputs[0].constant is not None else self._record(key)
 
-    def writer(self, value: Value, kind: type[Op] | tuple[type[Op], ...]) -> Match[Op] | None:
+    def writer(self, value: Value, kind: type[Op] | tuple[type[Op], ...]) -> Node[Op] | None:
         """The node that wrote `value`, if its operator is a `kind` and its target is the current node's."""
         place = self._places.get(value)
         if place is None:
@@ -116,9 +96,9 @@ class Rewriter(ProgramBuilder):
         node = self.nodes[place]
         if node.target != self.target or not isinstance(node.op, kind):
             return None
-        return Match(node.op, node.inputs, value, node.name)
+        return cast("Node[Op]", node)
 
-    def private(self, value: Value, kind: type[Op] | tuple[type[Op], ...]) -> Match[Op] | None:
+    def private(self, value: Value, kind: type[Op] | tuple[type[Op], ...]) -> Node[Op] | None:
         """`writer`, if nothing else reads `value`: only then does absorbing the node save its work."""
         return self.writer(value, kind) if self._reads[value] <= 1 else None
 
@@ -131,11 +111,11 @@ class Rewriter(ProgramBuilder):
         """The original values whose last bit may decide a floor, an index or a comparison: x / 49 is not x * (1/49)."""
         exact: set[Value] = set()
         for node in reversed(self.program.nodes):
-            if _is_step(node) or (node.output in exact and not isinstance(node.op, (ops.Weighted, ops.MatMul))):
+            if node.op.is_step or (node.output in exact and not node.op.sums_products):
                 exact.update(node.operands)
         return exact
 
-    def _key(self, op: ops.Operator, inputs: Sequence[Value | None]) -> Hashable:
+    def _key(self, op: Operator, inputs: Sequence[Value | None]) -> Hashable:
         if type(op) not in KERNELS:  # nothing is known of other packages' operators
             return object()
         return op, self.target, *[_identity(value) for value in inputs]
@@ -153,17 +133,14 @@ class Rewriter(ProgramBuilder):
         return outputs
 
 
+def either_way(node: Node) -> tuple[tuple[Value, Value], tuple[Value, Value]]:
+    """The two operands, in both orders."""
+    left, right = node.operands
+    return (left, right), (right, left)
+
+
 def _identity(value: Value | None) -> Hashable:
     """Exporters repeat a scalar for each of its uses."""
     if value is not None and value.constant is not None and value.info.size == 1:
         return value.constant.key, value.info
     return value
-
-
-def _is_step(node: Node) -> bool:
-    op = node.op
-    if isinstance(op, ops.Convert):
-        return not (op.data_type.is_float or op.data_type.is_quantized)
-    if isinstance(op, ops.Activation):
-        return op.activation.function in _STEP_FUNCTIONS
-    return isinstance(op, ops.Compare) or (isinstance(op, ops.Binary) and op.kind is ops.BinaryKind.FLOOR_DIV)

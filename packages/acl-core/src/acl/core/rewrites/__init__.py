@@ -1,0 +1,1 @@
+"""The rewriter, and the rules that acl-graph and the back ends share."""

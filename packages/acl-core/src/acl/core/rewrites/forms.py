@@ -1,0 +1,79 @@
+"""Simpler forms of operators, so that a back end's kernels need only the plain case. Each back end picks its rules."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from .. import ops
+from ..activation import IDENTITY
+from ..geometry import NO_PADDING
+from ..ir.program import Node, Value
+from ..types import DataType
+from .rewriter import Rewriter, Rule
+
+
+def decompose_all_but(kinds: Collection[type[ops.Operator]]) -> Rule:
+    def decompose(rw: Rewriter, node: Node) -> Sequence[Value] | None:
+        return None if type(node.op) in kinds else node.op.decompose(rw, node.inputs)
+
+    return decompose
+
+
+def compute_halves_in_f32(rw: Rewriter, node: Node) -> Value | None:
+    """For a back end that only stores, moves and converts F16."""
+    halves = [value for value in node.operands if value.data_type is DataType.F16]
+    if not halves or node.op.is_movement or isinstance(node.op, ops.Convert) or len(node.outputs) > 1:
+        return None
+    wide = {value: rw.add(ops.Convert(DataType.F32), value) for value in halves}
+    result = rw.add(node.op, *(value and wide.get(value, value) for value in node.inputs))
+    return result if result.info == node.output.info else rw.add(ops.Convert(node.output.data_type), result)
+
+
+def add_residual_apart(rw: Rewriter, node: Node[ops.Weighted]) -> Value | None:
+    if (residual := node.optional("residual")) is None:
+        return None
+    sums = rw.add(node.op.changed(activation=IDENTITY), *node.inputs[:3])
+    return rw.add(ops.Binary(ops.BinaryKind.ADD, node.op.activation), sums, residual)
+
+
+def remove_depth_multiplier(rw: Rewriter, node: Node[ops.DepthwiseConv2D]) -> Value | None:
+    op, source, weights = node.op, node.source, node.operand("weights")
+    channels, filters = source.shape[3], weights.shape[2]
+    if filters == channels:
+        return None
+    if channels > 1:
+        repeat = ops.Take(3, tuple(index * channels // filters for index in range(filters)))
+        return rw.add(op, rw.add(repeat, source), *node.inputs[1:])
+    weights = rw.add(ops.Transpose((2, 0, 1)), weights)
+    convolution = ops.Conv2D(**{name: field for name, field in vars(op).items() if name != "tuned"})
+    return rw.add(convolution, source, rw.add(ops.Reshape((*weights.shape, 1)), weights), *node.inputs[2:])
+
+
+def pad_by_taking(rw: Rewriter, node: Node[ops.Pad]) -> Value | None:
+    """Every mode but the constant one."""
+    if node.op.mode is ops.PaddingMode.CONSTANT:
+        return None
+    result = node.source
+    for axis, size in enumerate(result.shape):
+        if any(node.op.padding[axis]):
+            result = rw.add(ops.Take(axis, tuple(node.op.sources(axis, size).tolist())), result)
+    return result
+
+
+def pool_as_reduction(rw: Rewriter, node: Node[ops.Pool2D]) -> Value | None:
+    """A pool whose one window is the whole map."""
+    op = node.op
+    if op.padding != NO_PADDING or op.dilation != (1, 1) or op.kernel != node.source.shape[1:3]:
+        return None
+    kind = ops.ReduceKind.MEAN if op.kind is ops.PoolingType.AVG else ops.ReduceKind.MAX
+    return rw.add(ops.Reduce(kind, (1, 2), quantization=op.quantization), node.source)
+
+
+def reduce_adjacent_axes(rw: Rewriter, node: Node[ops.Reduce]) -> Value | None:
+    """Afterwards a reduction has at least one axis, and no gap between them."""
+    op, source, size = node.op, node.source, node.output.info.size
+    if (op.axes and max(op.axes) - min(op.axes) < len(op.axes)) or not size:
+        return None
+    kept = [axis for axis in range(source.info.rank) if axis not in op.axes]
+    flat = rw.add(ops.Reshape((source.info.size // size, size)), rw.add(ops.Transpose((*op.axes, *kept)), source))
+    return rw.add(ops.Reshape(node.output.shape), rw.add(op.changed(axes=(0,)), flat))
