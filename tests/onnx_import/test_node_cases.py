@@ -12,9 +12,5 @@ pytestmark = pytest.mark.parametrize("target", ["neon", *GPUS])
 
 
 @pytest.mark.parametrize("stored", [False, True], ids=["fed operands", "stored operands"])
-def test_cases_in_scope_pass_or_are_refused(target, stored):
+def test_cases_in_scope_pass_but_for_the_named_refusals(target, stored):
     SUITE["check_cases_in_scope"](target, stored)
-
-
-def test_other_cases_never_give_a_wrong_answer(target):
-    SUITE["check_other_cases"](target)

@@ -12,14 +12,20 @@ from acl.core import UnsupportedError
 from acl.graph import onnx_backend
 from acl.graph.importers.onnx import supported_operators
 
-# Operators beyond those that vision models need. They must be right too, but do not count towards the pass rate.
-EXTRA_OPERATORS = {
-    *("And", "ArgMin", "CastLike", "Celu", "GatherElements", "GreaterOrEqual", "GroupNormalization", "IsNaN"),
-    *("LessOrEqual", "Mean", "Mish", "Mod", "NonZero", "Not", "Or", "RMSNormalization", "Reciprocal", "ReduceL1"),
-    *("ReduceL2", "ReduceProd", "ReduceSumSquare", "Round", "Selu", "Sign", "Size", "Softsign", "Swish", "Xor"),
-    *("Cos", "CumSum", "ScatterND", "Sin", "GridSample", "If", "Atan", "OneHot", "ReduceLogSumExp", "RoiAlign"),
-    *("Scatter", "ScatterElements"),
+# Every case in scope that is refused, under words of its reason.
+REFUSALS = {
+    "the last window overhangs": ["averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"],
+    "its output number 3": ["batchnorm_example_training_mode", "batchnorm_epsilon_training_mode"],
+    "convolutions are 1-D or 2-D": ["convtranspose_3d"],
+    "training_mode=True": [f"training_dropout{form}" for form in ("", "_mask", "_default", "_default_mask")],
+    "(Mod): the type=F": [
+        *("mod_mixed_sign_float32", "mod_float32_mixed_sign_fmod_0", "mod_float_edge_cases_fmod_0_float32"),
+        *("mod_mixed_sign_float16", "mod_float16_mixed_sign_fmod_0", "mod_float_edge_cases_fmod_0_float16"),
+    ],
+    "mode=max": ["roialign_mode_max"],
+    "reduction=mean": [f"{kind}_mean{form}" for kind in ("scatter_elements", "scatternd") for form in ("", "_integer")],
 }
+REFUSED = {f"test_{name}": words for words, names in REFUSALS.items() for name in names}
 TYPES = {getattr(TensorProto, name) for name in ("FLOAT", "FLOAT16", "INT8", "UINT8", "INT32", "INT64", "BOOL")}
 
 
@@ -31,11 +37,11 @@ def all_cases():
 
 
 def is_in_scope(case):
-    graph, operators = case.model.graph, set(supported_operators()) - EXTRA_OPERATORS
+    graph, operators = case.model.graph, set(supported_operators())
     return (
         all(node.op_type in operators for node in graph.node)
         and all(entry.type.tensor_type.elem_type in TYPES for entry in (*graph.input, *graph.output))
-        and not any(word in case.name for word in ("expanded", "training"))
+        and "expanded" not in case.name
     )
 
 
@@ -77,13 +83,8 @@ def check_cases_in_scope(target, stored):
     cases = list(filter(is_in_scope, all_cases()))
     refused = refusals(cases, target, stored)
     print(f"{len(cases) - len(refused)} of {len(cases)} cases pass on {target}; refused: {refused}")
-    assert len(cases) >= 513
-    assert len(refused) <= 0.05 * len(cases), refused
-    assert all(reason.startswith("node '") for reason in refused.values()), refused
-
-
-def check_other_cases(target):
-    """Those of one node: other operators, other types, and training."""
-    cases = [case for case in all_cases() if len(case.model.graph.node) == 1 and not is_in_scope(case)]
-    refused = refusals(cases, target, stored=False)
-    assert {case.model.graph.node[0].op_type for case in cases if case.name not in refused} >= EXTRA_OPERATORS
+    assert len(cases) >= 745
+    assert refused.keys() == REFUSED.keys()
+    for name, words in REFUSED.items():
+        assert refused[name].startswith("node '")
+        assert words in refused[name]

@@ -3,6 +3,8 @@
 import itertools
 import os
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -23,6 +25,7 @@ from acl.core import (
 )
 from acl.graph import onnx_backend
 from acl.graph.importers.onnx import import_onnx
+from acl.graph.importers.onnx.schema import ATTRIBUTE_FORMS, MESSAGES
 
 node = helper.make_node
 WEIGHTS = np.arange(4096, dtype=np.float32)
@@ -69,6 +72,30 @@ def test_large_weights_are_views_of_the_source(as_node):
     weights = import_onnx(source).constants["w"].read()
     np.testing.assert_array_equal(weights, WEIGHTS)
     assert np.shares_memory(weights, np.frombuffer(source, np.uint8))
+
+
+def test_the_schema_is_part_of_onnx_s():
+    seen = set()
+
+    def compare(ours, theirs):
+        seen.add(ours.name)
+        for field in ours.fields:
+            original = theirs.fields_by_name[field.name]
+            stand_ins = {field.TYPE_ENUM: field.TYPE_INT32, field.TYPE_MESSAGE: field.TYPE_BYTES}
+            assert field.type in (original.type, stand_ins.get(original.type)), field.full_name
+            assert (field.number, field.has_presence) == (original.number, original.has_presence), field.full_name
+            if field.message_type and field.message_type.name not in seen:
+                compare(field.message_type, original.message_type)
+
+    compare(MESSAGES["Model"].DESCRIPTOR, onnx.ModelProto.DESCRIPTOR)
+    assert seen == MESSAGES.keys()
+    assert all(onnx.AttributeProto.AttributeType.Name(code) == name for code, name in ATTRIBUTE_FORMS.items())
+
+
+def test_loading_leaves_the_onnx_package_alone():
+    script = "import sys, acl.graph; acl.graph.load(sys.stdin.buffer.read(), 'reference'); print('onnx' in sys.modules)"
+    result = subprocess.run([sys.executable, "-c", script], input=adder().SerializeToString(), capture_output=True)
+    assert result.stdout.strip() == b"False", result.stderr
 
 
 def test_importing_copies_no_weights():
@@ -155,6 +182,24 @@ def test_external_data_outside_the_folder_is_refused(location, tmp_path):
     (path.parent / "up").symlink_to(tmp_path)
     with pytest.raises(ModelError, match="stays in the model's folder"):
         load(path)
+
+
+def test_external_data_in_a_hub_s_cache_of_links(tmp_path):
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots/main"
+    snapshot.mkdir(parents=True)
+    external_adder(blobs, "model.data").rename(blobs / "0")
+    (snapshot / "model.onnx").symlink_to("../../blobs/0")
+    (snapshot / "model.data").symlink_to("../../blobs/1")
+    (blobs / "1").write_bytes(WEIGHTS.tobytes())
+
+    def weights():
+        return import_onnx((blobs / "0").read_bytes(), snapshot, file_name="model.onnx").constants["w"].read()
+
+    np.testing.assert_array_equal(weights(), WEIGHTS)
+    (blobs / "1").rename(tmp_path / "outside")
+    (blobs / "1").symlink_to(tmp_path / "outside")
+    with pytest.raises(ModelError, match="stays in the model's folder"):
+        weights()
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def load(
     content = _read(path)
     folder, file_name = os.path.split(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
     try:
-        return _from_bytes(content, options, os.path.splitext(file_name)[0], folder)
+        return _from_bytes(content, options, os.path.splitext(file_name)[0], folder, file_name)
     except ModelError as error:
         raise ModelError(f"{printable(path)}: {error}") from error.__cause__
 
@@ -92,6 +92,7 @@ def _from_bytes(
     options: Options,
     name: str = "",
     folder: str | None = None,
+    file_name: str = "",
     external: Mapping[str, bytes] | None = None,
 ) -> Model:
     if content[4:8] == b"TFL3":
@@ -102,7 +103,7 @@ def _from_bytes(
         _refuse_foreign(content)
         from .importers.onnx import import_onnx
 
-        graph = import_onnx(content, folder, external=external)
+        graph = import_onnx(content, folder, file_name=file_name, external=external)
     graph = replace(graph, name=name or graph.name)
     stored = {"name": graph.name, "bytes": content, "external_data": dict(graph.metadata.get("external_data", {}))}
     return Model(graph, options, Source("file", stored))

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from acl.core import ArgumentError, Backend, Node, NotInstalledError, UnsupportedError
+from acl.core import ArgumentError, Backend, Node, NotInstalledError, UnsupportedError, ops
 from acl.core.errors import printable
 from acl.core.ops import Operator
 
@@ -82,6 +82,7 @@ def open_backend(target: str, device: Any = None) -> Backend:
 def find_operation(operation: type[Operator] | Operator | Node | str, target: str) -> Callable[..., Any]:
     """The lowering with which `target` runs an operator (a class, its name or an instance) or one particular node.
 
+    For an operator that the back end takes apart, that is its decomposition.
     Raises `NotInstalledError`, `NoDeviceError` or `UnsupportedError`, whichever stands in the way.
     """
     backend = open_backend(target)
@@ -89,7 +90,11 @@ def find_operation(operation: type[Operator] | Operator | Node | str, target: st
         backend.validate(operation).raise_if_error()
         operation = operation.op
     wanted = type(operation) if isinstance(operation, Operator) else operation
-    for operator, lowering in backend.lowerings.items():
+    known = [getattr(ops, name) for name in ops.__all__ if backend.decomposes]
+    composites: dict[type[Operator], Callable[..., Any]] = {
+        kind: kind.decompose for kind in known if "decompose" in vars(kind)
+    }
+    for operator, lowering in {**composites, **backend.lowerings}.items():
         if wanted in (operator, operator.__name__):
             return lowering
     raise UnsupportedError(f"{backend.name} has no kernel for {printable(str(getattr(wanted, '__name__', wanted)))}")

@@ -54,6 +54,7 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.IntegerPower: integers.power,
     ops.IntegerNorm: integers.norm,
     ops.NonMaxSuppression: detection.non_max_suppression,
+    ops.DetectionPostProcess: detection.post_process,
 }
 
 

@@ -1,7 +1,7 @@
 """The operators of a program. Each one's `infer` both validates its inputs and describes its outputs."""
 
 from .base import Operator
-from .detection import NonMaxSuppression
+from .detection import DetectionPostProcess, NonMaxSuppression
 from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
 from .indexing import ArgMax, Gather, GatherND, TopK
 from .integers import IntegerNorm, IntegerPower
@@ -32,6 +32,7 @@ __all__ = [
     "CumSum",
     "Dense",
     "DepthwiseConv2D",
+    "DetectionPostProcess",
     "Gather",
     "GatherElements",
     "GatherND",

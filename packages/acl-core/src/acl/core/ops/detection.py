@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..errors import ArgumentError, ShapeError
 from ..types import DataType, TensorInfo
-from .base import Operator, require_float
+from .base import Operator, require_float, require_real
 
 
 @dataclass(frozen=True)
@@ -40,3 +40,44 @@ class NonMaxSuppression(Operator):
         images, classes, candidates = scores.shape
         most = images * classes * min(self.max_per_class, candidates)
         return TensorInfo((most, 3), DataType.S64), TensorInfo((), DataType.S64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectionPostProcess(Operator):
+    """Decodes boxes against their anchors and keeps the best. The outputs have fixed sizes, and end in zeros.
+
+    They are the corners (top, left, bottom, right), the classes, the scores and the number of detections.
+    """
+
+    classes: int  # the scores may have one more, the background, in front
+    max_detections: int
+    classes_per_detection: int
+    detections_per_class: int
+    per_class: bool  # whether a box suppresses only those of its own class
+    score_threshold: float
+    iou_threshold: float
+    scales: tuple[float, ...]  # of the encoded y, x, height and width
+
+    operands = ("box encodings", "scores", "anchors")
+    is_heavy = False
+
+    def _infer(self, encodings: TensorInfo, scores: TensorInfo, anchors: TensorInfo) -> tuple[TensorInfo, ...]:
+        for name, info in zip(self.operands, (encodings, scores, anchors)):
+            require_real(info, f"the {name}")
+        if min(self.classes, self.max_detections, self.classes_per_detection, self.detections_per_class) < 1:
+            raise ArgumentError(f"the numbers of classes and detections must be positive: {self}")
+        if not 0 < self.iou_threshold <= 1:
+            raise ArgumentError(f"nms_iou_threshold must be above 0 and at most 1, not {self.iou_threshold}")
+        if not (
+            encodings.rank == scores.rank == 3
+            and encodings.shape[:2] == scores.shape[:2]
+            and encodings.shape[2] >= 4
+            and scores.shape[2] - self.classes in (0, 1)
+            and anchors.shape == (scores.shape[1], 4)
+        ):
+            raise ShapeError(
+                f"encodings {encodings.shape}, scores {scores.shape} and anchors {anchors.shape} "
+                f"do not describe one set of boxes with {self.classes} classes"
+            )
+        slots = scores.shape[0], self.max_detections * self.classes_per_detection
+        return TensorInfo((*slots, 4)), TensorInfo(slots), TensorInfo(slots), TensorInfo(slots[:1])

@@ -15,6 +15,7 @@ class IntegerPower(Operator):
 
     operands = ("base", "exponent")
     is_heavy = False
+    is_elementwise = is_step = True
 
     def _infer(self, base: TensorInfo, exponent: TensorInfo) -> TensorInfo:
         _require_integers(base)

@@ -73,6 +73,7 @@ class NonZero(Operator):
     """
 
     is_heavy = False
+    is_step = True
 
     def _infer(self, source: TensorInfo) -> tuple[TensorInfo, ...]:
         _require_plain(source)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..errors import DataTypeError, ShapeError
 from ..types import DataType, TensorInfo
-from .base import Operator, require_axes, require_per_tensor, require_same_type
+from .base import AlongAxis, Operator, require_axes, require_per_tensor, require_same_type
 from .indexing import require_index_type
 
 
@@ -28,7 +28,7 @@ class Range(Operator):
 
 
 @dataclass(frozen=True)
-class CumSum(Operator):
+class CumSum(AlongAxis):
     """Running sums along `axis`, from its end if `reverse`. An `exclusive` sum leaves its own element out."""
 
     axis: int

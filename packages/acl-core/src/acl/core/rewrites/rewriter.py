@@ -13,7 +13,7 @@ from ..numerics.evaluate import KERNELS
 from ..ops import Operator
 
 Rule = Callable[["Rewriter", Node[Any]], Value | Sequence[Value] | None]
-Rules = Mapping[type[Operator], Sequence[Rule]]  # those of a base class hold for its subclasses, after their own
+Rules = Mapping[type, Sequence[Rule]]  # those of a base class hold for its subclasses, after their own
 
 
 class Rewriter(ProgramBuilder):

@@ -81,7 +81,7 @@ def _sample(d: Draft, op: ops.GridSample, sides: Shape) -> Value:
 
 
 def _align(d: Draft, op: ops.RoiAlign) -> Value:
-    regions = d.given([[0, 0, 15, 11], [3.5, 2.25, 4, 9], [-4, -3, 6, 5], [12, 8, 25, 20]])
+    regions = d.given([(0.0, 0, 15, 11), (3.5, 2.25, 4, 9), (-4, -3, 6, 5), (12, 8, 25, 20)])
     return d.add(op, d.tensor(2, 6, 8, 5), regions, d.given([1, 0, 0, 1], data_type=S64))
 
 

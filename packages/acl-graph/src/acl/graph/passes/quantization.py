@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from acl.core import ActivationInfo, DataType, Node, Program, QuantizationInfo, Status, TensorInfo, Value, ops
@@ -53,7 +55,7 @@ def _quantize_earlier(rw: Rewriter, node: Node[ops.Convert]) -> Value | None:
         return None
     if op.epilogue and (merged := merged_clamps(op.epilogue, clamp)):
         op, clamp = op.changed(activation=merged), ActivationInfo()
-    if not _is_valid(op, operands) or op.infer([value and value.info for value in operands]) != (output,):
+    if not _is_valid(op, operands) or op.infer([value.info if value else None for value in operands]) != (output,):
         return None
     result = rw.add(op, *operands, name=layer.name)
     return result if clamp.is_identity else rw.add(ops.Activation(clamp), result)
@@ -129,5 +131,5 @@ def _stored_constant(rw: Rewriter, value: Value) -> Value | None:
     return None
 
 
-def _is_valid(op: ops.Operator, operands: list[Value | None]) -> bool:
+def _is_valid(op: ops.Operator, operands: Sequence[Value | None]) -> bool:
     return Status.of(lambda: op.infer([value.info if value else None for value in operands])).ok

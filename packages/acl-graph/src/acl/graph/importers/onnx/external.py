@@ -11,11 +11,14 @@ from acl.core.errors import printable
 
 
 class ExternalFiles:
-    """Reads each file once, and none outside `folder`. `contents` holds them by the name that the model uses."""
+    """Reads each file once. `contents` holds them by the name that the model uses.
 
-    def __init__(self, folder: Path | None, contents: Mapping[str, bytes]) -> None:
+    A file must resolve into `folder`, or into the folder to which the model's own path resolves, as in a hub's cache.
+    """
+
+    def __init__(self, folder: Path | None, model_name: str, contents: Mapping[str, bytes]) -> None:
         self.contents = dict(contents)
-        self._folder = folder
+        self._folder, self._model_name = folder, model_name
         self._by_path: dict[Path, bytes] = {}
 
     def read(self, entries: Mapping[str, str], size: int) -> memoryview:
@@ -45,7 +48,8 @@ class ExternalFiles:
         try:
             folder = Path(os.path.realpath(self._folder))
             path = Path(os.path.realpath(folder / location))
-            if PureWindowsPath(location).anchor or not path.is_relative_to(folder):
+            home = Path(os.path.realpath(folder / self._model_name)).parent if self._model_name else folder
+            if PureWindowsPath(location).anchor or not (path.is_relative_to(folder) or path.is_relative_to(home)):
                 raise ModelError(f"{shown} is refused: it must be a relative path that stays in the model's folder")
             if path not in self._by_path:
                 if path.exists() and not path.is_file():  # reading a pipe would never end

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 
 from acl.core import LimitError, ModelError, ProgramBuilder, UnsupportedError, Value, limits
 from acl.core.errors import printable
@@ -21,6 +20,7 @@ from ..operands import scalar
 from .external import ExternalFiles
 from .operators import DEFINITIONS, Definition, find_definition
 from .protobuf import parse_model, text
+from .schema import ATTRIBUTE_FORMS
 from .structure import STANDARD_DOMAINS, Body, FileNode, blaming
 from .tensors import TensorReader, data_type_of, require_standard_types
 
@@ -41,12 +41,12 @@ def supported_operators() -> list[str]:
 
 
 def import_onnx(
-    source: bytes, folder: str | Path | None = None, *, external: Mapping[str, bytes] | None = None
+    source: bytes, folder: str | Path | None = None, *, file_name: str = "", external: Mapping[str, bytes] | None = None
 ) -> Graph:
     """The graph of an ONNX file, whose constants are views of `source`.
 
-    External data is read from `folder`. The files that were read are in the graph's `metadata["external_data"]`;
-    passing that as `external` imports the model again without them.
+    External data is read from `folder`, where the model is `file_name`. The files that were read are in the graph's
+    `metadata["external_data"]`; passing that as `external` imports the model again without them.
     """
     model, spans = parse_model(source)
     graph = model.graph
@@ -55,7 +55,7 @@ def import_onnx(
     opset = _opset(model)
     body = Body.of(graph, [text(entry.name) for entry in graph.input])
     _require_known_operators(body.all_nodes(), opset)
-    files = ExternalFiles(None if folder is None else Path(folder), external or {})
+    files = ExternalFiles(None if folder is None else Path(folder), file_name, external or {})
     constants, operations = _read(body, opset, TensorReader(source, spans, files))
     return Graph(
         text(graph.name),
@@ -114,7 +114,7 @@ def _attributes(node: FileNode, forms: Mapping[str, str], reader: TensorReader) 
         name = text(attribute.name)
         if name not in forms:
             raise UnsupportedError(f"the attribute '{printable(name)}' is not supported")
-        form = onnx.AttributeProto.AttributeType.Name(attribute.type)
+        form = ATTRIBUTE_FORMS.get(attribute.type, "another type")
         match form if form == forms[name] else None:
             case "INT":
                 values[name] = attribute.i
@@ -218,10 +218,10 @@ class _Choice:
 
 
 def _spec(entry: Any, role: str) -> TensorSpec:
-    name, form, tensor = text(entry.name), entry.type.WhichOneof("value"), entry.type.tensor_type
+    name, tensor = text(entry.name), entry.type.tensor_type
     with blaming(f"{role} '{printable(name)}'"):
-        if form not in (None, "tensor_type"):
-            raise UnsupportedError(f"only tensors are supported, not a {form}")
+        if others := [field.name for field, _ in entry.type.ListFields() if field.name != "tensor_type"]:
+            raise UnsupportedError(f"only tensors are supported, not a {others[0]}")
         if role == "output" and not tensor.elem_type:  # tools that cut a model add outputs by name alone
             return TensorSpec(name, None, np.dtype(np.float32))
         dtype = data_type_of(tensor.elem_type).dtype

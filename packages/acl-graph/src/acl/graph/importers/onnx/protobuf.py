@@ -1,11 +1,14 @@
-"""Parses a model with the onnx package's schema, leaving its large tensors where they lie in the source."""
+"""Parses a model, leaving its large tensors where they lie in the source."""
 
 from __future__ import annotations
 
-import onnx
+from typing import Any
+
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 
 from acl.core import ModelError
+
+from .schema import MESSAGES
 
 Span = tuple[int, int]
 
@@ -19,13 +22,13 @@ _TENSOR: _Route = {}
 _MODEL: _Route = {7: {5: _TENSOR, 1: {5: {5: _TENSOR}}}}
 
 
-def parse_model(source: bytes) -> tuple[onnx.ModelProto, set[Span]]:
+def parse_model(source: bytes) -> tuple[Any, set[Span]]:
     """The ModelProto, and the spans of `source` that its large tensors name as their `segment` in place of data.
 
     Protobuf copies every byte that it parses, which would double the memory that loading takes.
     """
     spans: set[Span] = set()
-    model = onnx.ModelProto()
+    model = MESSAGES["Model"]()
     try:
         model.ParseFromString(_without_weights(memoryview(source), 0, len(source), _MODEL, spans))
     except (DecodeError, UnicodeDecodeError):
@@ -58,7 +61,7 @@ def _without_weights(source: memoryview, start: int, end: int, route: _Route, sp
             continue
         if route is _TENSOR and number == _RAW_DATA:
             spans.add((body, position))
-            replacement = _sized(_SEGMENT, onnx.TensorProto.Segment(begin=body, end=position).SerializeToString())
+            replacement = _sized(_SEGMENT, MESSAGES["Segment"](begin=body, end=position).SerializeToString())
         elif number in route:
             replacement = _sized(number, _without_weights(source, body, position, route[number], spans))
         else:

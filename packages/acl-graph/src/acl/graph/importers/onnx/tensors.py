@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnx
 
 from acl.core import DataType, LimitError, ModelError, TensorInfo, UnsupportedError, Value, limits
 from acl.core.ir.builder import constant_value
@@ -32,6 +31,8 @@ _EXTERNAL = 1
 def data_type_of(code: int) -> DataType:
     """The type that a TensorProto.DataType stands for."""
     if code not in _TYPES:
+        import onnx  # slow to import, so only for a refusal
+
         names = {number: name for name, number in onnx.TensorProto.DataType.items()}
         supported = ", ".join(names[number] for number in _TYPES)
         raise UnsupportedError(f"the type {names.get(code, code)} is not supported (only {supported})")
@@ -40,9 +41,11 @@ def data_type_of(code: int) -> DataType:
 
 def require_standard_types(kind: str, opset: int, inputs: Sequence[Value | None]) -> None:
     """Raises where ONNX itself forbids these types, which tells a faulty file from a gap in acl."""
+    import onnx  # slow to import, so only for a refusal
+
     if not onnx.defs.has(kind, opset):
         return
-    formals = onnx.defs.get_schema(kind, opset).inputs
+    formals = list(onnx.defs.get_schema(kind, opset).inputs)
     alike: dict[str, list[Value]] = {}
     for formal, value in zip([*formals, *formals[-1:] * len(inputs)], inputs):  # the last one may be variadic
         if value is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from acl.core import ActivationInfo, DataType, Value, ops
+from acl.core import ActivationInfo, DataType, UnsupportedError, Value, ops
 from acl.core.ops import BinaryKind, CompareKind
 
 from .rules import ANY, FUSED, Call, rule
@@ -23,7 +23,6 @@ _ACTIVATIONS = {
     "EXP": ActivationInfo("exp"),
     "LOG": ActivationInfo("log"),
     "ABS": ActivationInfo("abs"),
-    "NEG": ActivationInfo.linear(-1),
     "SQUARE": ActivationInfo("square"),
     "FLOOR": ActivationInfo("floor"),
     "CEIL": ActivationInfo("ceil"),
@@ -40,20 +39,25 @@ _BINARIES_WITHOUT_OPTIONS = {
 
 
 def _apply(activation: ActivationInfo, call: Call) -> Value:
-    return call.add(ops.Activation(activation, call.quantization), call[0])
+    return call.emit(ops.Activation(activation, call.quantization), call.real(0))
 
 
 def _combine(kind: BinaryKind, call: Call) -> Value:
-    if call[0].data_type.is_float or call[0].data_type.is_quantized:
-        return call.add(ops.Binary(kind, call.activation, call.quantization), call[0], call[1])
-    return call.activate(call.add(ops.Binary(kind), call[0], call[1]))
+    left, right = call[0], call[1]
+    if not all(x.data_type.is_float or x.data_type.is_quantized for x in (left, right)):
+        return call.activate(call.emit.binary(kind, left, right))
+    per_channel = any(x.info.quantization and x.info.quantization.per_channel for x in (left, right))
+    if left.data_type is right.data_type and not per_channel:
+        return call.emit(ops.Binary(kind, call.activation, call.quantization), left, right)
+    left, right = call.emit.cast(left, DataType.F32), call.emit.cast(right, DataType.F32)
+    return call.as_output(call.emit(ops.Binary(kind, call.activation), left, right))
 
 
 def _compare(kind: CompareKind, call: Call) -> Value:
     left, right = call[0], call[1]
     if left.info.quantization != right.info.quantization:
-        left, right = call.convert(left, DataType.F32), call.convert(right, DataType.F32)
-    return call.add(ops.Compare(kind), left, right)
+        left, right = call.emit.cast(left, DataType.F32), call.emit.cast(right, DataType.F32)
+    return call.emit.compare(kind, left, right)
 
 
 for _name, _activation in _ACTIVATIONS.items():
@@ -64,6 +68,13 @@ for _name, _kind in _BINARIES_WITHOUT_OPTIONS.items():
     rule(_name, 2)(functools.partial(_combine, _kind))
 for _comparison in CompareKind:
     rule(_comparison.name, 2)(functools.partial(_compare, _comparison))
+
+
+@rule("NEG", 1)
+def negate(call: Call) -> Value:
+    if call[0].data_type in (DataType.S8, DataType.S32, DataType.S64):
+        return call.emit.multiply(call[0], -1)
+    return _apply(ActivationInfo.linear(-1), call)
 
 
 @rule("LEAKY_RELU", 1, "LeakyReluOptions", "Alpha")
@@ -80,28 +91,34 @@ def gelu(call: Call) -> Value:
 def add_all(call: Call) -> Value:
     total = call[0]
     for term in call.all_inputs()[1:]:
-        total = call.add(ops.Binary(BinaryKind.ADD, quantization=call.quantization), total, term)
+        total = call.emit(ops.Binary(BinaryKind.ADD, quantization=call.quantization), total, term)
     return total
 
 
 @rule("SELECT_V2", 3)
 def select(call: Call) -> Value:
-    return call.add(ops.Where(), call[0], call[1], call[2])
+    chosen, otherwise = call[1], call[2]
+    if chosen.info.quantization != otherwise.info.quantization:
+        chosen, otherwise = call.emit.as_stored(chosen), call.emit.as_stored(otherwise)
+    return call.emit.where(call[0], chosen, otherwise)
 
 
 @rule("QUANTIZE", 1)
 @rule("DEQUANTIZE", 1)
 def convert(call: Call) -> Value:
-    return call.convert(call[0], call.output_type, call.quantization)
+    source, tensor = call.real(0), call.operator.inputs[0]
+    if not (call.output_type.is_float or call.quantization):
+        raise UnsupportedError("its output is neither float nor 8-bit with a scale")
+    if tensor and (wide := tensor.wide_quantization):
+        steps = call.emit.subtract(call.emit.cast(source, DataType.F32), wide.zero_point)
+        source = call.emit.multiply(steps, wide.scale)
+    return call.as_output(source)
 
 
 @rule("CAST", 1)
 def cast(call: Call) -> Value:
     """Casts the stored integers, whatever they stand for."""
-    source = call[0]
-    if source.data_type.is_quantized:
-        source = call.add(ops.Reinterpret(DataType.of(source.info.dtype)), source)
-    return call.convert(source, DataType.of(call.output_type.dtype))
+    return call.emit.cast(call.emit.as_stored(call[0]), DataType.of(call.output_type.dtype))
 
 
 @rule("DENSIFY", 1)

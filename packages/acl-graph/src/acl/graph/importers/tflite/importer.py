@@ -21,6 +21,7 @@ from acl.core.errors import printable
 from acl.core.ops.base import require_per_tensor
 
 from ...graph import Graph, Operation, TensorSpec
+from ..emitter import Emitter, translating
 from . import detection, elementwise, linear, pieces, reduction, shapes  # noqa: F401 (they fill RULES)
 from .metadata import read_labels, read_metadata
 from .reader import read_file
@@ -99,7 +100,7 @@ def _check_wiring(file: FileRecord) -> list[TensorRecord]:
     for operator in file.operators:
         if not operator.outputs or not 1 <= len(operator.inputs) <= RULES[operator.kind].most_inputs:
             counts = f"{len(operator.inputs)} inputs and {len(operator.outputs)} outputs"
-            raise ModelError(f"{_title(operator)} cannot have {counts}")
+            raise ModelError(f"node '{printable(operator.name)}' ({operator.kind}) cannot have {counts}")
         for tensor in filter(None, operator.inputs):
             read(tensor)
         for tensor in operator.outputs:
@@ -155,28 +156,20 @@ def _operation(operator: OperatorRecord) -> Operation:
 
 
 def _lower(operator: OperatorRecord, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> list[Value]:
-    call = Call(builder, operator, inputs)
-    try:
+    call = Call(Emitter(builder, [tensor.name for tensor in operator.outputs]), operator, inputs)
+    with translating():
         lowered = RULES[operator.kind].lower(call)
         results = [lowered] if isinstance(lowered, Value) else lowered
         if len(results) != len(operator.outputs):
             raise ModelError(f"it has {len(results)} outputs, but the file lists {len(operator.outputs)}")
-        return [_as_declared(call, value, tensor) for value, tensor in zip(results, operator.outputs)]
-    except AclError as error:
-        if str(error).startswith("node '"):  # the builder has named it
-            raise
-        raise type(error)(f"{_title(operator)}: {error}") from None
+        return [_as_declared(call.emit, value, tensor) for value, tensor in zip(results, operator.outputs)]
 
 
-def _as_declared(call: Call, value: Value, tensor: TensorRecord) -> Value:
+def _as_declared(emit: Emitter, value: Value, tensor: TensorRecord) -> Value:
     """TFLite's operators that move or pool elements keep the stored integers, whatever scale the output declares."""
     assert tensor.data_type is not None
     if value.info.dtype != tensor.data_type.dtype:
         raise UnsupportedError(f"an output of type {tensor.type_name} from {value.data_type.name} is not supported")
     if value.info.quantization == tensor.quantization:
         return value
-    return call.add(ops.Reinterpret(tensor.data_type, tensor.quantization), value)
-
-
-def _title(operator: OperatorRecord) -> str:
-    return f"node '{printable(operator.name)}' ({operator.kind})"
+    return emit(ops.Reinterpret(tensor.data_type, tensor.quantization), value)

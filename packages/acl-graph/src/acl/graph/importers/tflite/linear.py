@@ -10,7 +10,6 @@ import tflite
 
 from acl.core import DataType, ModelError, ShapeError, TensorInfo, UnsupportedError, Value, ops
 from acl.core.geometry import NO_PADDING, Padding, Pair, checked_extent, same_padding
-from acl.core.ir.constant import Constant
 from acl.core.types import Shape
 
 from .rules import FUSED, Call, rule, shape_of
@@ -44,7 +43,7 @@ def convolve(call: Call) -> Value:
         activation=call.activation,
         quantization=call.quantization,
     )
-    return call.add(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
+    return call.emit(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
 
 
 @rule("DEPTHWISE_CONV_2D", 3, "DepthwiseConv2DOptions", *WINDOW, *_DILATION)
@@ -56,8 +55,8 @@ def convolve_depthwise(call: Call) -> Value:
     op = ops.DepthwiseConv2D(
         stride=stride, padding=padding, dilation=dilation, activation=call.activation, quantization=call.quantization
     )
-    filters = call.reshape(_weights(call, call[0], call[1]), weights[1:])
-    return call.add(op, call[0], filters, _bias(call, call[0], 2))
+    filters = call.emit.reshape(_weights(call, call[0], call[1]), weights[1:])
+    return call.emit(op, call[0], filters, _bias(call, call[0], 2))
 
 
 @rule("TRANSPOSE_CONV", 4, "TransposeConvOptions", *WINDOW)
@@ -75,7 +74,7 @@ def convolve_transposed(call: Call) -> Value:
     op = ops.ConvTranspose2D(
         stride=stride, padding=(rows, columns), activation=call.activation, quantization=call.quantization
     )
-    return call.add(op, call[2], _weights(call, call[2], call[1]), _bias(call, call[2], 3))
+    return call.emit(op, call[2], _weights(call, call[2], call[1]), _bias(call, call[2], 3))
 
 
 @rule("custom Convolution2DTransposeBias", 3)
@@ -91,7 +90,7 @@ def convolve_transposed_with_bias(call: Call) -> Value:
     op = ops.ConvTranspose2D(
         stride=stride, padding=(rows, columns) if mode == 1 else NO_PADDING, quantization=call.quantization
     )
-    return call.add(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
+    return call.emit(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
 
 
 @rule("FULLY_CONNECTED", 3, "FullyConnectedOptions", FUSED, "WeightsFormat", "KeepNumDims")
@@ -103,32 +102,29 @@ def fully_connected(call: Call) -> Value:
         raise ShapeError(f"weights {call[1].shape} (outputs, inputs) do not fit input {source.shape}")
     weights, bias = _weights(call, source, call[1]), _bias(call, source, 2)
     if not call.options["KeepNumDims"]:
-        source = call.reshape(source, (source.info.size // depth, depth))
+        source = call.emit.reshape(source, (source.info.size // depth, depth))
     if weights.constant is None and source.data_type.is_float and source.info.rank > 1:
-        product = call.add(ops.MatMul(), source, _swap_last_axes(call, weights))
-        return call.activate(product if bias is None else call.add(ops.Binary(ops.BinaryKind.ADD), product, bias))
-    return call.add(ops.Dense(activation=call.activation, quantization=call.quantization), source, weights, bias)
+        product = call.emit(ops.MatMul(), source, call.emit.swap_last_axes(weights))
+        return call.activate(product if bias is None else call.emit.add(product, bias))
+    return call.emit(ops.Dense(activation=call.activation, quantization=call.quantization), source, weights, bias)
 
 
 @rule("BATCH_MATMUL", 2, "BatchMatMulOptions", "AdjX", "AdjY")
 def multiply_matrices(call: Call) -> Value:
-    left, right = call[0], _weights(call, call[0], call[1])
+    left, right = call.real(0), _weights(call, call[0], call.real(1))
+    if call.output_type is DataType.S32:  # the sums of the stored integers, whatever they stand for
+        left, right = (call.emit.cast(call.emit.as_stored(x), DataType.S32) for x in (left, right))
     if min(left.info.rank, right.info.rank) < 2:
         raise ShapeError(f"matrices of shapes {left.shape} and {right.shape} cannot be multiplied")
     if call.options["AdjX"]:
-        left = _swap_last_axes(call, left)
+        left = call.emit.swap_last_axes(left)
     is_weights = right.constant is not None and right.info.size > 0 and math.prod(right.shape[:-2]) == 1
-    if is_weights and right.info.rank <= left.info.rank:
-        weights = call.reshape(right, right.shape[-2:])
-        weights = weights if call.options["AdjY"] else _swap_last_axes(call, weights)
-        return call.add(ops.Dense(quantization=call.quantization), left, weights)
-    right = _swap_last_axes(call, right) if call.options["AdjY"] else right
-    return call.add(ops.MatMul(quantization=call.quantization), left, right)
-
-
-def _swap_last_axes(call: Call, value: Value) -> Value:
-    *leading, rows, columns = range(value.info.rank)
-    return call.add(ops.Transpose((*leading, columns, rows)), value)
+    if is_weights and right.data_type is not DataType.S32 and right.info.rank <= left.info.rank:
+        weights = call.emit.reshape(right, right.shape[-2:])
+        weights = weights if call.options["AdjY"] else call.emit.swap_last_axes(weights)
+        return call.emit(ops.Dense(quantization=call.quantization), left, weights)
+    right = call.emit.swap_last_axes(right) if call.options["AdjY"] else right
+    return call.emit(ops.MatMul(quantization=call.quantization), left, right)
 
 
 def _weights(call: Call, source: Value, weights: Value) -> Value:
@@ -144,9 +140,8 @@ def _weights(call: Call, source: Value, weights: Value) -> Value:
     ):
         # The first hybrid converter stored signed weights under the type UINT8.
         info = TensorInfo(weights.shape, DataType.QASYMM8_SIGNED, quantization=quantization)
-        signed = Constant.derive("signed", [weights.constant], lambda stored: stored.view(np.int8))
-        weights = Value(weights.name, info, signed)
-    return call.convert(weights, source.data_type)
+        weights = call.emit.derive("signed", info, lambda stored: stored.view(np.int8), weights)
+    return call.emit.cast(weights, source.data_type)
 
 
 def _bias(call: Call, source: Value, index: int) -> Value | None:
@@ -154,5 +149,5 @@ def _bias(call: Call, source: Value, index: int) -> Value | None:
     if bias is None:
         return None
     if bias.data_type is DataType.F16:
-        bias = call.convert(bias, source.data_type)
-    return call.reshape(bias, (bias.info.size,))
+        bias = call.emit.cast(bias, source.data_type)
+    return call.emit.reshape(bias, (bias.info.size,))

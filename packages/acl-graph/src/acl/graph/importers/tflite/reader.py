@@ -143,7 +143,7 @@ class _Reader:
         data = self._buffer(table.Buffer())
         type_name = _TYPE_NAMES.get(number := table.Type(), f"number {number}")
         data_type = _DATA_TYPES.get(type_name)
-        refusal = quantization = sparsity = None
+        refusal = quantization = wide_quantization = sparsity = None
         if data_type is None or (type_name == "INT4" and data is None):
             refusal = f"type {type_name}"
         elif data is not None:
@@ -155,9 +155,20 @@ class _Reader:
                 refusal = "block-wise, multi-axis or custom quantization"
             elif quantization := self._quantization(parameters, name, len(shape)):
                 data_type = DataType.QASYMM8 if data_type is DataType.U8 else DataType.QASYMM8_SIGNED
+        elif data_type is DataType.S32 and data is None and (parameters := table.Quantization()) is not None:
+            wide_quantization = self._quantization(parameters, name, len(shape))
         signature = self._integers(table.ShapeSignatureAsNumpy()) if data is None else ()
         return TensorRecord(
-            name, shape, signature or shape, type_name, data_type, quantization, data, sparsity, refusal
+            name,
+            shape,
+            signature or shape,
+            type_name,
+            data_type,
+            quantization,
+            wide_quantization,
+            data,
+            sparsity,
+            refusal,
         )
 
     def _quantization(self, table: Any, name: str, rank: int) -> QuantizationInfo | None:

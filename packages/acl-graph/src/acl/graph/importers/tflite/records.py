@@ -27,6 +27,7 @@ class TensorRecord:
     type_name: str
     data_type: DataType | None  # None where acl has no such type
     quantization: QuantizationInfo | None
+    wide_quantization: QuantizationInfo | None  # that of INT32 activations, which acl holds as plain integers
     data: memoryview | None
     sparsity: Sparsity | None
     refusal: str | None  # why acl cannot use the tensor

@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import tflite
 
-from acl.core import (
-    ActivationInfo,
-    DataType,
-    DataTypeError,
-    LimitError,
-    ModelError,
-    ProgramBuilder,
-    QuantizationInfo,
-    ShapeError,
-    UnsupportedError,
-    Value,
-    limits,
-    ops,
-)
+from acl.core import ActivationInfo, DataType, ModelError, QuantizationInfo, ShapeError, UnsupportedError, Value, limits
 from acl.core.activation import IDENTITY
 from acl.core.types import Shape
 
-from ...graph import known
+from ..emitter import Emitter
+from ..operands import integers
 from .records import OperatorRecord
 
 FUSED = "FusedActivationFunction"
@@ -44,8 +31,8 @@ _FUSED_ACTIVATIONS = {
 class Call:
     """One operator of the file, with inputs whose shapes are known. `call[index]` is an input that must be there."""
 
-    def __init__(self, builder: ProgramBuilder, operator: OperatorRecord, inputs: Sequence[Value | None]) -> None:
-        self.builder = builder
+    def __init__(self, emit: Emitter, operator: OperatorRecord, inputs: Sequence[Value | None]) -> None:
+        self.emit = emit
         self.operator = operator
         self.inputs = inputs
         self.options = operator.options
@@ -58,6 +45,11 @@ class Call:
 
     def optional(self, index: int) -> Value | None:
         return self.inputs[index] if index < len(self.inputs) else None
+
+    def real(self, index: int) -> Value:
+        """An input for an operator that takes no plain integers. Bytes without a scale stand for themselves."""
+        is_bytes = self[index].data_type in (DataType.U8, DataType.S8)
+        return self.emit.as_quantized(self[index], QuantizationInfo(1.0)) if is_bytes else self[index]
 
     def all_inputs(self) -> list[Value]:
         return [self[index] for index in range(len(self.inputs))]
@@ -81,39 +73,20 @@ class Call:
             raise UnsupportedError(f"the fused activation {name} is not supported")
         return _FUSED_ACTIVATIONS[number]
 
-    def integers(self, index: int, count: int | None = None, most: int = limits.MAX_RANK) -> list[int]:
-        """The elements of an input that holds sizes, axes or the like."""
-        value = self[index]
-        if value.data_type not in (DataType.S32, DataType.S64):
-            raise DataTypeError(f"input {index} must be INT32 or INT64, not {value.data_type.name}")
-        if count is not None and value.info.size != count:
-            raise ShapeError(f"input {index} must have {count} elements, not shape {value.shape}")
-        if count is None and value.info.size > most:
-            raise LimitError(f"input {index} has {value.info.size} elements; the limit is {most}")
-        return list(known(value).ravel().tolist())
+    def integers(self, index: int, count: int | None = None) -> tuple[int, ...]:
+        return integers(self[index], f"input {index}", count)
 
     def pairs(self, index: int, count: int) -> tuple[tuple[int, int], ...]:
         numbers = self.integers(index, 2 * count)
         return tuple(zip(numbers[::2], numbers[1::2]))
 
-    def add(self, op: ops.Operator, *inputs: Value | None) -> Value:
-        return self.builder.add_node(op, inputs, self.operator.name)[0]
-
-    def constant(self, data: Any) -> Value:
-        return self.builder.constant(data, name=self.operator.name)
-
-    def reshape(self, value: Value, shape: Iterable[int]) -> Value:
-        shape = tuple(shape)
-        return value if shape == value.shape else self.add(ops.Reshape(shape), value)
-
-    def convert(self, value: Value, data_type: DataType, quantization: QuantizationInfo | None = None) -> Value:
-        if (value.data_type, value.info.quantization) == (data_type, quantization):
-            return value
-        return self.add(ops.Convert(data_type, quantization), value)
+    def as_output(self, value: Value) -> Value:
+        """The same real numbers in the type of the first output."""
+        return self.emit.cast(value, self.output_type, self.quantization)
 
     def activate(self, value: Value) -> Value:
         """Applies the fused activation, for operators that have no epilogue."""
-        return value if self.activation.is_identity else self.add(ops.Activation(self.activation), value)
+        return value if self.activation.is_identity else self.emit.apply(self.activation, value)
 
 
 Lowering = Callable[[Call], Value | Sequence[Value]]
@@ -138,12 +111,6 @@ def rule(kind: str, most_inputs: int, options: str = "", *fields: str) -> Callab
         return lower
 
     return register
-
-
-def axis_of(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise ShapeError(f"axis {axis} does not exist in a tensor of {rank} axes")
-    return axis % rank
 
 
 def shape_of(value: Value, rank: int, what: str = "the input") -> Shape:
