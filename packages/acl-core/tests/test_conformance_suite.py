@@ -55,8 +55,7 @@ def test_every_operator_is_covered_in_every_type(programs, data_type):
     covered = {
         type(node.op) for node in nodes if data_type in {value.data_type for value in (*node.operands, node.output)}
     }
-    operators = {operator for operator in KERNELS if operator.__name__ in ops.__all__}  # importers may add their own
-    assert operators - covered - {ops.IntegerNorm} == (
+    assert set(KERNELS) - covered - {ops.IntegerNorm} == (
         ONLY_FLOATS | NEVER_QUANTIZED if data_type.is_quantized else {ops.Reinterpret}
     )
 

@@ -145,18 +145,15 @@ class Softmax(AlongAxis):
 
     def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V] | None:
         [source] = inputs
-        if source is None or not source.info.data_type.is_float:  # the 8-bit form is defined by its own tables
+        # The 8-bit form is defined by its own tables, and a logarithm near zero would lose its digits.
+        if source is None or not source.info.data_type.is_float or self.log:
             return None
         wide = _converted(builder, source, DataType.F32)
         largest = builder.add(Reduce(ReduceKind.MAX, (self.axis,)), wide)
         gaps = builder.add(Binary(BinaryKind.SUB, ActivationInfo.linear(self.beta)), wide, largest)
         terms = builder.add(Activation(ActivationInfo("exp")), gaps)
         total = builder.add(Reduce(ReduceKind.SUM, (self.axis,)), terms)
-        if self.log:
-            result = builder.add(Binary(BinaryKind.SUB), gaps, builder.add(Activation(ActivationInfo("log")), total))
-        else:
-            result = builder.add(Binary(BinaryKind.DIV), terms, total)
-        return [_converted(builder, result, source.info.data_type)]
+        return [_converted(builder, builder.add(Binary(BinaryKind.DIV), terms, total), source.info.data_type)]
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_axes([self.axis], source)

@@ -7,14 +7,14 @@ from functools import partial
 
 from .. import ops
 from ..ir.program import Value
-from .case import F32, FLOATS, Case, Draft, each
+from .case import F32, FLOATS, REALS, Case, Draft, each
 
 
 def cases() -> Iterator[Case]:
     yield from each("suppression-corners", FLOATS, partial(_suppress, op=ops.NonMaxSuppression(50), least=0.3))
     yield from each("suppression-centres", (F32,), partial(_suppress, op=ops.NonMaxSuppression(3, True), least=0.3))
     yield from each("suppression-finds-nothing", (F32,), partial(_suppress, op=ops.NonMaxSuppression(3), least=2))
-    yield from each("detection-of-all-classes", (F32,), partial(_detect, per_class=False))
+    yield from each("detection-of-all-classes", REALS, partial(_detect, per_class=False))
     yield from each("detection-of-each-class", (F32,), partial(_detect, per_class=True))
 
 
