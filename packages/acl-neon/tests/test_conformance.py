@@ -8,8 +8,8 @@ import pytest
 
 from acl.core import CompileOptions
 from acl.core.testing import CASES, check
+from acl.neon import machine
 from acl.neon.backend import NeonBackend
-from acl.neon.lowering import context
 
 MARKED = [pytest.param(case, id=case.name, marks=[pytest.mark.tiny] * ("tiny" in case.tags)) for case in CASES]
 
@@ -26,7 +26,7 @@ def against_guard_page(array):
 @pytest.mark.parametrize("case", MARKED)
 @pytest.mark.parametrize("isa", NeonBackend.devices())
 def test_case(isa, case, monkeypatch):
-    monkeypatch.setattr(context, "_LEAST_TILE_CYCLES", 1)  # so that small cases are shared between threads too
+    monkeypatch.setattr(machine, "_LEAST_TILE_CYCLES", 1)  # so that small cases are shared between threads too
     backend = NeonBackend(isa)
     if not check(backend, case, CompileOptions(threads=1), against_guard_page):
         return

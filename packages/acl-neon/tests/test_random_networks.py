@@ -6,8 +6,9 @@ import pytest
 from acl.core import CompileOptions, DataType, ops
 from acl.core.errors import ShapeError
 from acl.core.testing import Case, check
+from acl.neon import machine
 from acl.neon.backend import NeonBackend
-from acl.neon.lowering import chains, context, linear
+from acl.neon.lowering import chains
 
 
 def add_layer(draft, x, earlier):
@@ -78,11 +79,10 @@ def network(draft):
 @pytest.mark.parametrize("data_type", [DataType.F32, DataType.QASYMM8, DataType.QASYMM8_SIGNED], ids=lambda t: t.name)
 @pytest.mark.parametrize("isa", NeonBackend.devices())
 def test_random_network(isa, data_type, seed, monkeypatch):
-    for module in chains, linear:
-        monkeypatch.setattr(module, "l2_bytes", lambda: 4096 << seed % 6)
+    monkeypatch.setattr(machine, "l2_bytes", lambda: 4096 << seed % 6)
     monkeypatch.setattr(chains, "_cost", lambda context, nodes: 1)
-    monkeypatch.setattr(chains, "_BAND_PIXELS", 8 << seed % 3)
-    monkeypatch.setattr(context, "_LEAST_TILE_CYCLES", 10)
+    monkeypatch.setattr(machine, "_BAND_PIXELS", 8 << seed % 3)
+    monkeypatch.setattr(machine, "_LEAST_TILE_CYCLES", 10)
     case, backend = Case(f"random-{seed}-{data_type.name}", frozenset(), data_type, network), NeonBackend(isa)
     assert check(backend, case, CompileOptions(threads=1))
     program, inputs = case.build()

@@ -4,6 +4,7 @@ import gc
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +14,11 @@ from acl.core import ArgumentError, CompileOptions, DataType, StateError
 from acl.core.testing.case import Draft
 from acl.neon import machine
 from acl.neon.backend import NeonBackend
-from acl.neon.runtime.image import Image, Memory
+from acl.neon.kernels.copy import Copy
+from acl.neon.lowering.location import View
+from acl.neon.lowering.memory_map import Buffers
+from acl.neon.runtime.routine import Routine
+from acl.neon.ukernels.table import Element
 
 
 def layer(threads):
@@ -101,5 +106,16 @@ def test_extents_are_checked_before_any_kernel_runs():
     plan, inputs = layer(1)
     with pytest.raises(ValueError, match="wrong size"):
         plan.run([inputs[0][:, :-1].copy()])
-    with pytest.raises(ValueError, match="does not fit"):
-        Image(Memory(63), 0, (1, 2, 2, 4), (64, 32, 16, 4), 4)
+    copy = Copy(machine.instruction_set(), View(0, Element.FLOAT32, 1, 0), View(1, Element.FLOAT32, 1, 0))
+    with pytest.raises(ValueError, match="do not fit"):  # 16 floats in buffers of 64 and 63 bytes
+        Routine([copy], [0, 16, 4, 64, 63], Buffers(2, 3, 1, [(1, 1, np.dtype("f"))], {}, []), machine.budget_for(1))
+
+
+def test_waiting_callers_leave_no_more_workers_than_one_run_uses():
+    plan, inputs = layer(4 * machine.usable_cores())
+    plan.run(inputs)
+    before = len(os.listdir("/proc/self/task"))
+    with ThreadPoolExecutor(40) as pool:
+        list(pool.map(plan.run, [inputs] * 200))
+    time.sleep(0.05)  # a thread that was joined stays listed for a moment
+    assert len(os.listdir("/proc/self/task")) <= before

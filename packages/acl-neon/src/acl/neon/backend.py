@@ -8,15 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from acl.core import Backend, CompileOptions, ConvolutionMethod, Executable, Node, Program, Tensor, TensorInfo, ops
+from acl.core import (
+    Backend,
+    CompileOptions,
+    ConvolutionMethod,
+    DataType,
+    Executable,
+    Node,
+    Program,
+    Tensor,
+    TensorInfo,
+    ops,
+)
 from acl.core.types import Array
 
-from .lowering.elementwise import ELEMENTS
 from .lowering.methods import convolution_method
 from .lowering.schedule import LOWERINGS, Schedule, schedule
-from .machine import instruction_set, usable_cores
+from .machine import instruction_set
 from .runtime.cpu import supported_instruction_sets
-from .runtime.plan import Binding
+from .runtime.routine import PreparedRun
+
+_CONVERTIBLE = (DataType.U8, DataType.S8)  # besides real numbers
 
 
 class NeonBackend(Backend):
@@ -42,7 +54,7 @@ class NeonBackend(Backend):
 
         return measure_fma_peak(self._isa), measure_bandwidth()
 
-    def convolution_method(self, node: Node, options: CompileOptions) -> ConvolutionMethod:
+    def convolution_method(self, node: Node[Any], options: CompileOptions) -> ConvolutionMethod:
         return convolution_method(node, options)
 
     def refusal(self, node: Node) -> str | None:
@@ -52,7 +64,7 @@ class NeonBackend(Backend):
         if any(info.quantization and info.quantization.per_channel for info in (source, output)):
             return "only weights may be quantized per channel"
         if isinstance(node.op, ops.Convert):
-            if source.data_type in ELEMENTS and _is_real(output):
+            if (_is_real(source) or source.data_type in _CONVERTIBLE) and _is_real(output):
                 return None
             return f"no kernel converts {source.data_type.name} to {output.data_type.name}"
         if not (_is_real(source) or node.op.is_movement):
@@ -61,23 +73,23 @@ class NeonBackend(Backend):
 
     def compile(self, program: Program, options: CompileOptions) -> Executable:
         self.require_support(program)
-        return _NeonExecutable(program, schedule(program, self._isa, options.threads or usable_cores(), options))
+        return _NeonExecutable(program, schedule(program, self._isa, options))
 
 
 class _NeonExecutable(Executable):
     def __init__(self, program: Program, scheduled: Schedule) -> None:
         super().__init__(program)
-        self._schedule, self._plan = scheduled, scheduled.plan
+        self._schedule, self._routine = scheduled, scheduled.routine
         self._output_infos = [value.info for value in program.outputs]
-        self.steps, self.arena_bytes = scheduled.steps, scheduled.arena_bytes
+        self.steps, self.arena_bytes = scheduled.steps, scheduled.routine.arena_bytes
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        return self._plan.run(inputs)
+        return self._routine.run(inputs)
 
     def profile(self, inputs: Sequence[Array]) -> list[float]:
         cuts = [0, *itertools.accumulate(self._schedule.kernel_counts)]
         timings = np.zeros(cuts[-1] + 1)
-        self._plan.run(inputs, timings)
+        self._routine.run(inputs, timings)
         return [float(timings[start:end].sum()) for start, end in itertools.pairwise(cuts)]
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[[], object]:
@@ -94,10 +106,10 @@ class _NeonExecutable(Executable):
             for position, array in enumerate(arrays)
             if position >= len(inputs)
         )
-        return Binding(self._plan, tuple(arrays)) if usable and apart else super().bind(inputs, outputs)
+        return PreparedRun(self._routine, tuple(arrays)) if usable and apart else super().bind(inputs, outputs)
 
     def close(self) -> None:
-        self._plan.close()
+        self._routine.close()
 
 
 def _is_real(info: TensorInfo) -> bool:

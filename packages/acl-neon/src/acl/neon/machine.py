@@ -7,6 +7,7 @@ import importlib
 import itertools
 import math
 import os
+from typing import NamedTuple
 
 from acl.core import ArgumentError
 
@@ -15,6 +16,23 @@ from .ukernels.table import InstructionSet
 
 _USUAL_L2_BYTES = 512 << 10
 _MOST_CACHES = 8
+_LEAST_TILE_CYCLES = 5_000  # below this a tile is not worth moving its data to another core
+_BAND_PIXELS = 144  # enough for the GEMM tile to spread its remainder thinly
+
+
+class Budget(NamedTuple):
+    """What kernels cut their work to fit."""
+
+    threads: int
+    cores: int
+    cache_bytes: int
+    least_tile_cycles: int
+    band_pixels: int
+
+
+def budget_for(threads: int | None) -> Budget:
+    cores = usable_cores()
+    return Budget(threads or cores, cores, l2_bytes(), _LEAST_TILE_CYCLES, _BAND_PIXELS)
 
 
 def instruction_set(name: str | None = None) -> InstructionSet:
@@ -29,7 +47,7 @@ def instruction_set(name: str | None = None) -> InstructionSet:
 
 @functools.cache
 def _load(name: str) -> InstructionSet:
-    return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{name}").TABLE)
+    return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{name}"))
 
 
 def usable_cores() -> int:

@@ -12,7 +12,7 @@ from acl.core import CompileOptions, ProgramBuilder, TensorInfo, ops
 from .lowering.schedule import schedule
 from .machine import instruction_set
 from .runtime.allocation import allocate
-from .runtime.plan import Binding
+from .runtime.routine import PreparedRun
 from .ukernels.table import InstructionSet
 
 
@@ -25,15 +25,15 @@ def measure_fma_peak(isa: InstructionSet | None = None) -> float:
 def measure_gemm_tile(isa: InstructionSet | None = None) -> float:
     """FLOP/s of the widest GEMM tile, through a whole dense layer of one panel."""
     isa = isa or instruction_set()
-    rows, depth, columns = 240, 128, isa.lanes * max(isa.tile_rows)
+    rows, depth, columns = 240, 128, isa.lanes * max(isa.gemm_kernels[0].tile_rows)
     random = np.random.default_rng(0)
     builder = ProgramBuilder()
     weights = builder.constant(random.random((columns, depth), np.float32))
     output = builder.add(ops.Dense(), builder.input("x", TensorInfo((rows, depth))), weights)
     source, target = (allocate(4 * rows * size).view(np.float32) for size in (depth, columns))
     source[:] = random.random(len(source))
-    scheduled = schedule(builder.finish([output]), isa, 1, CompileOptions())
-    return 2 * rows * depth * columns / _best_seconds(Binding(scheduled.plan, (source, target)), 50)
+    scheduled = schedule(builder.finish([output]), isa, CompileOptions(threads=1))
+    return 2 * rows * depth * columns / _best_seconds(PreparedRun(scheduled.routine, (source, target)), 50)
 
 
 def measure_bandwidth() -> float:

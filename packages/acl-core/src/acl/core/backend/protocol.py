@@ -54,7 +54,7 @@ class Step:
 
 
 class Executable(ABC):
-    """A compiled program. Any thread may call it; concurrent runs queue."""
+    """A compiled program. Any thread may call it, also while others do."""
 
     steps: Sequence[Step] = ()
     arena_bytes: int = 0

@@ -104,9 +104,12 @@ def softmax_rule(source: TensorInfo, output: TensorInfo, beta: float, length: in
 
     An element's term is `table[largest stored value - its stored value]`. The sum of `length` terms is below 2**31.
     """
-    exponents = -np.arange(256) * quantization_of(source).scale * beta
-    table = np.rint(np.exp(exponents) * ((2**31 - 1) // max(length, 1))).astype(np.int32)
+    table = np.rint(softmax_exponentials(source, beta) * ((2**31 - 1) // max(length, 1))).astype(np.int32)
     return table, Requantization.to(output, 2.0**-SOFTMAX_FRACTION_BITS)
+
+
+def softmax_exponentials(source: TensorInfo, beta: float) -> Array:
+    return np.asarray(np.exp(-np.arange(256) * quantization_of(source).scale * beta))
 
 
 def activation_table(activation: ActivationInfo, source: TensorInfo, output: TensorInfo) -> Array:

@@ -63,7 +63,7 @@ class Resize(Operator):
 
     def taps(self, axis: int, size: int) -> tuple[Array, Array]:
         """Input indices (int32) and their weights (float64), both (outputs, taps), along `axis` of `size` pixels."""
-        start, step, divisor = self._positions(axis, size)
+        start, step, divisor = self.positions(axis, size)
         positions = start + step * np.arange(self.size[axis], dtype=np.int64)[:, None]
         if self.interpolation is Interpolation.NEAREST:
             indices, weights = self._nearest(positions, step, divisor), np.ones(positions.shape)
@@ -84,7 +84,7 @@ class Resize(Operator):
         squeeze = min(1.0, self._scale(axis, size)) if self.antialias else 1.0
         return squeeze, math.ceil((1 if self.interpolation is Interpolation.LINEAR else 2) / squeeze)
 
-    def _positions(self, axis: int, size: int) -> tuple[int, int, int]:
+    def positions(self, axis: int, size: int) -> tuple[int, int, int]:
         """Output pixel i lies at exactly `(start + i * step) / divisor` in the input. All of that fits 64 bits."""
         count = self.size[axis]
         outputs, inputs = (count, size) if self.scale is None else _as_fraction(self.scale[axis])
@@ -103,18 +103,26 @@ class Resize(Operator):
                 start = inputs - outputs
         return start, 2 * inputs, 2 * outputs
 
-    def _nearest(self, positions: Array, step: int, divisor: int) -> Array:
-        if (self.coordinates, self.rounding) in _F32_OFFSETS:  # the product can fall just short of a whole pixel
-            before, after = _F32_OFFSETS[self.coordinates, self.rounding]
-            products = np.arange(before, len(positions), dtype=np.float32)[:, None] * np.float32(step / divisor)
-            return np.asarray(np.floor(products.astype(np.float64) + after))
-        bias = {
+    @property
+    def f32_offsets(self) -> tuple[float, float] | None:
+        """(before, after), for nearest modes that take pixel floor((i + before) * step / divisor + after) in F32."""
+        return _F32_OFFSETS.get((self.coordinates, self.rounding))
+
+    def rounding_bias(self, divisor: int) -> int:
+        """What the other nearest modes add to a position before they round it down."""
+        return {
             NearestRounding.FLOOR: 0,
             NearestRounding.ROUND_PREFER_FLOOR: (divisor - 1) // 2,
             NearestRounding.ROUND_PREFER_CEIL: divisor // 2,
             NearestRounding.CEIL: divisor - 1,
         }[self.rounding]
-        return np.asarray((positions + bias) // divisor)
+
+    def _nearest(self, positions: Array, step: int, divisor: int) -> Array:
+        if self.f32_offsets is None:
+            return np.asarray((positions + self.rounding_bias(divisor)) // divisor)
+        before, after = self.f32_offsets  # the product can fall just short of a whole pixel
+        products = np.arange(before, len(positions), dtype=np.float32)[:, None] * np.float32(step / divisor)
+        return np.asarray(np.floor(products.astype(np.float64) + after))
 
     def _filter(self, distance: Array) -> Array:
         if self.interpolation is Interpolation.LINEAR:

@@ -1,16 +1,15 @@
 from collections.abc import Sequence
+from typing import final
 
-from acl.neon.runtime.image import Image
+from acl.neon.kernels.link import Link
+from acl.neon.machine import Budget
 from acl.neon.runtime.kernel import Kernel
 
 LONGEST_CHAIN: int
-Window = Sequence[tuple[int, int, int, int]]
+CACHE_SHARE: float
 
-class Stage:
-    source: Image
-    target: Image
-    parts: int
-    def split(self, parts: int) -> None: ...
+def measure_chain(footprints: Sequence[Sequence[int]], budget: Budget) -> tuple[int, int]: ...
 
+@final
 class Chain(Kernel):
-    def __init__(self, stages: Sequence[Stage], bands: int, granule: int = 1) -> None: ...
+    def __init__(self, links: Sequence[Link]) -> None: ...

@@ -1,43 +1,28 @@
-from acl.core.types import Array
-from acl.neon.kernels.chain import Stage, Window
-from acl.neon.kernels.epilogue import Epilogue
-from acl.neon.runtime.image import Image
-from acl.neon.ukernels.table import InstructionSet, Product
+from typing import final
 
+from typing_extensions import disjoint_base
+
+from acl.core.types import Array
+from acl.neon.kernels.epilogue import Epilogue
+from acl.neon.kernels.link import Link
+from acl.neon.runtime.image import Operands
+from acl.neon.ukernels.table import GemmKernel
+
+@final
 class Filters:
     def __init__(
-        self, weights: Array, panels: Array, product: Product, segments: int, run: int, byte_offset: int = 0
+        self, kernel: GemmKernel, buffer: int, panels: Array, segments: int, run: int, lanes: int, offset: int = 0
     ) -> None: ...
 
-class GemmStage(Stage):
-    cold_source: bool
-    cold_target: bool
+@disjoint_base
+class GemmLink(Link):
+    def __init__(self, operands: Operands, filters: Filters, epilogue: Epilogue) -> None: ...
 
-class Pointwise(GemmStage):
-    def __init__(
-        self, isa: InstructionSet, source: Image, target: Image, filters: Filters, epilogue: Epilogue, block: int
-    ) -> None: ...
+@final
+class Pointwise(GemmLink): ...
 
-class Indirect(GemmStage):
-    def __init__(
-        self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        window: Window,
-        filters: Filters,
-        epilogue: Epilogue,
-        block: int,
-    ) -> None: ...
+@final
+class Indirect(GemmLink): ...
 
-class Direct(GemmStage):
-    def __init__(
-        self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        window: Window,
-        filters: Filters,
-        epilogue: Epilogue,
-        block: int,
-    ) -> None: ...
+@final
+class Direct(GemmLink): ...

@@ -1,19 +1,9 @@
-from collections.abc import Sequence
+from typing import final
 
-from acl.core.types import Shape
-from acl.neon.runtime.image import Memory
+from acl.neon.lowering.location import View
 from acl.neon.runtime.kernel import Kernel
 from acl.neon.ukernels.table import InstructionSet
 
+@final
 class Copy(Kernel):
-    def __init__(
-        self,
-        isa: InstructionSet,
-        source: Memory,
-        source_offset: int,
-        target: Memory,
-        target_offset: int,
-        axes: Sequence[Shape],
-        itemsize: int,
-        tile_shape: tuple[int, int],
-    ) -> None: ...
+    def __init__(self, isa: InstructionSet, source: View, target: View) -> None: ...

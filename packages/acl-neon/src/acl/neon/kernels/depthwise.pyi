@@ -1,17 +1,21 @@
-from acl.core.types import Array
-from acl.neon.kernels.chain import Stage, Window
+from typing import final
+
+from typing_extensions import disjoint_base
+
 from acl.neon.kernels.epilogue import Epilogue
-from acl.neon.runtime.image import Image
-from acl.neon.ukernels.table import InstructionSet
+from acl.neon.kernels.link import Link
+from acl.neon.runtime.image import Operands
 
-class GeneralDepthwise(Stage):
+def can_slide(kernel: int, stride: int, dilation: int) -> bool: ...
+
+@disjoint_base
+class DepthwiseLink(Link):
     def __init__(
-        self, isa: InstructionSet, source: Image, target: Image, window: Window, weights: Array, epilogue: Epilogue
+        self, operands: Operands, weights: int, weight_stride: int, weight_count: int, epilogue: Epilogue
     ) -> None: ...
 
-class SlidingDepthwiseStage(Stage):
-    def __init__(
-        self, isa: InstructionSet, source: Image, target: Image, window: Window, weights: Array, epilogue: Epilogue
-    ) -> None: ...
-    @staticmethod
-    def suits(isa: InstructionSet, source: Image, target: Image, window: Window) -> bool: ...
+@final
+class GeneralDepthwise(DepthwiseLink): ...
+
+@final
+class SlidingWindow(DepthwiseLink): ...

@@ -1,123 +1,122 @@
-"""Depthwise convolution stages."""
+"""Depthwise convolutions."""
 
 cimport cython
+from libc.string cimport memset
 
-from acl.neon.kernels.chain cimport Job, Span, Stage, tap_position, taps_inside
 from acl.neon.kernels.epilogue cimport Epilogue
-from acl.neon.runtime.image cimport Image
-from acl.neon.runtime.kernel cimport ceil_div, padded
-from acl.neon.ukernels.table cimport FLOATS, SHORT_PAIRS, Block, Depthwise, InstructionSet, SlidingDepthwise, index
+from acl.neon.kernels.link cimport (Job, Link, Span, Tiling, channel_parts, part_channels, row_of, tap_position,
+                                    taps_inside, target_row, unpadded_columns)
+from acl.neon.runtime.image cimport Geometry, Operands, elements, has_channels
+from acl.neon.runtime.kernel cimport Setting, ceil_div, padded, round_up
+from acl.neon.ukernels.table cimport CENTRED, FLOAT32, Block, Depthwise, SlidingDepthwise, index, size_of
 
 
-cdef class DepthwiseStage(Stage):
-    cdef const unsigned char[:, ::1] weights
+cdef class DepthwiseLink(Link):
+    """The buffer `weights` has rows of `weight_stride` bytes: for each tap if floats, and else for each two vectors."""
+
+    cdef index weights, weight_stride
     cdef Epilogue epilogue
+    cdef bint centred
 
-    cdef int setup_depthwise(self, InstructionSet isa, Image source, Image target, window,
-                             const unsigned char[:, ::1] weights, Epilogue epilogue) except -1:
-        """Float weights have a row for each tap, and integer weights one for each two vectors of channels."""
-        self.setup(isa, source, target, window)
-        source.require(target.batch, source.height, source.width, target.channels, target.itemsize)
-        epilogue.require(target, False)
-        self.weights, self.epilogue = weights, epilogue
-        taps, lanes = self.down.kernel * self.across.kernel, self.table.lanes
-        if target.itemsize == 4:
-            rows, row_bytes = taps, 4 * ceil_div(target.channels, lanes) * lanes
-        else:
-            rows, row_bytes = ceil_div(target.channels, 2 * lanes), ceil_div(taps, 2) * 8 * lanes
-        if weights.shape[0] != rows or weights.shape[1] < row_bytes:
-            raise ValueError("the weights do not suit this depthwise kernel")
-        return 0
+    def __init__(self, Operands operands, index weights, index weight_stride, index weight_count,
+                 Epilogue epilogue not None):
+        self.centred = operands.source.element == CENTRED
+        operands.require(CENTRED if self.centred else FLOAT32, operands.source.element)
+        self.weights, self.weight_stride, self.epilogue = weights, weight_stride, epilogue
+        self.weight_bytes = weight_count * size_of(operands.source.element)
 
-    def split(self, index parts):
-        self.parts = max(1, min(parts, self.target.channels // 32))
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        cdef index taps = geo.down.kernel * geo.across.kernel, lanes = self.table.lanes, channels = geo.target.channels
+        cdef index rows = ceil_div(channels, 2 * lanes) if self.centred else taps
+        cdef index row_bytes = 4 * lanes * round_up(taps, 2) if self.centred else 4 * round_up(channels, lanes)
+        tiling.parts, tiling.least_band = channel_parts(geo), 4 if geo.target.height < 10 else 1
+        tiling.cycles = <double>elements(&geo.target) * taps / lanes
+        tiling.scratch_bytes = (geo.down.kernel + taps + 1) * sizeof(char*)
+        return (has_channels(&geo.source, channels) and self.epilogue.covers(setting, channels)
+                and row_bytes <= self.weight_stride and rows * self.weight_stride <= setting.buffer_bytes[self.weights])
 
-    cdef Block out_row(self, const Job* job, index y, Span channels) noexcept nogil:
-        return Block(self.target.row(job.rings, job.image, y) + channels.first * self.target.itemsize,
-                     self.target.pixel_stride, self.target.width, channels.end - channels.first)
+
+cdef inline index zero_row_bytes(const Geometry* geo) noexcept nogil:
+    return padded(geo.source.width * geo.source.pixel_stride + geo.source.channels * geo.source.itemsize)
 
 
 @cython.final
-cdef class GeneralDepthwise(DepthwiseStage):
-    """Any size, stride and dilation, for floats and centred integers. Taps in the padding point at zeros."""
+cdef class GeneralDepthwise(DepthwiseLink):
+    """Any size, stride and dilation. Taps in the padding point at a row of zeros, with which the scratch starts."""
 
-    cdef const unsigned char[::1] zeros
-
-    def __init__(self, InstructionSet isa, Image source, Image target, window, weights, Epilogue epilogue):
-        self.setup_depthwise(isa, source, target, window, weights, epilogue)
-        self.zeros = bytes(padded(source.width * source.pixel_stride + source.channels * source.itemsize))
-        self.scratch_bytes = (self.down.kernel * (self.across.kernel + 1) + 1) * sizeof(char*)
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        cdef bint fits = DepthwiseLink.bind(self, setting, geo, tiling)
+        tiling.scratch_bytes += zero_row_bytes(geo)
+        return fits
 
     cdef void compute(self, const Job* job) noexcept nogil:
-        cdef Span channels = self.part_channels(job.part), inside = self.unpadded_columns()
-        cdef bint centred = self.target.itemsize == 2
-        cdef const char* zeros = <const char*>&self.zeros[0]
-        cdef const char** rows = <const char**>job.scratch
-        cdef index y, x, ky, kx, position, taps = self.down.kernel * self.across.kernel
+        cdef const Geometry* geo = job.geo
+        cdef Span channels = part_channels(job), inside = unpadded_columns(geo)
+        cdef char* zeros = job.scratch
+        cdef const char** rows = <const char**>(zeros + zero_row_bytes(geo))
+        cdef index y, x, ky, kx, position, taps = geo.down.kernel * geo.across.kernel
         cdef Block out
         cdef Depthwise d
-        cdef index skipped = channels.first * self.source.itemsize
-        d.taps, d.step = rows + self.down.kernel, self.across.stride * self.source.pixel_stride
-        d.tap_count = taps + taps % 2 if centred else taps
-        d.weight_stride, d.clamp = self.weights.shape[1], self.epilogue.clamp
-        d.bias, d.scales = self.epilogue.bias_at(channels.first), &self.epilogue.scales[channels.first]
-        d.weights = <const char*>(&self.weights[channels.first // (2 * self.table.lanes), 0] if centred
-                                  else &self.weights[0, 4 * channels.first])
+        if not job.resumes:
+            memset(zeros, 0, zero_row_bytes(geo))
+        kernel = self.table.depthwise_centred if self.centred else self.table.depthwise_floats
+        d.taps, d.step = rows + geo.down.kernel, geo.across.stride * geo.source.pixel_stride
+        d.tap_count = round_up(taps, 2) if self.centred else taps
+        d.weight_stride, d.clamp = self.weight_stride, self.epilogue.clamp
+        d.bias, d.scales = self.epilogue.bias_at(job.addresses, channels.first), &self.epilogue.scales[channels.first]
+        d.weights = job.addresses[self.weights] + (channels.first // (2 * self.table.lanes) * self.weight_stride
+                                                   if self.centred else 4 * channels.first)
         for y in range(job.rows.first, job.rows.end):
-            for ky in range(self.down.kernel):
-                position = tap_position(self.down, y, ky)
-                rows[ky] = (<const char*>self.source.row(job.rings, job.image, position) + skipped
-                            if 0 <= position < self.source.height else zeros)
-            out = self.out_row(job, y, channels)
+            for ky in range(geo.down.kernel):
+                position = tap_position(geo.down, y, ky)
+                rows[ky] = (row_of(job, &geo.source, position) + channels.first * geo.source.itemsize
+                            if 0 <= position < geo.source.height else zeros)
+            out = target_row(job, y, channels)
             x = 0
             while x < out.rows:
-                for ky in range(self.down.kernel):
-                    for kx in range(self.across.kernel):
-                        position = tap_position(self.across, x, kx)
-                        d.taps[ky * self.across.kernel + kx] = (rows[ky] + position * self.source.pixel_stride
-                                                                if 0 <= position < self.source.width else zeros)
+                for ky in range(geo.down.kernel):
+                    for kx in range(geo.across.kernel):
+                        position = tap_position(geo.across, x, kx)
+                        d.taps[ky * geo.across.kernel + kx] = (rows[ky] + position * geo.source.pixel_stride
+                                                               if 0 <= position < geo.source.width else zeros)
                 d.taps[taps] = d.taps[taps - 1]  # an odd tap's partner, whose weights are zero
                 d.out = Block(out.data + x * out.stride, out.stride,
                               inside.end - x if inside.first <= x < inside.end else 1, out.columns)
-                self.table.depthwise[<int>(SHORT_PAIRS if centred else FLOATS)](&d)
+                kernel(&d)
                 x += d.out.rows
             self.epilogue.finish(self.table, out)
 
 
+cpdef bint can_slide(index kernel, index stride, index dilation) noexcept nogil:
+    return dilation == 1 and (kernel in (3, 5) and stride <= 2 or kernel == 7 and stride == 1)
+
+
 @cython.final
-cdef class SlidingDepthwiseStage(DepthwiseStage):
+cdef class SlidingWindow(DepthwiseLink):
     """Floats, for the common sizes: each input vector is loaded once for all the outputs of a block that use it."""
 
-    def __init__(self, InstructionSet isa, Image source, Image target, window, weights, Epilogue epilogue):
-        self.setup_depthwise(isa, source, target, window, weights, epilogue)
-        if not SlidingDepthwiseStage.suits(isa, source, target, window):
-            raise ValueError("the sliding depthwise kernel does not suit this layer")
-        self.scratch_bytes = self.down.kernel * sizeof(char*)
-
-    @staticmethod
-    def suits(InstructionSet isa, Image source, Image target, window):
-        kernel, stride, padding, dilation = window[1]
-        last_centre = (target.width - 1) * stride - padding + kernel // 2
-        return ((kernel, stride) in ((3, 1), (3, 2), (5, 1), (5, 2), (7, 1)) and dilation == 1
-                and padding <= kernel // 2 and last_centre < source.width
-                and target.itemsize == 4 and target.channels >= isa.table.lanes)
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        return (DepthwiseLink.bind(self, setting, geo, tiling) and not self.centred
+                and can_slide(geo.across.kernel, geo.across.stride, geo.across.dilation)
+                and max(geo.across.padding, geo.across.padding_after) <= geo.across.kernel // 2
+                and geo.target.channels >= self.table.lanes)
 
     cdef void compute(self, const Job* job) noexcept nogil:
-        cdef Span channels = self.part_channels(job.part), taps
-        cdef index y, ky
+        cdef const Geometry* geo = job.geo
+        cdef Span channels = part_channels(job), taps
+        cdef index y, ky, skipped = 4 * channels.first
         cdef SlidingDepthwise d
-        d.rows, d.width, d.pixel_stride = <const char**>job.scratch, self.source.width, self.source.pixel_stride
-        d.padding, d.kernel_width, d.stride = self.across.padding, self.across.kernel, self.across.stride
-        d.weight_stride, d.clamp = self.weights.shape[1], self.epilogue.clamp
-        d.bias = self.epilogue.bias_at(channels.first)
+        d.rows, d.width, d.pixel_stride = <const char**>job.scratch, geo.source.width, geo.source.pixel_stride
+        d.padding, d.kernel_width, d.stride = geo.across.padding, geo.across.kernel, geo.across.stride
+        d.weight_stride, d.clamp = self.weight_stride, self.epilogue.clamp
+        d.bias = self.epilogue.bias_at(job.addresses, channels.first)
         for y in range(job.rows.first, job.rows.end):
-            taps = taps_inside(self.down, y, self.source.height)
+            taps = taps_inside(geo.down, y, geo.source.height)
             d.row_count = taps.end - taps.first
             for ky in range(taps.first, taps.end):
-                d.rows[ky - taps.first] = (self.source.row(job.rings, job.image, tap_position(self.down, y, ky))
-                                           + 4 * channels.first)
+                d.rows[ky - taps.first] = row_of(job, &geo.source, tap_position(geo.down, y, ky)) + skipped
             ky = taps.first if d.row_count else 0
-            d.weights = <const char*>&self.weights[ky * d.kernel_width, 4 * channels.first]
-            d.out = self.out_row(job, y, channels)
+            d.weights = job.addresses[self.weights] + ky * d.kernel_width * self.weight_stride + skipped
+            d.out = target_row(job, y, channels)
             self.table.sliding_depthwise(&d)
             self.epilogue.finish(self.table, d.out)

@@ -1,39 +1,30 @@
+from typing import final
+
 from acl.core.types import Array
-from acl.neon.kernels.chain import Stage
-from acl.neon.kernels.epilogue import Activation, Bounds
-from acl.neon.runtime.image import Image
-from acl.neon.ukernels.table import Arithmetic, Element, InstructionSet
+from acl.neon.kernels.link import Link
+from acl.neon.lowering.epilogue import Bounds, Function
+from acl.neon.runtime.image import Operands
 
-class Activate(Stage):
-    def __init__(self, isa: InstructionSet, source: Image, target: Image, activation: Activation) -> None: ...
+@final
+class Activate(Link):
+    def __init__(self, operands: Operands, activation: Function) -> None: ...
 
-class Combine(Stage):
+@final
+class Combine(Link):
     def __init__(
         self,
-        isa: InstructionSet,
-        left: Image,
-        right: Image,
-        target: Image,
-        kind: Arithmetic,
+        operands: Operands,
+        kind: int,
         bounds: Bounds,
-        activation: Activation | None = None,
+        activation: Function | None = None,
         factors: tuple[int, int] = (0, 0),
         scale: float = 1,
     ) -> None: ...
 
-class Convert(Stage):
-    def __init__(
-        self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        types: tuple[Element, Element],
-        before: float,
-        scale: float,
-        bounds: Bounds,
-    ) -> None: ...
+@final
+class Convert(Link):
+    def __init__(self, operands: Operands, before: float, scale: float, bounds: Bounds) -> None: ...
 
-class LookUp(Stage):
-    def __init__(
-        self, isa: InstructionSet, left: Image, right: Image, target: Image, results: Array, lowest: tuple[int, int]
-    ) -> None: ...
+@final
+class LookUp(Link):
+    def __init__(self, operands: Operands, results: Array, lowest: tuple[int, int]) -> None: ...

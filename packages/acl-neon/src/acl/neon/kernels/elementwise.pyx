@@ -1,56 +1,51 @@
-"""Stages that treat each element by itself. A source may broadcast through strides of zero."""
+"""Links that treat each element by itself. A source may broadcast through strides of zero."""
 
 cimport cython
 
-from acl.neon.kernels.chain cimport Job, Span, Stage
-from acl.neon.runtime.image cimport Image
-from acl.neon.ukernels.table cimport (FLOAT32, INT8, UINT8, Activation, Arithmetic, Binary, Block, Conversion,
-                                      InstructionSet, Operand, index)
+from acl.neon.kernels.link cimport Job, Link, Span, Tiling, channel_parts, part_channels, row_of, target_row
+from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, run_of_rows
+from acl.neon.runtime.kernel cimport Setting
+from acl.neon.ukernels.table cimport CENTRED, FLOAT32, Activation, Binary, Block, Conversion, Operand, index
 
 
-cdef class Elementwise(Stage):
+cdef class Elementwise(Link):
     """Cuts a job into blocks that are as long as the strides allow."""
 
-    cdef Image second  # the source again where there is only one
+    cdef double cycles  # for each element
 
-    cdef int setup_operands(self, InstructionSet isa, Image source, Image second, Image target) except -1:
-        cdef Image image
-        self.setup(isa, source, target)
-        self.second = second
-        for image in (source, second):
-            if ((image.batch, image.height, image.width, image.channels)
-                    != (target.batch, target.height, target.width, target.channels)
-                    or image.channels > 1 and image.channel_stride not in (0, image.itemsize)):
-                raise ValueError("an operand does not fit the target")
-        return 0
-
-    def split(self, index parts):
-        self.parts = max(1, min(parts, self.target.channels // 32))
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        tiling.parts, tiling.cycles = channel_parts(geo), elements(&geo.target) * self.cycles
+        return covers(&geo.source, &geo.target) and covers(&geo.second, &geo.target)
 
     cdef void apply(self, Operand first, Operand second, Block out) noexcept nogil:
         pass  # abstract
 
     cdef void compute(self, const Job* job) noexcept nogil:
-        cdef Span channels = self.part_channels(job.part)
+        cdef const Geometry* geo = job.geo
+        cdef Span channels = part_channels(job)
         cdef index y = job.rows.first, rows, columns = channels.end - channels.first
         cdef Operand first, second
         cdef Block out
         while y < job.rows.end:
-            rows = min(self.source.run_of_rows(y, job.rows.end), self.second.run_of_rows(y, job.rows.end),
-                       self.target.run_of_rows(y, job.rows.end))
-            first = operand(self.source, job, y, channels.first)
-            second = operand(self.second, job, y, channels.first)
-            out = Block(self.target.row(job.rings, job.image, y) + channels.first * self.target.itemsize,
-                        self.target.pixel_stride, rows * self.target.width, columns)
-            if (first.stride == columns * self.source.channel_stride and out.stride == columns * self.target.itemsize
-                    and second.stride == columns * self.second.channel_stride):
+            rows = min(run_of_rows(&geo.source, y, job.rows.end), run_of_rows(&geo.second, y, job.rows.end),
+                       run_of_rows(&geo.target, y, job.rows.end))
+            first, second = operand(job, &geo.source, y, channels.first), operand(job, &geo.second, y, channels.first)
+            out = target_row(job, y, channels)
+            out.rows *= rows
+            if (first.stride == columns * geo.source.channel_stride and out.stride == columns * geo.target.itemsize
+                    and second.stride == columns * geo.second.channel_stride):
                 out.rows, out.columns = 1, out.rows * columns
             self.apply(first, second, out)
             y += rows
 
 
-cdef inline Operand operand(Image image, const Job* job, index y, index channel) noexcept nogil:
-    return Operand(image.row(job.rings, job.image, y) + channel * image.channel_stride, image.pixel_stride,
+cdef inline bint covers(const Image* image, const Image* target) noexcept nogil:
+    return (image.batch == target.batch and image.height == target.height and image.width == target.width
+            and image.channels == target.channels and image.channel_stride in (0, image.itemsize))
+
+
+cdef inline Operand operand(const Job* job, const Image* image, index y, index channel) noexcept nogil:
+    return Operand(row_of(job, image, y) + channel * image.channel_stride, image.pixel_stride,
                    image.channel_stride == 0)
 
 
@@ -58,11 +53,10 @@ cdef inline Operand operand(Image image, const Job* job, index y, index channel)
 cdef class Activate(Elementwise):
     cdef Activation activation
 
-    def __init__(self, InstructionSet isa, Image source, Image target, activation):
-        self.setup_operands(isa, source, source, target)
-        source.require_like(target, 4)
-        target.require_like(target, 4)
+    def __init__(self, Operands operands, activation):
+        operands.require(FLOAT32, FLOAT32)
         self.activation.function, self.activation.a, self.activation.b = activation
+        self.cycles = 0.5
 
     cdef void apply(self, Operand first, Operand second, Block out) noexcept nogil:
         self.table.activate(&self.activation, first.data, first.stride, out)
@@ -74,15 +68,12 @@ cdef class Combine(Elementwise):
     cdef Activation activation
     cdef bint activates
 
-    def __init__(self, InstructionSet isa, Image left, Image right, Image target, Arithmetic kind, bounds,
-                 activation=None, factors=(0, 0), float scale=1):
-        self.setup_operands(isa, left, right, target)
-        if not left.itemsize == right.itemsize == target.itemsize:
-            raise ValueError("the operands differ in type")
-        self.call.kind, self.call.centred, self.call.scale = kind, target.itemsize == 2, scale
+    def __init__(self, Operands operands, int kind, bounds, activation=None, factors=(0, 0), float scale=1):
+        self.call.kind, self.call.element, self.call.scale = kind, operands.target.element, scale
+        operands.require(self.call.element, CENTRED if self.call.element == CENTRED else FLOAT32)
         self.call.left_factor, self.call.right_factor = factors
         self.call.clamp.lowest, self.call.clamp.highest = bounds
-        self.activates = activation is not None
+        self.cycles, self.activates = 0.5, activation is not None
         if self.activates:
             self.activation.function, self.activation.a, self.activation.b = activation
 
@@ -98,12 +89,9 @@ cdef class Combine(Elementwise):
 cdef class Convert(Elementwise):
     cdef Conversion conversion
 
-    def __init__(self, InstructionSet isa, Image source, Image target, types, float before, float scale, bounds):
-        self.setup_operands(isa, source, source, target)
-        self.conversion.source, self.conversion.target = types
-        for image, element in zip((source, target), types):
-            (<Image>image).require_like(target, 4 if element == FLOAT32 else 1 if element in (UINT8, INT8) else 2)
-        self.conversion.before, self.conversion.scale = before, scale
+    def __init__(self, Operands operands, float before, float scale, bounds):
+        self.conversion.source, self.conversion.target = operands.source.element, operands.target.element
+        self.conversion.before, self.conversion.scale, self.cycles = before, scale, 0.25
         self.conversion.clamp.lowest, self.conversion.clamp.highest = bounds
 
     cdef void apply(self, Operand first, Operand second, Block out) noexcept nogil:
@@ -120,13 +108,11 @@ cdef class LookUp(Elementwise):
     cdef const short[:, ::1] results
     cdef int left_lowest, right_lowest
 
-    def __init__(self, InstructionSet isa, Image left, Image right, Image target, const short[:, ::1] results not None,
-                 lowest):
-        self.setup_operands(isa, left, right, target)
-        if (not left.itemsize == right.itemsize == target.itemsize == 2 or results.shape[0] != 256
-                or results.shape[1] not in (1, 256)):
-            raise ValueError("a table needs centred operands and 256 entries for each")
-        self.results = results
+    def __init__(self, Operands operands, const short[:, ::1] results not None, lowest):
+        operands.require(CENTRED, CENTRED)
+        if results.shape[0] != 256 or results.shape[1] not in (1, 256):
+            raise ValueError("a table needs 256 entries for each operand")
+        self.results, self.cycles = results, 1 + operands.has_second
         self.left_lowest, self.right_lowest = lowest
 
     cdef void apply(self, Operand first, Operand second, Block out) noexcept nogil:

@@ -1,24 +1,23 @@
 cimport cython
 
-from acl.neon.runtime.image cimport Image
+from acl.neon.runtime.kernel cimport Setting
 from acl.neon.ukernels.table cimport Activation, Block, Clamp, Table, index
 
 
 # What happens to a sum before it is stored. Tiles clamp; any other activation follows while the block is in cache.
 @cython.final
 cdef class Epilogue:
-    cdef const unsigned char[::1] bias  # float32 or int32
+    cdef index bias  # a buffer of float32 or int32
     cdef const float[::1] scales  # for 8-bit results
     cdef Clamp clamp
     cdef Activation activation
     cdef bint activates
-    cdef Image residual
 
-    cdef int require(self, Image target, bint takes_residual) except -1
+    cdef bint covers(self, const Setting* setting, index channels) noexcept nogil
 
     cdef inline void finish(self, const Table* table, Block out) noexcept nogil:
         if self.activates:
             table.activate(&self.activation, out.data, out.stride, out)
 
-    cdef inline const char* bias_at(self, index channel) noexcept nogil:
-        return <const char*>&self.bias[4 * channel]
+    cdef inline const char* bias_at(self, char** addresses, index channel) noexcept nogil:
+        return addresses[self.bias] + 4 * channel

@@ -1,17 +1,10 @@
+from typing import final
+
 from acl.core.types import Array
-from acl.neon.runtime.image import Image
-from acl.neon.ukernels.table import Function
+from acl.neon.lowering.epilogue import Bounds, Function
 
 SLACK: int
-Bounds = tuple[float, float]
-Activation = tuple[Function, float, float]
 
+@final
 class Epilogue:
-    def __init__(
-        self,
-        bias: Array,
-        scales: Array,
-        bounds: Bounds,
-        activation: Activation | None = None,
-        residual: Image | None = None,
-    ) -> None: ...
+    def __init__(self, bias: int, scales: Array, bounds: Bounds, activation: Function | None = None) -> None: ...

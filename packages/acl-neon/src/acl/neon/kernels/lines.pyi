@@ -1,61 +1,41 @@
+from typing import final
+
 from acl.core.types import Array
-from acl.neon.kernels.chain import Stage
-from acl.neon.kernels.epilogue import Bounds
-from acl.neon.runtime.image import Image
-from acl.neon.ukernels.table import Arithmetic, InstructionSet
+from acl.neon.kernels.link import Link
+from acl.neon.lowering.epilogue import Bounds, Scaling
+from acl.neon.runtime.image import Operands
+from acl.neon.ukernels.table import Reduction
 
-class Softmax(Stage):
+@final
+class Softmax(Link):
+    def __init__(self, operands: Operands, along_channels: bool, beta: float, log: bool) -> None: ...
+
+@final
+class CentredSoftmax(Link):
     def __init__(
-        self, isa: InstructionSet, source: Image, target: Image, along_channels: bool, beta: float, log: bool
+        self, operands: Operands, along_channels: bool, exponentials: Array, bits: int, scale: float, bounds: Bounds
     ) -> None: ...
 
-class CentredSoftmax(Stage):
+@final
+class Normalize(Link):
     def __init__(
-        self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        along_channels: bool,
-        terms: Array,
-        fraction_bits: int,
-        scale: float,
-        bounds: Bounds,
+        self, operands: Operands, along_channels: bool, epsilon: float, scale: Array | None, offset: Array | None
     ) -> None: ...
 
-class Normalize(Stage):
+@final
+class NormalizeLocally(Link):
     def __init__(
-        self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        along_channels: bool,
-        epsilon: float,
-        scale: Array | None = None,
-        offset: Array | None = None,
+        self, operands: Operands, along_channels: bool, before: int, after: int, scale: float, beta: float, bias: float
     ) -> None: ...
 
-class NormalizeLocally(Stage):
-    def __init__(
-        self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        before: int,
-        after: int,
-        scale: float,
-        beta: float,
-        bias: float,
-    ) -> None: ...
+@final
+class ReduceChannels(Link):
+    def __init__(self, operands: Operands, along_channels: bool, kind: Reduction, scaling: Scaling) -> None: ...
 
-class ReduceChannels(Stage):
-    def __init__(
-        self, isa: InstructionSet, source: Image, target: Image, kind: Arithmetic, scale: float, bounds: Bounds
-    ) -> None: ...
+@final
+class ArgMax(Link):
+    def __init__(self, operands: Operands, along_channels: bool, last: bool) -> None: ...
 
-class ArgMax(Stage):
-    def __init__(self, isa: InstructionSet, source: Image, target: Image, along_channels: bool, last: bool) -> None: ...
-
-class Take(Stage):
-    def __init__(
-        self, isa: InstructionSet, source: Image, target: Image, along_channels: bool, indices: Array
-    ) -> None: ...
+@final
+class Take(Link):
+    def __init__(self, operands: Operands, along_channels: bool, indices: Array) -> None: ...

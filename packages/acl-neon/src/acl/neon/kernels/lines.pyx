@@ -1,12 +1,14 @@
-"""Stages that work along one axis: the channels of each pixel, or the pixels of each row."""
+"""Links that work along one axis: the channels of each pixel, or the pixels of each row."""
 
 cimport cython
-from libc.math cimport INFINITY, powf, rintf
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, powf, rint, rintf
+from libc.stdint cimport INT32_MAX, int64_t
 
-from acl.neon.kernels.chain cimport Job, Stage
-from acl.neon.runtime.image cimport Image
-from acl.neon.ukernels.table cimport ADD, MAX, Arithmetic, Clamp, InstructionSet, Lines, index
+from acl.neon.kernels.link cimport Job, Link, Tiling, row_of
+from acl.neon.kernels.pooling cimport Scaling, scale_for, scaling_of
+from acl.neon.runtime.image cimport Geometry, Operands, elements, has_pixels, has_shape
+from acl.neon.runtime.kernel cimport Setting
+from acl.neon.ukernels.table cimport CENTRED, FLOAT32, INT32, INT64, MAXIMUM, SUM, Clamp, Lines, Reduction, index
 
 ctypedef fused number:
     float
@@ -19,40 +21,44 @@ ctypedef fused item:
     int64_t
 
 
-cdef class LineStage(Stage):
-    """Each piece holds `inner` lines of `length` elements that are `inner` apart, and gives lines of `results`."""
+cdef class LineLink(Link):
+    """Works on pieces that hold `inner` lines of `length` elements, which are `inner` apart."""
 
-    cdef index pieces, length, inner, results
+    cdef bint along_channels
+    cdef index results  # the length of a line in the target; 0 where it is the same as in the source
+    cdef double cycles, line_cycles  # for each element of the source, and for each line
 
-    cdef int setup_lines(self, InstructionSet isa, Image source, Image target, bint along_channels) except -1:
-        self.setup(isa, source, target)
-        if along_channels:
-            source.require(target.batch, target.height, target.width, source.channels, source.itemsize)
-            self.pieces, self.length, self.inner, self.results = source.width, source.channels, 1, target.channels
-        else:
-            source.require(target.batch, target.height, source.width, target.channels, source.itemsize)
-            self.pieces, self.length, self.inner, self.results = 1, source.width, source.channels, target.width
-            if (source.pixel_stride != self.inner * source.itemsize
-                    or target.pixel_stride != self.inner * target.itemsize):
-                raise ValueError("lines along a row need dense rows")
-        return 0
+    def __cinit__(self, operands, bint along_channels, *arguments):
+        self.along_channels = along_channels
 
-    cdef int require(self, index results, index source_size, index target_size) except -1:
-        if (self.results, self.source.itemsize, self.target.itemsize) != (results, source_size, target_size):
-            raise ValueError("the images do not suit this stage")
-        return 0
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        cdef index channels = geo.source.channels, length = channels if self.along_channels else geo.source.width
+        cdef index results = self.results or length
+        if length < 1:
+            return False
+        tiling.cycles = elements(&geo.source) * (self.cycles + self.line_cycles / length)
+        if self.along_channels:
+            return has_pixels(&geo.source, &geo.target, channels) and geo.target.channels == results
+        return (has_shape(&geo.source, geo.target.batch, geo.target.height, length, geo.target.channels)
+                and geo.target.width == results and geo.source.pixel_stride == channels * geo.source.itemsize
+                and geo.target.pixel_stride == channels * geo.target.itemsize)
 
-    cdef void apply(self, const char* source, char* target) noexcept nogil:
+    cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
         pass  # abstract
 
     cdef void compute(self, const Job* job) noexcept nogil:
-        cdef index y, piece
+        cdef const Geometry* geo = job.geo
+        cdef index y, x
         cdef const char* source
         cdef char* target
         for y in range(job.rows.first, job.rows.end):
-            source, target = self.source.row(job.rings, job.image, y), self.target.row(job.rings, job.image, y)
-            for piece in range(self.pieces):
-                self.apply(source + piece * self.source.pixel_stride, target + piece * self.target.pixel_stride)
+            source, target = row_of(job, &geo.source, y), row_of(job, &geo.target, y)
+            if self.along_channels:
+                for x in range(geo.source.width):
+                    self.apply(job, source + x * geo.source.pixel_stride, target + x * geo.target.pixel_stride,
+                               geo.source.channels, 1)
+            else:
+                self.apply(job, source, target, geo.source.width, geo.source.channels)
 
 
 cdef inline short requantized(int total, float scale, Clamp clamp) noexcept nogil:
@@ -60,70 +66,83 @@ cdef inline short requantized(int total, float scale, Clamp clamp) noexcept nogi
 
 
 @cython.final
-cdef class Softmax(LineStage):
+cdef class Softmax(LineLink):
     cdef float beta
     cdef bint log
 
-    def __init__(self, InstructionSet isa, Image source, Image target, bint along_channels, float beta, bint log):
-        self.setup_lines(isa, source, target, along_channels)
-        self.require(self.length, 4, 4)
-        self.beta, self.log = beta, log
+    def __init__(self, Operands operands, along_channels, float beta, bint log):
+        operands.require(FLOAT32, FLOAT32)
+        self.beta, self.log, self.cycles, self.line_cycles = beta, log, 4, 60
 
-    cdef void apply(self, const char* source, char* target) noexcept nogil:
-        cdef Lines lines = Lines(<const float*>source, <float*>target, self.length, self.inner)
+    cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
+        cdef Lines lines = Lines(<const float*>source, <float*>target, length, inner)
         self.table.softmax(&lines, self.beta, self.log)
 
 
 @cython.final
-cdef class CentredSoftmax(LineStage):
-    cdef const int[::1] terms
+cdef class CentredSoftmax(LineLink):
+    """The scratch holds the terms, which are `exponentials` scaled for the lines' length as core's rule has it."""
+
+    cdef const double[::1] exponentials
     cdef int fraction_bits
     cdef float scale
     cdef Clamp clamp
 
-    def __init__(self, InstructionSet isa, Image source, Image target, bint along_channels,
-                 const int[::1] terms not None, int fraction_bits, float scale, bounds):
-        self.setup_lines(isa, source, target, along_channels)
-        self.require(self.length, 2, 2)
-        if terms.shape[0] != 256:
+    def __init__(self, Operands operands, along_channels, const double[::1] exponentials not None, int bits,
+                 float scale, bounds):
+        operands.require(CENTRED, CENTRED)
+        if exponentials.shape[0] != 256:
             raise ValueError("a softmax table has 256 terms")
-        self.terms, self.fraction_bits, self.scale = terms, fraction_bits, scale
+        self.exponentials, self.fraction_bits, self.scale = exponentials, bits, scale
         self.clamp.lowest, self.clamp.highest = bounds
+        self.cycles, self.line_cycles = 4, 60
 
-    cdef void apply(self, const char* source, char* target) noexcept nogil:
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        tiling.scratch_bytes = 256 * sizeof(int)
+        return LineLink.bind(self, setting, geo, tiling)
+
+    cdef void compute(self, const Job* job) noexcept nogil:
+        cdef index i, unit = INT32_MAX // (job.geo.source.channels if self.along_channels else job.geo.source.width)
+        for i in range(0 if job.resumes else 256):
+            (<int*>job.scratch)[i] = <int>rint(self.exponentials[i] * unit)
+        LineLink.compute(self, job)
+
+    cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
+        cdef const int* terms = <const int*>job.scratch
         cdef const short* line
         cdef index lane, i
         cdef int64_t total, term
         cdef short peak
-        for lane in range(self.inner):
+        for lane in range(inner):
             line = <const short*>source + lane
-            peak = line[largest(line, self.length, self.inner, False) * self.inner]
+            peak = line[largest(line, length, inner, False) * inner]
             total = 0
-            for i in range(self.length):
-                total += self.terms[<unsigned char>(peak - line[i * self.inner])]
-            for i in range(self.length):
-                term = self.terms[<unsigned char>(peak - line[i * self.inner])]
-                (<short*>target)[lane + i * self.inner] = requantized((term << self.fraction_bits) // total, self.scale,
-                                                                      self.clamp)
+            for i in range(length):
+                total += terms[<unsigned char>(peak - line[i * inner])]
+            for i in range(length):
+                term = terms[<unsigned char>(peak - line[i * inner])]
+                (<short*>target)[lane + i * inner] = requantized((term << self.fraction_bits) // total, self.scale,
+                                                                 self.clamp)
 
 
 @cython.final
-cdef class Normalize(LineStage):
+cdef class Normalize(LineLink):
     cdef float epsilon
     cdef const float[::1] scale, offset
 
-    def __init__(self, InstructionSet isa, Image source, Image target, bint along_channels, float epsilon,
-                 const float[::1] scale=None, const float[::1] offset=None):
+    def __init__(self, Operands operands, along_channels, float epsilon, const float[::1] scale=None,
+                 const float[::1] offset=None):
         """`scale` and `offset` run along the channels, and are padded by a vector."""
-        self.setup_lines(isa, source, target, along_channels)
-        self.require(self.length, 4, 4)
-        if scale is not None and (min(scale.shape[0], offset.shape[0]) < source.channels + self.table.lanes
-                                  or self.inner == 1 and not along_channels):
-            raise ValueError("the scale and offset do not fit the channels")
-        self.epsilon, self.scale, self.offset = epsilon, scale, offset
+        operands.require(FLOAT32, FLOAT32)
+        self.epsilon, self.scale, self.offset, self.cycles = epsilon, scale, offset, 3
 
-    cdef void apply(self, const char* source, char* target) noexcept nogil:
-        cdef Lines lines = Lines(<const float*>source, <float*>target, self.length, self.inner)
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        return LineLink.bind(self, setting, geo, tiling) and (self.scale is None or (
+            min(self.scale.shape[0], self.offset.shape[0]) >= geo.source.channels + self.table.lanes
+            and (self.along_channels or geo.source.channels > 1)))
+
+    cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
+        cdef Lines lines = Lines(<const float*>source, <float*>target, length, inner)
         if self.scale is None:
             self.table.normalize(&lines, self.epsilon, NULL, NULL)
         else:
@@ -131,56 +150,51 @@ cdef class Normalize(LineStage):
 
 
 @cython.final
-cdef class NormalizeLocally(LineStage):
+cdef class NormalizeLocally(LineLink):
     cdef index before, after
     cdef float scale, beta, bias
 
-    def __init__(self, InstructionSet isa, Image source, Image target, index before, index after, float scale,
-                 float beta, float bias):
-        self.setup_lines(isa, source, target, True)
-        self.require(self.length, 4, 4)
-        self.before, self.after, self.scale, self.beta, self.bias = before, after, scale, beta, bias
+    def __init__(self, Operands operands, along_channels, index before, index after, float scale, float beta,
+                 float bias):
+        operands.require(FLOAT32, FLOAT32)
+        self.before, self.after, self.scale, self.beta, self.bias, self.cycles = before, after, scale, beta, bias, 40
 
-    cdef void apply(self, const char* source, char* target) noexcept nogil:
+    cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
         cdef const float* line = <const float*>source
         cdef index i, neighbour
         cdef float squares
-        for i in range(self.length):
+        for i in range(length):
             squares = 0
-            for neighbour in range(max(0, i - self.before), min(self.length, i + self.after + 1)):
+            for neighbour in range(max(0, i - self.before), min(length, i + self.after + 1)):
                 squares += line[neighbour] * line[neighbour]
             (<float*>target)[i] = line[i] / powf(self.bias + self.scale * squares, self.beta)
 
 
 @cython.final
-cdef class ReduceChannels(LineStage):
-    cdef Arithmetic kind
-    cdef float scale
-    cdef Clamp clamp
+cdef class ReduceChannels(LineLink):
+    cdef Reduction kind
+    cdef Scaling scaling
 
-    def __init__(self, InstructionSet isa, Image source, Image target, Arithmetic kind, float scale, bounds):
-        self.setup_lines(isa, source, target, True)
-        self.require(1, source.itemsize, source.itemsize)
-        self.kind, self.scale = kind, scale
-        self.clamp.lowest, self.clamp.highest = bounds
+    def __init__(self, Operands operands, along_channels, Reduction kind, scaling):
+        operands.require(operands.target.element, CENTRED if operands.target.element == CENTRED else FLOAT32)
+        self.kind, self.scaling, self.results, self.cycles = kind, scaling_of(scaling), 1, 3
 
-    cdef void apply(self, const char* source, char* target) noexcept nogil:
-        cdef double total
-        if self.source.itemsize == 4:
-            total = reduce_line(<const float*>source, self.length, self.kind)
-            (<float*>target)[0] = total * self.scale
+    cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
+        cdef float scale = scale_for(&self.scaling, length)
+        if job.geo.source.element == FLOAT32:
+            (<float*>target)[0] = reduce_line(<const float*>source, length, self.kind) * scale
         else:
-            total = reduce_line(<const short*>source, self.length, self.kind)
-            (<short*>target)[0] = requantized(<int><int64_t>total, self.scale, self.clamp)
+            (<short*>target)[0] = requantized(<int><int64_t>reduce_line(<const short*>source, length, self.kind), scale,
+                                              self.scaling.clamp)
 
 
-cdef inline double reduce_line(const number* line, index length, Arithmetic kind) noexcept nogil:
-    cdef double total = 0 if kind == ADD else -INFINITY if kind == MAX else INFINITY
+cdef inline double reduce_line(const number* line, index length, Reduction kind) noexcept nogil:
+    cdef double total = 0 if kind == SUM else -INFINITY if kind == MAXIMUM else INFINITY
     cdef index i
     for i in range(length):
-        if kind == ADD:
+        if kind == SUM:
             total += line[i]
-        elif line[i] != line[i] or (line[i] > total if kind == MAX else line[i] < total):
+        elif line[i] != line[i] or (line[i] > total if kind == MAXIMUM else line[i] < total):
             total = line[i]
     return total
 
@@ -198,22 +212,22 @@ cdef inline index largest(const number* line, index length, index stride, bint l
 
 
 @cython.final
-cdef class ArgMax(LineStage):
+cdef class ArgMax(LineLink):
     cdef bint last
 
-    def __init__(self, InstructionSet isa, Image source, Image target, bint along_channels, bint last):
-        self.setup_lines(isa, source, target, along_channels)
-        self.require(1, 4 if source.itemsize == 4 else 2, 4 if target.itemsize == 4 else 8)
-        self.last = last
+    def __init__(self, Operands operands, along_channels, bint last):
+        operands.require(CENTRED if operands.source.element == CENTRED else FLOAT32,
+                         INT32 if operands.target.element == INT32 else INT64)
+        self.last, self.results, self.cycles = last, 1, 2
 
-    cdef void apply(self, const char* source, char* target) noexcept nogil:
+    cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
         cdef index lane, found
-        for lane in range(self.inner):
-            if self.source.itemsize == 4:
-                found = largest(<const float*>source + lane, self.length, self.inner, self.last)
+        for lane in range(inner):
+            if job.geo.source.element == FLOAT32:
+                found = largest(<const float*>source + lane, length, inner, self.last)
             else:
-                found = largest(<const short*>source + lane, self.length, self.inner, self.last)
-            if self.target.itemsize == 4:
+                found = largest(<const short*>source + lane, length, inner, self.last)
+            if job.geo.target.element == INT32:
                 (<int*>target)[lane] = found
             else:
                 (<int64_t*>target)[lane] = found
@@ -232,23 +246,28 @@ cdef inline void take_items(const item* source, item* target, const int* indices
 
 
 @cython.final
-cdef class Take(LineStage):
+cdef class Take(LineLink):
+    """It only moves elements, so their width is all that matters."""
+
     cdef const int[::1] indices
+    cdef index lowest, highest
 
-    def __init__(self, InstructionSet isa, Image source, Image target, bint along_channels,
-                 const int[::1] indices not None):
-        self.setup_lines(isa, source, target, along_channels)
-        self.require(indices.shape[0], source.itemsize, source.itemsize)
-        if min(indices) < 0 or max(indices) >= self.length:
-            raise ValueError("an index lies outside the line")
-        self.indices = indices
+    def __init__(self, Operands operands, along_channels, const int[::1] indices not None):
+        operands.require(operands.target.element, operands.target.element)
+        self.indices, self.results, self.lowest, self.highest = indices, indices.shape[0], min(indices), max(indices)
 
-    cdef void apply(self, const char* source, char* target) noexcept nogil:
-        if self.source.itemsize == 4:
-            take_items(<const int*>source, <int*>target, &self.indices[0], self.results, self.inner)
-        elif self.source.itemsize == 2:
-            take_items(<const short*>source, <short*>target, &self.indices[0], self.results, self.inner)
-        elif self.source.itemsize == 1:
-            take_items(source, target, &self.indices[0], self.results, self.inner)
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        cdef bint fits = LineLink.bind(self, setting, geo, tiling)
+        cdef index length = geo.source.channels if self.along_channels else geo.source.width
+        tiling.cycles = elements(&geo.target)
+        return fits and self.lowest >= 0 and self.highest < length
+
+    cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
+        if job.geo.source.itemsize == 4:
+            take_items(<const int*>source, <int*>target, &self.indices[0], self.results, inner)
+        elif job.geo.source.itemsize == 2:
+            take_items(<const short*>source, <short*>target, &self.indices[0], self.results, inner)
+        elif job.geo.source.itemsize == 1:
+            take_items(source, target, &self.indices[0], self.results, inner)
         else:
-            take_items(<const int64_t*>source, <int64_t*>target, &self.indices[0], self.results, self.inner)
+            take_items(<const int64_t*>source, <int64_t*>target, &self.indices[0], self.results, inner)

@@ -1,17 +1,12 @@
-from acl.core.types import Array
-from acl.neon.kernels.epilogue import Epilogue
-from acl.neon.runtime.image import Image
-from acl.neon.runtime.kernel import Kernel
-from acl.neon.ukernels.table import InstructionSet
+from typing import final
 
+from acl.neon.kernels.epilogue import Epilogue
+from acl.neon.lowering.location import View
+from acl.neon.runtime.kernel import Kernel
+from acl.neon.ukernels.table import GemmKernel, InstructionSet
+
+@final
 class MatMul(Kernel):
     def __init__(
-        self,
-        isa: InstructionSet,
-        left: Image,
-        right: Image,
-        target: Image,
-        pairs: Array,
-        epilogue: Epilogue,
-        block: int,
+        self, isa: InstructionSet, kernel: GemmKernel, left: View, right: View, target: View, epilogue: Epilogue
     ) -> None: ...

@@ -1,19 +1,10 @@
-from acl.core.types import Array
-from acl.neon.kernels.chain import Stage, Window
-from acl.neon.kernels.epilogue import Bounds
-from acl.neon.runtime.image import Image
-from acl.neon.ukernels.table import Arithmetic, InstructionSet
+from typing import final
 
-class Pool(Stage):
-    def __init__(
-        self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        window: Window,
-        kind: Arithmetic,
-        bounds: Bounds,
-        scales: Array,
-        row_kinds: Array,
-        column_kinds: Array,
-    ) -> None: ...
+from acl.neon.kernels.link import Link
+from acl.neon.lowering.epilogue import Scaling
+from acl.neon.runtime.image import Operands
+from acl.neon.ukernels.table import Reduction
+
+@final
+class Pool(Link):
+    def __init__(self, operands: Operands, kind: Reduction, scaling: Scaling, counts_padding: bool = False) -> None: ...

@@ -2,55 +2,56 @@
 
 cimport cython
 
-from acl.neon.kernels.chain cimport Job, Span, Stage, tap_position, taps_inside
-from acl.neon.runtime.image cimport Image
-from acl.neon.ukernels.table cimport Arithmetic, Block, InstructionSet, Pooling, index
+from acl.neon.kernels.link cimport (Job, Link, Span, Tiling, channel_parts, part_channels, row_of, tap_position,
+                                    taps_inside, target_row, unpadded_columns)
+from acl.neon.runtime.image cimport Axis, Geometry, Operands, elements, has_channels
+from acl.neon.runtime.kernel cimport Setting
+from acl.neon.ukernels.table cimport CENTRED, FLOAT32, Block, Pooling, Reduction
 
 
 @cython.final
-cdef class Pool(Stage):
-    """Output (y, x) of a sum is scaled by `scales[row_kinds[y], column_kinds[x]]`."""
+cdef class Pool(Link):
+    cdef Reduction kind
+    cdef Scaling scaling
+    cdef bint counts_padding
 
-    cdef Pooling call
-    cdef const float[:, ::1] scales
-    cdef const int[::1] row_kinds, column_kinds
+    def __init__(self, Operands operands, Reduction kind, scaling, bint counts_padding=False):
+        operands.require(operands.target.element, CENTRED if operands.target.element == CENTRED else FLOAT32)
+        self.kind, self.scaling, self.counts_padding = kind, scaling_of(scaling), counts_padding
 
-    def __init__(self, InstructionSet isa, Image source, Image target, window, Arithmetic kind, bounds,
-                 const float[:, ::1] scales not None, const int[::1] row_kinds not None,
-                 const int[::1] column_kinds not None):
-        self.setup(isa, source, target, window)
-        source.require(target.batch, source.height, source.width, target.channels, target.itemsize)
-        if (row_kinds.shape[0] != target.height or column_kinds.shape[0] != target.width
-                or max(row_kinds) >= scales.shape[0] or max(column_kinds) >= scales.shape[1]):
-            raise ValueError("the scales do not cover the output")
-        self.scales, self.row_kinds, self.column_kinds = scales, row_kinds, column_kinds
-        self.call.kind, self.call.centred = kind, target.itemsize == 2
-        self.call.clamp.lowest, self.call.clamp.highest = bounds
-        self.call.stride = self.across.dilation * source.pixel_stride
-        self.call.step = self.across.stride * source.pixel_stride
-        self.scratch_bytes = min(self.down.kernel, source.height) * sizeof(char*)
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        tiling.parts, tiling.scratch_bytes = channel_parts(geo), min(geo.down.kernel, geo.source.height) * sizeof(char*)
+        tiling.cycles = <double>elements(&geo.target) * geo.down.kernel * geo.across.kernel / self.table.lanes
+        return has_channels(&geo.source, geo.target.channels)
 
-    def split(self, index parts):
-        self.parts = max(1, min(parts, self.target.channels // 32))
+    cdef inline index counted_taps(self, Axis axis, index position, index size) noexcept nogil:
+        if self.counts_padding:
+            size, axis.padding = size + axis.padding + axis.padding_after, 0
+        cdef Span taps = taps_inside(axis, position, size)
+        return max(1, taps.end - taps.first)
 
     cdef void compute(self, const Job* job) noexcept nogil:
-        cdef Span channels = self.part_channels(job.part), inside = self.unpadded_columns(), taps
-        cdef index y, x, ky, skipped = channels.first * self.target.itemsize
-        cdef Pooling p = self.call
+        cdef const Geometry* geo = job.geo
+        cdef Span channels = part_channels(job), inside = unpadded_columns(geo), taps
+        cdef index y, x, ky, counted_rows, skipped = channels.first * geo.source.itemsize
+        cdef Block out
+        cdef Pooling p
+        p.kind, p.element, p.clamp, p.scale = self.kind, geo.source.element, self.scaling.clamp, scale_for(&self.scaling, 1)
+        p.stride, p.step = geo.across.dilation * geo.source.pixel_stride, geo.across.stride * geo.source.pixel_stride
         p.rows = <const char**>job.scratch
         for y in range(job.rows.first, job.rows.end):
-            taps = taps_inside(self.down, y, self.source.height)
-            p.row_count = taps.end - taps.first
+            taps, out = taps_inside(geo.down, y, geo.source.height), target_row(job, y, channels)
+            p.row_count, counted_rows = taps.end - taps.first, self.counted_taps(geo.down, y, geo.source.height)
             for ky in range(taps.first, taps.end):
-                p.rows[ky - taps.first] = self.source.row(job.rings, job.image, tap_position(self.down, y, ky))
+                p.rows[ky - taps.first] = row_of(job, &geo.source, tap_position(geo.down, y, ky))
             x = 0
-            while x < self.target.width:
-                taps = taps_inside(self.across, x, self.source.width)
+            while x < out.rows:
+                taps = taps_inside(geo.across, x, geo.source.width)
                 p.count = taps.end - taps.first
-                p.offset = tap_position(self.across, x, taps.first) * self.source.pixel_stride + skipped
-                p.scale = self.scales[self.row_kinds[y], self.column_kinds[x]]
-                p.out = Block(self.target.row(job.rings, job.image, y) + x * self.target.pixel_stride + skipped,
-                              self.target.pixel_stride, inside.end - x if inside.first <= x < inside.end else 1,
-                              channels.end - channels.first)
+                p.offset = tap_position(geo.across, x, taps.first) * geo.source.pixel_stride + skipped
+                if self.scaling.divides:
+                    p.scale = scale_for(&self.scaling, counted_rows * self.counted_taps(geo.across, x, geo.source.width))
+                p.out = Block(out.data + x * out.stride, out.stride,
+                              inside.end - x if inside.first <= x < inside.end else 1, out.columns)
                 self.table.pool(&p)
                 x += p.out.rows

@@ -1,15 +1,11 @@
-from acl.core.types import Array
-from acl.neon.kernels.chain import Stage
-from acl.neon.runtime.image import Image
-from acl.neon.ukernels.table import InstructionSet
+from typing import final
 
-class Resize(Stage):
+from acl.core import ops
+from acl.neon.kernels.link import Link
+from acl.neon.runtime.image import Operands
+
+@final
+class Resize(Link):
     def __init__(
-        self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        down: tuple[Array, Array],
-        across: tuple[Array, Array],
-        scale: float,
+        self, operands: Operands, op: ops.Resize, slot: int, reach: int, whole_weight: float = 0, scale: float = 1
     ) -> None: ...

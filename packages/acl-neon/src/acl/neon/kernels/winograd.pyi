@@ -1,20 +1,20 @@
-from acl.core.types import Array
-from acl.neon.kernels.epilogue import Epilogue
-from acl.neon.runtime.image import Image
-from acl.neon.runtime.kernel import Kernel
-from acl.neon.ukernels.table import InstructionSet
+from typing import final
 
+from acl.neon.kernels.epilogue import Epilogue
+from acl.neon.runtime.image import Operands
+from acl.neon.runtime.kernel import Kernel
+from acl.neon.ukernels.table import GemmKernel
+
+@final
 class Winograd(Kernel):
     def __init__(
         self,
-        isa: InstructionSet,
-        source: Image,
-        target: Image,
-        padding: tuple[int, int],
+        operands: Operands,
+        kernel: GemmKernel,
         size: int,
-        weights: Array,
+        weights: int,
+        channels: int,
         chunk: int,
         panel: int,
         epilogue: Epilogue,
-        blocks: int,
     ) -> None: ...

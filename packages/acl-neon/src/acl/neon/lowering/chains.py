@@ -4,66 +4,63 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from acl.core import ConvolutionMethod, Node, ops
-from acl.core.geometry import span
+from acl.core.geometry import ceil_div, span
 
-from ..kernels.chain import LONGEST_CHAIN
-from ..machine import l2_bytes
+from ..kernels.chain import CACHE_SHARE, LONGEST_CHAIN, measure_chain
 from .context import Context
 from .location import element_bytes, stored_bytes
+from .memory_map import works_on_pixels
 from .methods import convolution_method
 
-_ELEMENTWISE = (ops.Activation, ops.Binary, ops.Convert, ops.Reinterpret)
-_BAND_PIXELS = 144  # enough for the GEMM tile to spread its remainder thinly
-_CACHE_SHARE = 0.75
 _STEP_CYCLES = 1000
 _BYTES_PER_CYCLE = 24
 _WASTED_PIXELS = 0.7
 
 
-class Link(NamedTuple):
-    """What the choice needs to know of a node."""
+class Footprint(NamedTuple):
+    """What the choice needs to know of a node. `measure_chain` reads the first six fields."""
 
-    batch: int
     height: int
     width: int
     row_bytes: int
     weight_bytes: int
-    multiply_adds: int
-    is_tiled: bool  # whether it runs on the GEMM tile
     reach: int  # how many rows one output row reads
     stride: int
+    batch: int
+    multiply_adds: int
+    is_tiled: bool  # whether it runs on the GEMM tile
 
     @property
     def nbytes(self) -> int:
         return self.batch * self.height * self.row_bytes
 
     @classmethod
-    def of(cls, node: Node) -> Link:
+    def of(cls, node: Node) -> Footprint:
         op, output = node.op, node.output.info
         batch, height, width = (*output.shape, 1, 1, 1)[:3]
         reach = stride = 1
         if isinstance(op, ops.Convolving | ops.Pool2D):
-            kernel = op.kernel[0] if isinstance(op, ops.Pool2D) else node.operands[1].shape[isinstance(op, ops.Conv2D)]
+            kernel = op.kernel[0] if isinstance(op, ops.Pool2D) else node.operand(1).shape[isinstance(op, ops.Conv2D)]
             reach, stride = span(kernel, op.dilation[0]), op.stride[0]
-        weight_bytes = stored_bytes(node.operands[1].info) if isinstance(op, ops.Weighted) else 0
-        sizes = math.prod(output.shape[2:]) * element_bytes(output), weight_bytes, node.multiply_adds
-        return cls(batch, height, width, *sizes, isinstance(op, ops.Conv2D), reach, stride)
+        weight_bytes = stored_bytes(node.operand("weights").info) if isinstance(op, ops.Weighted) else 0
+        row_bytes, is_tiled = math.prod(output.shape[2:]) * element_bytes(output), isinstance(op, ops.Conv2D)
+        return cls(height, width, row_bytes, weight_bytes, reach, stride, batch, node.multiply_adds, is_tiled)
 
 
 def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]:
     """`nodes` cut into chains, many of them of one node, at the least estimated cost."""
     if not context.options.fuse:
         return [[node] for node in nodes]
-    links = list(map(Link.of, nodes))
+    links = list(map(Footprint.of, nodes))
     best: list[tuple[float, int]] = [(0, 0)]  # for each prefix: its cost, and where its last chain starts
     linked = 0  # how many nodes before this one feed only their successor
     for end, node in enumerate(nodes, 1):
         linked = linked + 1 if end > 1 and _feeds(context, nodes[end - 2], node) else 0
         starts = [end - 1]
-        while end - starts[-1] <= min(linked, LONGEST_CHAIN - 1) and _fits(links[starts[-1] - 1 : end], 4):
+        while end - starts[-1] <= min(linked, LONGEST_CHAIN - 1) and _fits(context, links[starts[-1] - 1 : end], 4):
             starts.append(starts[-1] - 1)
         best.append(min((best[start][0] + _cost(context, links[start:end]), start) for start in starts))
     groups, end = [], len(nodes)
@@ -73,67 +70,47 @@ def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]
     return groups[::-1]
 
 
-def band_count(chain: Sequence[Link]) -> int:
-    """Into how many tiles one image of the chain's result is cut."""
-    rows = min(chain[-1].height, -(-_BAND_PIXELS // chain[-1].width))
-    while rows > 1 and not _fits(chain, _CACHE_SHARE, rows):
-        rows -= 1 + rows // 8
-    return -(-chain[-1].height // rows)
-
-
-def _cost(context: Context, chain: Sequence[Link]) -> float:
+def _cost(context: Context, chain: Sequence[Footprint]) -> float:
     """The cycles that a chain adds to its arithmetic, chiefly its result's way through the caches."""
-    last = chain[-1]
-    cost = _STEP_CYCLES * context.threads + _traffic_cycles(last) * (4 if last.nbytes > 16 * l2_bytes() else 1)
+    last, budget = chain[-1], context.budget
+    cost = _STEP_CYCLES * budget.threads + _traffic_cycles(last) * (4 if last.nbytes > 16 * budget.cache_bytes else 1)
     if len(chain) == 1:
         return cost
-    if not _fits(chain, _CACHE_SHARE):  # rings in the next cache still beat whole tensors in memory
+    if not _fits(context, chain, CACHE_SHARE):  # rings in the next cache still beat whole tensors in memory
         cost += sum(map(_traffic_cycles, chain[:-1]))
-    shares = -(-context.threads // last.batch)
-    bands = max(band_count(chain), min(last.height, shares))
-    for link, overlap in zip(chain, _rows_needed(chain, 0)):
+    shares, overlap = ceil_div(budget.threads, last.batch), 0
+    bands = max(measure_chain(chain, budget)[0], min(last.height, shares))
+    for link in reversed(chain):
         wasted = max(0, overlap) * (shares - 1) / link.height  # rows computed twice where two threads' shares meet
         wasted += -last.height % shares / last.height  # rows that do not divide between the threads
         wasted += link.is_tiled * _WASTED_PIXELS * bands / (link.height * link.width)  # each band ends in a short tile
         cost += wasted * link.multiply_adds / (2 * context.isa.lanes)
+        overlap = (overlap - 1) * link.stride + link.reach
     return cost
 
 
-def _traffic_cycles(link: Link) -> float:
+def _traffic_cycles(link: Footprint) -> float:
     return link.nbytes / _BYTES_PER_CYCLE
 
 
 def _feeds(context: Context, writer: Node, reader: Node) -> bool:
     value = writer.output
-    if context.storage.readers.get(value) != [reader] or not context.storage.is_free(value) or value.info.rank != 4:
+    if context.memory.readers.get(value) != [reader] or not context.memory.is_free(value) or value.info.rank != 4:
         return False
-    if isinstance(reader.op, _ELEMENTWISE):
+    if reader.op.is_elementwise:
         reads_rows = value.shape == reader.output.shape
     else:
-        reads_rows = reader.inputs[0] is value and _is_stage(context, reader) and not isinstance(reader.op, ops.Resize)
-    return reads_rows and _is_stage(context, writer)
+        reads_rows = reader.source is value and not isinstance(reader.op, ops.Resize)
+    return reads_rows and _is_link(context, writer) and _is_link(context, reader)
 
 
-def _is_stage(context: Context, node: Node) -> bool:
-    match node.op:
-        case ops.Conv2D():
-            return convolution_method(node, context.options) is not ConvolutionMethod.WINOGRAD
-        case ops.ArgMax() | ops.Softmax() | ops.Take():
-            return node.op.axis == 3 and node.operands[0].info.rank == 4
-    return isinstance(node.op, (*_ELEMENTWISE, ops.DepthwiseConv2D, ops.Pool2D, ops.Resize))
+def _is_link(context: Context, node: Node[Any]) -> bool:
+    if isinstance(node.op, ops.Conv2D):
+        return convolution_method(node, context.options) is not ConvolutionMethod.WINOGRAD
+    return works_on_pixels(node)
 
 
-def _fits(chain: Sequence[Link], caches: float, band: int = 0) -> bool:
-    """Whether the rings and weights fit so many second-level caches, by default for the least band that is of use."""
-    band = band or -(-_BAND_PIXELS // 6 // chain[-1].width)
-    rings = sum(min(rows, link.height) * link.row_bytes for link, rows in zip(chain[:-1], _rows_needed(chain, band)))
-    weights = sum(link.weight_bytes for link in chain)
-    return weights <= _CACHE_SHARE * l2_bytes() and rings + weights <= caches * l2_bytes()
-
-
-def _rows_needed(chain: Sequence[Link], band: int) -> list[int]:
-    """The rows of each node's output behind `band` rows of the last."""
-    rows = [band]
-    for link in chain[:0:-1]:
-        rows.append((rows[-1] - 1) * link.stride + link.reach)
-    return rows[::-1]
+def _fits(context: Context, chain: Sequence[Footprint], caches: float) -> bool:
+    """Whether the weights, and the rings for the least band that is of use, fit so many second-level caches."""
+    weights, cache = sum(link.weight_bytes for link in chain), context.budget.cache_bytes
+    return weights <= CACHE_SHARE * cache and measure_chain(chain, context.budget)[1] <= caches * cache

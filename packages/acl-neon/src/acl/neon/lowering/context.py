@@ -2,37 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from acl.core import CompileOptions, Value
 from acl.core.types import Array
 
-from ..kernels.chain import Stage
+from ..kernels.link import Link
+from ..machine import Budget
 from ..runtime.allocation import Slabs
-from ..runtime.image import Image
+from ..runtime.image import Operands
 from ..runtime.kernel import Kernel
 from ..ukernels.table import InstructionSet
-from .location import element_bytes, spread_strides
-from .storage import Storage
+from .location import Location
+from .memory_map import MemoryMap
 
 T = TypeVar("T")
-
-# Below this a tile is not worth moving its data to another core.
-_LEAST_TILE_CYCLES = 5_000
-_TILES_PER_THREAD = 10
+Axis = tuple[int, int, int, int, int]  # of a sliding window: kernel, stride, padding before and after, dilation
 
 
 @dataclass(frozen=True)
-class Staged:
-    """A node as a stage, which the schedule cuts into tiles or joins to its neighbours."""
+class Linked:
+    """A node as a link, which runs alone or in a chain with its neighbours."""
 
     name: str
-    stage: Stage
-    cycles: float  # a rough estimate, which only decides how finely the work is shared
-    granule: int = 1  # rows that belong together
-    least_band: int = 1  # rows below which the stage would rather be split by channels
+    link: Link
 
 
 @dataclass(frozen=True)
@@ -46,32 +41,24 @@ class Finished:
 @dataclass(frozen=True, eq=False)
 class Context:
     isa: InstructionSet
-    threads: int
+    budget: Budget
     options: CompileOptions
-    storage: Storage
+    memory: MemoryMap
     slabs: Slabs = field(default_factory=Slabs)
-    rings: dict[Value, Image] = field(default_factory=dict)  # those of the chain that is being lowered
-    kept: list[object] = field(default_factory=list)  # cache entries that the plan must keep alive
+    rings: dict[Value, Location] = field(default_factory=dict)  # those of the chain that is being lowered
+    kept: list[object] = field(default_factory=list)  # cache entries that the routine must keep alive
 
-    def image(self, value: Value) -> Image:
-        return self.rings.get(value) or self.storage.location(value).image()
+    def place(self, value: Value) -> Location:
+        return self.rings.get(value) or self.memory.location(value)
 
-    def add_ring(self, value: Value) -> None:
-        size = element_bytes(value.info)
-        self.rings[value] = Image(None, 0, value.shape, spread_strides(value.shape, size), size)
+    def operands(self, places: Sequence[Location], window: Sequence[Axis] = ()) -> Operands:
+        """`places` are the source, the target and, if there is one, the second source."""
+        source, target, *second = map(self.memory.view, places)
+        slot = self.memory.add_sizes(size for axis in window for size in axis) if window else -1
+        return Operands(self.isa, source, target, second[0] if second else None, slot)
 
     def packed(self, weights: Value, form: Hashable, pack: Callable[[Array], T]) -> T:
         assert weights.constant is not None
         entry = self.options.weights.get(weights.constant, (self.isa.name, weights.info, form), pack)
         self.kept.append(entry)
         return entry
-
-    def sized(self, kernel: Kernel, cycles: float) -> Kernel:
-        """`kernel`, marked to stay on one thread if it is tiny."""
-        kernel.shared = kernel.tiles > 1 and self.tiles_for(cycles) > 1
-        return kernel
-
-    def tiles_for(self, cycles: float) -> int:
-        """How many tiles work of this size should have: one, or the same number for each thread."""
-        tiles = int(min(cycles / _LEAST_TILE_CYCLES, self.threads * _TILES_PER_THREAD))
-        return 1 if self.threads == 1 or tiles < 2 else tiles - tiles % self.threads or tiles

@@ -6,60 +6,47 @@ from dataclasses import replace
 
 import numpy as np
 
-from acl.core import DataType, Node, TensorInfo, ops
+from acl.core import Node, TensorInfo, ops
 from acl.core.numerics import quantized
 from acl.core.types import Array
 
 from ..kernels.elementwise import Activate, Combine, Convert, LookUp
-from ..runtime.image import Image
-from ..ukernels.table import Arithmetic, Element
-from .context import Context, Staged
+from ..runtime.image import Operands
+from .context import Context, Linked
 from .epilogue import UNBOUNDED, clamp_or_function, kernel_activation
 from .location import merge_axes
 
-ELEMENTS = {
-    DataType.F32: Element.FLOAT32,
-    DataType.F16: Element.FLOAT16,
-    DataType.U8: Element.UINT8,
-    DataType.S8: Element.INT8,
-    DataType.QASYMM8: Element.CENTRED,
-    DataType.QASYMM8_SIGNED: Element.CENTRED,
-}
 
-
-def lower_activation(context: Context, node: Node) -> Staged:
-    op, info, output = node.op, node.operands[0].info, node.output.info
-    assert isinstance(op, ops.Activation)
-    source, target = _images(context, node)
+def lower_activation(context: Context, node: Node[ops.Activation]) -> Linked:
+    activation, info, output, operands = (
+        node.op.activation,
+        node.source.info,
+        node.output.info,
+        _operands(context, node),
+    )
     if info.data_type.is_quantized:
-        table = _centred_table(quantized.activation_table(op.activation, info, output)[:, None], output)
-        return Staged("table", LookUp(context.isa, source, source, target, table, (_lowest(info), 0)), output.size)
-    stage = Activate(context.isa, source, target, kernel_activation(op.activation))
-    return Staged(op.activation.function.value, stage, output.size / 2)
+        table = _centred_table(quantized.activation_table(activation, info, output)[:, None], output)
+        return Linked("table", LookUp(operands, table, (_lowest(info), 0)))
+    return Linked(activation.function.value, Activate(operands, kernel_activation(context.isa, activation)))
 
 
-def lower_binary(context: Context, node: Node) -> Staged:
-    op, output = node.op, node.output.info
-    assert isinstance(op, ops.Binary)
-    left, right, target = _images(context, node)
-    infos, kind = (node.operands[0].info, node.operands[1].info, output), Arithmetic[op.kind.name]
+def lower_binary(context: Context, node: Node[ops.Binary]) -> Linked:
+    op, output, operands = node.op, node.output.info, _operands(context, node)
+    infos, kind = (node.operand(0).info, node.operand(1).info, output), context.isa.binaries[op.kind.name]
     if not output.data_type.is_quantized:
-        stage = Combine(context.isa, left, right, target, kind, *clamp_or_function(op.activation))
-        return Staged(op.kind.value, stage, output.size / 2)
+        return Linked(op.kind.value, Combine(operands, kind, *clamp_or_function(context.isa, op.activation)))
     if op.kind is ops.BinaryKind.MUL:
         first, second, rule = 0, 0, quantized.product_rule(*infos, op.activation)
     elif op.kind in (ops.BinaryKind.ADD, ops.BinaryKind.SUB):
-        kind, (first, second, rule) = Arithmetic.ADD, quantized.sum_rule(op, *infos)
+        kind, (first, second, rule) = context.isa.binaries["ADD"], quantized.sum_rule(op, *infos)
     else:
         table = _centred_table(quantized.pair_table(op, *infos), output)
-        lowest = _lowest(infos[0]), _lowest(infos[1])
-        return Staged("table", LookUp(context.isa, left, right, target, table, lowest), 2 * output.size)
-    stage = Combine(context.isa, left, right, target, kind, rule.centred_bounds, None, (first, second), rule.scales[0])
-    return Staged(op.kind.value, stage, output.size / 2)
+        return Linked("table", LookUp(operands, table, (_lowest(infos[0]), _lowest(infos[1]))))
+    return Linked(op.kind.value, Combine(operands, kind, rule.centred_bounds, None, (first, second), rule.scales[0]))
 
 
-def lower_conversion(context: Context, node: Node) -> Staged:
-    source, output = node.operands[0].info, node.output.info
+def lower_conversion(context: Context, node: Node) -> Linked:
+    source, output = node.source.info, node.output.info
     before, scale, bounds = -0.0, 1.0, UNBOUNDED  # adding minus zero changes no float
     if isinstance(node.op, ops.Reinterpret):
         before, bounds = _zero_point(source) - _zero_point(output), (-255, 255)
@@ -72,26 +59,22 @@ def lower_conversion(context: Context, node: Node) -> Staged:
         bounds = _lowest(output), _lowest(output) + 255
     elif source.quantization:
         scale = source.quantization.scale
-    first, target = _images(context, node)
-    types = ELEMENTS[source.data_type], ELEMENTS[output.data_type]
-    return Staged("convert", Convert(context.isa, first, target, types, before, scale, bounds), output.size / 4)
+    return Linked("convert", Convert(_operands(context, node), before, scale, bounds))
 
 
-def _images(context: Context, node: Node) -> list[Image]:
-    """The operands and the result as images of one shape, with runs as long as their strides allow."""
-    values, shape = (*node.operands, node.output), node.output.shape
+def _operands(context: Context, node: Node) -> Operands:
+    """As images of one shape, with runs as long as their strides allow."""
+    shape = node.output.shape
+    places = [context.place(value).broadcast(shape) for value in (node.source, node.output, *node.operands[1:])]
     if context.rings:
-        return [
-            context.rings.get(value) or context.storage.location(value).broadcast(shape).image() for value in values
-        ]
-    places = [context.storage.location(value).broadcast(shape) for value in values]
+        return context.operands(places)
     axes = merge_axes(shape, *(place.strides for place in places))
     if not axes or any(stride not in (0, place.itemsize) for stride, place in zip(axes[-1][1:], places)):
         axes.append((1, *(place.itemsize for place in places)))
     if len(axes) == 2:  # rows can be shared between threads, and pixels cannot
         axes.insert(1, (1, *axes[0][1:]))
     sizes, *strides = zip(*[(1, *[0] * len(places))] * (4 - len(axes)), *axes)
-    return [replace(place, shape=sizes, strides=steps).image() for place, steps in zip(places, strides)]
+    return context.operands([replace(place, shape=sizes, strides=steps) for place, steps in zip(places, strides)])
 
 
 def _zero_point(info: TensorInfo) -> int:

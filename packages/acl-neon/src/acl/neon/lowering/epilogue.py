@@ -4,49 +4,68 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from acl.core import ActivationInfo, Node, ops
 from acl.core.activation import IDENTITY
 from acl.core.geometry import round_up
-from acl.core.numerics.quantized import product_rule
+from acl.core.numerics.quantized import centred_range, product_rule
 from acl.core.types import Array
 
 from ..kernels.epilogue import SLACK, Epilogue
-from ..runtime.image import Image
-from ..ukernels.table import Function
+from ..ukernels.table import InstructionSet
+from .context import Context
 
 Bounds = tuple[float, float]
+Function = tuple[int, float, float]  # an activation's code and parameters
 UNBOUNDED: Bounds = (-math.inf, math.inf)
 
 
-def kernel_activation(activation: ActivationInfo) -> tuple[Function, float, float]:
+class Scaling(NamedTuple):
+    """From a sum to its result. Kernels count the terms of a mean themselves."""
+
+    divides: bool
+    source_unit: float = 1
+    target_unit: float = 1
+    lowest: float = -math.inf
+    highest: float = math.inf
+
+    @classmethod
+    def of(cls, node: Node, divides: bool) -> Scaling:
+        source, output = node.source.info, node.output.info
+        if source.quantization is None or output.quantization is None:
+            return cls(divides)
+        return cls(divides, source.quantization.scale, output.quantization.scale, *centred_range(output))
+
+
+def kernel_activation(isa: InstructionSet, activation: ActivationInfo) -> Function:
     if activation.bounds is not None:
-        return Function.CLAMP, activation.bounds[1], activation.bounds[0]
-    return Function[activation.function.name], activation.a, activation.b
+        return isa.activations["CLAMP"], activation.bounds[1], activation.bounds[0]
+    return isa.activations[activation.function.name], activation.a, activation.b
 
 
-def clamp_or_function(activation: ActivationInfo) -> tuple[Bounds, tuple[Function, float, float] | None]:
-    return (activation.bounds, None) if activation.bounds is not None else (UNBOUNDED, kernel_activation(activation))
+def clamp_or_function(isa: InstructionSet, activation: ActivationInfo) -> tuple[Bounds, Function | None]:
+    return (activation.bounds, None) if activation.bounds else (UNBOUNDED, kernel_activation(isa, activation))
 
 
 def make_epilogue(
+    context: Context,
     node: Node,
-    residual: Image | None = None,
+    channels: int,
     correction: Array | int = 0,
     reorder: Callable[[Array], Array] = np.asarray,
 ) -> Epilogue:
     """For a weighted operator or a matrix product. `correction` is added to an integer bias."""
-    channels, quantized = node.output.shape[-1], node.output.data_type.is_quantized
-    activation = node.op.activation if isinstance(node.op, ops.Weighted) else IDENTITY
+    quantized, activation = node.output.data_type.is_quantized, node.op.epilogue or IDENTITY
     bias = np.zeros(round_up(channels, SLACK) + SLACK, np.int32 if quantized else np.float32)
     scales = np.zeros(len(bias), np.float32)
-    if len(node.inputs) > 2 and node.inputs[2] is not None:
-        bias[:channels] = node.inputs[2].read()
+    if isinstance(node.op, ops.Weighted) and (given := node.optional("bias")):
+        bias[:channels] = given.read()
     if not quantized:
-        return Epilogue(bias.view(np.uint8), scales, *clamp_or_function(activation), residual)
-    rule = product_rule(node.operands[0].info, node.operands[1].info, node.output.info, activation)
+        return Epilogue(context.memory.add_constant(bias), scales, *clamp_or_function(context.isa, activation))
+    rule = product_rule(node.source.info, node.operand(1).info, node.output.info, activation)
     bias[:channels] += np.asarray(correction).astype(np.int32)
     scales[:channels] = rule.scales
-    return Epilogue(reorder(bias).view(np.uint8), reorder(scales), rule.centred_bounds)
+    return Epilogue(context.memory.add_constant(reorder(bias)), reorder(scales), rule.centred_bounds)

@@ -5,15 +5,40 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from acl.core import TensorInfo
+import numpy as np
+
+from acl.core import DataType, TensorInfo
 from acl.core.types import Shape
 
-from ..runtime.image import Image, Memory
+from ..ukernels.table import Element
+
+ELEMENTS = {
+    DataType.F32: Element.FLOAT32,
+    DataType.F16: Element.FLOAT16,
+    DataType.U8: Element.UINT8,
+    DataType.S8: Element.INT8,
+    DataType.QASYMM8: Element.CENTRED,
+    DataType.QASYMM8_SIGNED: Element.CENTRED,
+    DataType.S32: Element.INT32,
+    DataType.S64: Element.INT64,
+    DataType.BOOL: Element.BOOLEAN,
+}
+NUMPY_TYPES = {element: kind.dtype for kind, element in ELEMENTS.items()} | {Element.CENTRED: np.dtype(np.int16)}
+
+
+class View(NamedTuple):
+    """A location as kernels take it. The table of sizes holds its offset, shape and strides from `slot` on."""
+
+    buffer: int
+    element: Element
+    rank: int
+    slot: int
 
 
 def element_bytes(info: TensorInfo) -> int:
-    return 2 if info.data_type.is_quantized else info.dtype.itemsize
+    return NUMPY_TYPES[ELEMENTS[info.data_type]].itemsize
 
 
 def stored_bytes(info: TensorInfo) -> int:
@@ -24,24 +49,30 @@ def dense_strides(shape: Shape, itemsize: int) -> Shape:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def spread_strides(shape: Shape, itemsize: int) -> Shape:
-    """An image's strides, with a gap after each pixel if a window's pixels would else crowd into a few cache sets."""
-    pixel = itemsize * shape[3]
-    pixel += 64 * (pixel % 512 == 0 and shape[2] > 1)
-    return shape[1] * shape[2] * pixel, shape[2] * pixel, pixel, itemsize
-
-
 @dataclass(frozen=True)
 class Location:
-    memory: Memory
+    buffer: int
     offset: int
     shape: Shape
     strides: Shape
-    itemsize: int
+    element: Element
 
     @classmethod
-    def dense(cls, memory: Memory, info: TensorInfo) -> Location:
-        return cls(memory, 0, info.shape, dense_strides(info.shape, element_bytes(info)), element_bytes(info))
+    def dense(cls, buffer: int, info: TensorInfo) -> Location:
+        return cls(buffer, 0, info.shape, dense_strides(info.shape, element_bytes(info)), ELEMENTS[info.data_type])
+
+    @classmethod
+    def spread(cls, buffer: int, info: TensorInfo) -> Location:
+        """An image with a gap after each pixel, if a window's pixels would else crowd into a few cache sets."""
+        _, height, width, channels = info.shape
+        pixel = element_bytes(info) * channels
+        pixel += 64 * (pixel % 512 == 0 and width != 1)
+        strides = height * width * pixel, width * pixel, pixel, element_bytes(info)
+        return cls(buffer, 0, info.shape, strides, ELEMENTS[info.data_type])
+
+    @property
+    def itemsize(self) -> int:
+        return NUMPY_TYPES[self.element].itemsize
 
     @property
     def is_dense(self) -> bool:
@@ -74,10 +105,6 @@ class Location:
     def broadcast(self, shape: Shape) -> Location:
         own = (stride if size == full else 0 for size, stride, full in zip(self.shape, self.strides, self._tail(shape)))
         return replace(self, shape=shape, strides=(0,) * (len(shape) - len(self.shape)) + tuple(own))
-
-    def image(self) -> Image:
-        strides = self.strides if self.shape[3] > 1 else (*self.strides[:3], self.itemsize)
-        return Image(self.memory, self.offset, self.shape, strides, self.itemsize)
 
     def as_rows(self) -> Location:
         """Each vector along the last axis as an image row of one pixel, so that tiles may start at any of them."""

@@ -6,6 +6,7 @@ They look at shapes and types alone, so results depend neither on the thread cou
 from __future__ import annotations
 
 from acl.core import CompileOptions, ConvolutionMethod, Node, ops
+from acl.core.geometry import ceil_div
 
 _MOST_DIRECT_CHANNELS = 8
 _LEAST_WINOGRAD_CHANNELS = 12
@@ -15,9 +16,8 @@ _TRANSFORM_COST = 7
 _WEIGHT_COST = 9
 
 
-def convolution_method(node: Node, options: CompileOptions) -> ConvolutionMethod:
-    op, source, weights = node.op, node.operands[0].info, node.operands[1].info
-    assert isinstance(op, ops.Conv2D)
+def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> ConvolutionMethod:
+    op, source, weights = node.op, node.source.info, node.operand("weights").info
     if op.method is not None:
         return op.method
     filters, _, kernel_width, channels = weights.shape
@@ -35,19 +35,17 @@ def winograd_size(node: Node) -> int:
     return min((2, 4), key=lambda size: _winograd_cost(node, size))
 
 
-def winograd_tiles(node: Node, size: int) -> int:
+def _winograd_tiles(node: Node, size: int) -> int:
     batch, height, width, _ = node.output.shape
-    return batch * -(-height // size) * -(-width // size)
+    return batch * ceil_div(height, size) * ceil_div(width, size)
 
 
 def _winograd_cost(node: Node, size: int) -> int:
-    filters, _, _, channels = node.operands[1].shape
-    tiles = winograd_tiles(node, size)
+    filters, _, _, channels = node.operand("weights").shape
+    tiles = _winograd_tiles(node, size)
     per_point = channels * filters * max(tiles, _WEIGHT_COST) + _TRANSFORM_COST * tiles * (channels + filters)
     return (size + 2) ** 2 * per_point
 
 
-def is_pointwise(node: Node) -> bool:
-    op = node.op
-    assert isinstance(op, ops.Conv2D)
-    return node.operands[1].shape[1:3] == op.stride == (1, 1) and op.padding == ((0, 0), (0, 0))
+def is_pointwise(node: Node[ops.Conv2D]) -> bool:
+    return node.operand("weights").shape[1:3] == node.op.stride == (1, 1) and node.op.padding == ((0, 0), (0, 0))

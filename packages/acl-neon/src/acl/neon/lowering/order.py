@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from acl.core import CompileOptions, ConvolutionMethod, DataType, Node, Program, Value, ops
 
@@ -26,16 +27,16 @@ def arrange(program: Program, options: CompileOptions) -> Program:
     return replace(program, nodes=tuple(ordered))
 
 
-def _without_residual_padding(node: Node, writers: dict[Value, Node], options: CompileOptions) -> Node:
+def _without_residual_padding(node: Node[Any], writers: dict[Value, Node], options: CompileOptions) -> Node:
     """The GEMM tile takes a residual that lacks the last channels, so zeros need not be appended to one."""
-    if not isinstance(node.op, ops.Conv2D) or node.inputs[3] not in writers:
+    if not isinstance(node.op, ops.Conv2D) or node.optional("residual") not in writers:
         return node
-    pad = writers[node.operands[-1]]
+    pad = writers[node.operand("residual")]
     if (
         isinstance(pad.op, ops.Pad)
         and pad.op == ops.Pad(((0, 0), (0, 0), (0, 0), (0, pad.op.padding[3][1])))
         and pad.output.data_type is DataType.F32
         and convolution_method(node, options) is not ConvolutionMethod.WINOGRAD
     ):
-        return replace(node, inputs=(*node.inputs[:3], pad.operands[0]))
+        return replace(node, inputs=(*node.inputs[:3], pad.source))
     return node

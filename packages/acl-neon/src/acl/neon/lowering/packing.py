@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acl.core.geometry import round_up
+from acl.core.geometry import ceil_div, round_up
 from acl.core.numerics.winograd import FILTER_TRANSFORMS
 from acl.core.types import Array
 
 from ..kernels.repack import interleave, transform_filters
-from ..ukernels.table import InstructionSet, Product
+from ..ukernels.table import Element, GemmKernel, InstructionSet, Packer
+from .location import NUMPY_TYPES
 from .sharing import share
 
 Allocate = Callable[[int], Array]
@@ -27,54 +28,62 @@ _JOB_BYTES = 1 << 18
 class Panels:
     weights: Array
     table: Array  # as `Filters` takes it
-    product: Product
-    sums: Array | None  # of each filter's weights, for BYTE_QUADS
+    kernel: GemmKernel
+    sums: Array | None  # of each filter's weights, where the kernel converts its input
 
 
-def tall_tile_vectors(isa: InstructionSet) -> int:
+def tall_tile_vectors(kernel: GemmKernel) -> int:
     """The width of the taller of the tiles with the most sums. It streams fewer weights and leaves a register free."""
-    return max(isa.tile_rows, key=lambda vectors: (vectors * isa.tile_rows[vectors], -vectors))
+    return max(kernel.tile_rows, key=lambda vectors: (vectors * kernel.tile_rows[vectors], -vectors))
 
 
-def panel_widths(isa: InstructionSet, filters: int, product: Product) -> list[int]:
+def panel_widths(lanes: int, kernel: GemmKernel, filters: int) -> list[int]:
     """Panels of nearly equal width, the wide ones first: a narrow tile wastes loads."""
-    lanes, vectors = isa.lanes, -(-filters // isa.lanes)
-    count = -(-vectors // max(isa.tile_rows))
-    if product == Product.SHORT_PAIRS:  # its products need a register of their own
-        count = max(count, vectors // tall_tile_vectors(isa))
+    vectors = ceil_div(filters, lanes)
+    count = ceil_div(vectors, max(kernel.tile_rows))
+    if kernel.prefers_tall:
+        count = max(count, vectors // tall_tile_vectors(kernel))
     widths = [lanes * (vectors // count + (panel < vectors % count)) for panel in range(count)]
     widths[-1] -= sum(widths) - filters
     return widths
 
 
 def pack_panels(
-    isa: InstructionSet, allocate: Allocate, weights: Array, groups: int, segments: int, threads: int
+    isa: InstructionSet,
+    kernel: GemmKernel,
+    allocate: Allocate,
+    weights: Array,
+    groups: int,
+    segments: int,
+    threads: int,
 ) -> Panels:
-    """`weights` are (filters, ...): floats, or centred integers as int16 or, for the byte product, as int8."""
-    filters, channels = len(weights) // groups, weights.shape[-1]
-    product = {1: Product.BYTE_QUADS, 2: Product.SHORT_PAIRS, 4: Product.FLOATS}[weights.itemsize]
-    sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if product == Product.BYTE_QUADS else None
-    if product != Product.FLOATS:
-        weights = _as_words(weights.reshape(len(weights), segments if product == Product.SHORT_PAIRS else 1, -1))
+    """`weights` are (filters, ...): floats or centred integers, which the kernel's type of weights can hold."""
+    filters, channels, converts = len(weights) // groups, weights.shape[-1], kernel.left != kernel.source
+    sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if converts else None
+    if kernel.weights != Element.FLOAT32:
+        narrow = weights.astype(NUMPY_TYPES[kernel.weights], copy=False)
+        weights = _as_words(narrow.reshape(len(weights), 1 if converts else segments, -1))
     words, depth = math.prod(weights.shape[1:]), (math.prod(weights.shape[1:-1]), weights.shape[-1])
     grouped = weights.view(np.int32).reshape(groups, filters, *depth)
     block = allocate(4 * groups * round_up(filters, isa.lanes) * words)
     by_group = block.view(np.int32).reshape(groups, -1)
     rows, jobs, column = [], [], 0
-    for width, run in itertools.groupby(panel_widths(isa, filters, product)):
+    for width, run in itertools.groupby(panel_widths(isa.lanes, kernel, filters)):
         count, padded = len(list(run)), round_up(width, isa.lanes)
         source = grouped[:, column : column + count * width].reshape(groups, count, width, *depth)
         target = by_group[:, column * words : (column + count * padded) * words]
-        target, step = target.reshape(groups, count, *depth, padded), -(-_JOB_BYTES // max(1, target.nbytes // count))
+        target, step = (
+            target.reshape(groups, count, *depth, padded),
+            ceil_div(_JOB_BYTES, max(1, target.nbytes // count)),
+        )
         for at in range(0, count, step):
             jobs.append(functools.partial(interleave, source[:, at : at + step], target[:, at : at + step]))
         rows += [(first, width, 0, 4 * first * words) for first in range(column, column + count * width, width)]
         column += count * width
     share(jobs, block.nbytes, threads)
-    if product == Product.SHORT_PAIRS:
-        _order_pairs(isa, block)
+    _order_words(isa.lanes, kernel.packer, block)
     steps = np.arange(groups)[:, None, None] * np.array([filters, 0, channels, len(block) // groups])
-    return Panels(block, (np.array(rows, np.int64) + steps).reshape(-1, 4), product, sums)
+    return Panels(block, (np.array(rows, np.int64) + steps).reshape(-1, 4), kernel, sums)
 
 
 def pack_winograd(
@@ -97,7 +106,7 @@ def pack_winograd(
 
 
 def pack_depthwise(isa: InstructionSet, allocate: Allocate, weights: Array) -> Array:
-    """(kh, kw, C) floats or centred int16, as rows of bytes for the depthwise stages."""
+    """(kh, kw, C) floats or centred int16, as rows of bytes for the depthwise links."""
     taps, channels = weights.shape[0] * weights.shape[1], weights.shape[2]
     if weights.dtype == np.float32:
         row = 64 * (round_up(4 * channels, 64) // 64 | 1)  # an odd number of lines keeps the taps in different sets
@@ -109,7 +118,7 @@ def pack_depthwise(isa: InstructionSet, allocate: Allocate, weights: Array) -> A
     pairs = in_zip_order(isa, padded).reshape(len(padded) // 2, 2, -1, 2 * isa.lanes).transpose(2, 0, 3, 1)
     block = allocate(pairs.nbytes)
     block.view(np.int16).reshape(pairs.shape)[...] = pairs
-    _order_pairs(isa, block)
+    _order_words(isa.lanes, isa.pair_packer, block)
     return block.reshape(len(pairs), -1)
 
 
@@ -126,7 +135,7 @@ def _as_words(runs: Array) -> Array:
     return padded.view(np.int32)
 
 
-def _order_pairs(isa: InstructionSet, block: Array) -> None:
-    if not isa.pairs_interleaved:
-        vectors = block.view(np.int16).reshape(-1, 2 * isa.lanes)
-        vectors[...] = vectors.reshape(-1, isa.lanes, 2).swapaxes(1, 2).reshape(vectors.shape)
+def _order_words(lanes: int, packer: Packer, block: Array) -> None:
+    if packer == Packer.SPLIT_PAIRS:
+        vectors = block.view(np.int16).reshape(-1, 2 * lanes)
+        vectors[...] = vectors.reshape(-1, lanes, 2).swapaxes(1, 2).reshape(vectors.shape)

@@ -12,134 +12,98 @@ from acl.core.numerics import quantized
 from acl.core.types import Array
 
 from ..kernels import lines
-from ..kernels.chain import Stage
 from ..kernels.epilogue import SLACK
 from ..kernels.pooling import Pool
 from ..kernels.resize import Resize
-from ..runtime.image import Image
-from ..ukernels.table import Arithmetic
-from .context import Context, Staged
-from .epilogue import UNBOUNDED, Bounds
+from ..runtime.image import Operands
+from ..ukernels.table import Reduction
+from .context import Axis, Context, Linked
+from .epilogue import Scaling
 from .linear import window_of
+from .location import Location
 
-_REDUCTIONS = {ops.ReduceKind.MAX: Arithmetic.MAX, ops.ReduceKind.MIN: Arithmetic.MIN}
-
-
-def lower_pool(context: Context, node: Node) -> Staged:
-    op, source = node.op, node.operands[0]
-    assert isinstance(op, ops.Pool2D)
-    (down, row_kinds), (across, column_kinds) = (_kinds(op.divisors(axis, source.shape[1 + axis])) for axis in range(2))
-    scales, bounds = _averaging(node, np.outer(down, across))
-    kind = Arithmetic.MAX if op.kind is ops.PoolingType.MAX else Arithmetic.ADD
-    layer = context.isa, context.image(source), context.image(node.output), window_of(op, op.kernel)
-    stage = Pool(*layer, kind, bounds, scales, row_kinds, column_kinds)
-    return Staged(f"{op.kind.value}_pool", stage, node.output.info.size * math.prod(op.kernel) / context.isa.lanes)
+_REDUCTIONS = {ops.ReduceKind.MAX: Reduction.MAXIMUM, ops.ReduceKind.MIN: Reduction.MINIMUM}
+_FILTER_REACHES = {ops.Interpolation.NEAREST: 0, ops.Interpolation.LINEAR: 1, ops.Interpolation.CUBIC: 2}
 
 
-def lower_reduce(context: Context, node: Node) -> Staged:
-    op, size = node.op, node.operands[0].info.size
-    assert isinstance(op, ops.Reduce)
-    count = size // node.output.info.size
-    source, target, along_channels = _lines(context, node, op.axes, 1)
-    scales, bounds = _averaging(node, np.array([[count if op.kind is ops.ReduceKind.MEAN else 1]]))
-    kind = _REDUCTIONS.get(op.kind, Arithmetic.ADD)
-    if along_channels:
-        return Staged("reduce", lines.ReduceChannels(context.isa, source, target, kind, scales[0, 0], bounds), 3 * size)
-    window = (1, 1, 0, 1), (count, 1, 0, 1)
-    kinds = np.zeros(target.height, np.int32), np.zeros(1, np.int32)
-    return Staged("reduce", Pool(context.isa, source, target, window, kind, bounds, scales, *kinds), size / 4)
+def lower_pool(context: Context, node: Node[ops.Pool2D]) -> Linked:
+    op, averages = node.op, node.op.kind is ops.PoolingType.AVG
+    operands = context.operands([context.place(node.source), context.place(node.output)], window_of(op, op.kernel))
+    kind = Reduction.SUM if averages else Reduction.MAXIMUM
+    return Linked(f"{op.kind.value}_pool", Pool(operands, kind, Scaling.of(node, averages), op.count_padding))
 
 
-def lower_resize(context: Context, node: Node) -> Staged:
-    op, source, output = node.op, node.operands[0], node.output.info
-    assert isinstance(op, ops.Resize)
-    is_quantized = output.data_type.is_quantized
-    down, across = (
-        (indices, quantized.resize_weights(weights) if is_quantized else weights.astype(np.float32).view(np.int32))
-        for indices, weights in (op.taps(axis, source.shape[1 + axis]) for axis in range(2))
-    )
-    scale = quantized.resize_rule(output).scales[0] if is_quantized else 1
-    stage = Resize(context.isa, context.image(source), context.image(node.output), down, across, scale)
-    return Staged(f"resize_{op.interpolation.value}", stage, output.size / 2)
+def lower_reduce(context: Context, node: Node[ops.Reduce]) -> Linked:
+    op, count = node.op, math.prod(node.source.shape[axis] for axis in node.op.axes)
+    operands, along_channels = _lines(context, node, op.axes, 1, [(1, 1, 0, 0, 1), (count, 1, 0, 0, 1)])
+    kind, scaling = _REDUCTIONS.get(op.kind, Reduction.SUM), Scaling.of(node, op.kind is ops.ReduceKind.MEAN)
+    link = lines.ReduceChannels(operands, True, kind, scaling) if along_channels else Pool(operands, kind, scaling)
+    return Linked("reduce", link)
 
 
-def lower_softmax(context: Context, node: Node) -> Staged:
-    op, source, output = node.op, node.operands[0].info, node.output.info
-    assert isinstance(op, ops.Softmax)
-    layer = context.isa, *_lines(context, node, [op.axis], source.shape[op.axis])
-    stage: Stage
-    if source.data_type.is_quantized:
-        terms, rule = quantized.softmax_rule(source, output, op.beta, source.shape[op.axis])
-        stage = lines.CentredSoftmax(
-            *layer, terms, quantized.SOFTMAX_FRACTION_BITS, rule.scales[0], rule.centred_bounds
-        )
-    else:
-        stage = lines.Softmax(*layer, op.beta, op.log)
-    return Staged("softmax", stage, 4 * source.size + 60 * source.size / source.shape[op.axis])
+def lower_resize(context: Context, node: Node[ops.Resize]) -> Linked:
+    op, output = node.op, node.output.info
+    positions = [op.positions(axis, node.source.shape[1 + axis]) for axis in range(2)]
+    slot = context.memory.add_sizes(size for each in positions for size in (*each, op.rounding_bias(each[2])))
+    scale = quantized.resize_rule(output).scales[0] if output.data_type.is_quantized else 1
+    operands = context.operands([context.place(node.source), context.place(node.output)])
+    link = Resize(operands, op, slot, _FILTER_REACHES[op.interpolation], 2**quantized.RESIZE_WEIGHT_BITS, scale)
+    return Linked(f"resize_{op.interpolation.value}", link)
 
 
-def lower_normalize(context: Context, node: Node) -> Staged:
+def lower_softmax(context: Context, node: Node[ops.Softmax]) -> Linked:
+    op, source = node.op, node.source.info
+    layer = _lines(context, node, [op.axis], source.shape[op.axis])
+    if not source.data_type.is_quantized:
+        return Linked("softmax", lines.Softmax(*layer, op.beta, op.log))
+    _, rule = quantized.softmax_rule(source, node.output.info, op.beta, 1)
+    terms, bits = quantized.softmax_exponentials(source, op.beta), quantized.SOFTMAX_FRACTION_BITS
+    return Linked("softmax", lines.CentredSoftmax(*layer, terms, bits, rule.scales[0], rule.centred_bounds))
+
+
+def lower_normalize(context: Context, node: Node[ops.Normalize]) -> Linked:
     op, shape = node.op, node.output.shape
-    assert isinstance(op, ops.Normalize)
 
     def padded(value: Value | None, neutral: float) -> Array:
         values = np.full(shape[-1] + SLACK, neutral, np.float32)
         values[: shape[-1]] = neutral if value is None else value.read()
         return values
 
-    affine = (padded(node.inputs[1], 1), padded(node.inputs[2], 0)) if len(node.operands) > 1 else (None, None)
-    images = _lines(context, node, op.axes, math.prod(shape[axis] for axis in op.axes))
-    return Staged("normalize", lines.Normalize(context.isa, *images, op.epsilon, *affine), 3 * node.output.info.size)
+    affine = (padded(node.optional(1), 1), padded(node.optional(2), 0)) if len(node.operands) > 1 else (None, None)
+    layer = _lines(context, node, op.axes, math.prod(shape[axis] for axis in op.axes))
+    return Linked("normalize", lines.Normalize(*layer, op.epsilon, *affine))
 
 
-def lower_local_norm(context: Context, node: Node) -> Staged:
+def lower_local_norm(context: Context, node: Node[ops.LocalResponseNorm]) -> Linked:
     op, output = node.op, node.output.info
-    assert isinstance(op, ops.LocalResponseNorm)
-    source, target, _ = _lines(context, node, [output.rank - 1], output.shape[-1])
-    stage = lines.NormalizeLocally(context.isa, source, target, op.before, op.after, op.scale, op.beta, op.bias)
-    return Staged("local_norm", stage, 40 * output.size)
+    layer = _lines(context, node, [output.rank - 1], output.shape[-1])
+    return Linked("local_norm", lines.NormalizeLocally(*layer, op.before, op.after, op.scale, op.beta, op.bias))
 
 
-def lower_arg_max(context: Context, node: Node) -> Staged:
-    assert isinstance(node.op, ops.ArgMax)
-    stage = lines.ArgMax(context.isa, *_lines(context, node, [node.op.axis], 1), node.op.last)
-    return Staged("arg_max", stage, 2 * node.operands[0].info.size)
+def lower_arg_max(context: Context, node: Node[ops.ArgMax]) -> Linked:
+    return Linked("arg_max", lines.ArgMax(*_lines(context, node, [node.op.axis], 1), node.op.last))
 
 
-def lower_take(context: Context, node: Node) -> Staged:
-    op = node.op
-    assert isinstance(op, ops.Take)
-    stage = lines.Take(context.isa, *_lines(context, node, [op.axis], len(op.indices)), np.array(op.indices, np.int32))
-    return Staged("take", stage, node.output.info.size)
+def lower_take(context: Context, node: Node[ops.Take]) -> Linked:
+    indices = np.array(node.op.indices, np.int32)
+    return Linked("take", lines.Take(*_lines(context, node, [node.op.axis], len(indices)), indices))
 
 
-def _lines(context: Context, node: Node, axes: Sequence[int], results: int) -> tuple[Image, Image, bool]:
+def _lines(
+    context: Context, node: Node, axes: Sequence[int], results: int, window: Sequence[Axis] = ()
+) -> tuple[Operands, bool]:
     """The source and target as images whose lines are the adjacent `axes`, and whether those run along channels."""
-    source, shape = node.operands[0], node.operands[0].shape
-    outer, inner = math.prod(shape[: min(axes)]), math.prod(shape[max(axes) + 1 :])
-    values = (source, source.info.size // (outer * inner)), (node.output, results)
+    shape, first, end = node.source.shape, min(axes), max(axes) + 1
+    outer, inner = math.prod(shape[:first]), math.prod(shape[end:])
+    along_channels = inner == 1
 
-    def image(value: Value, length: int) -> Image:
-        if value in context.rings:
-            return context.rings[value]
-        location = context.storage.location(value)
+    def image(value: Value, length: int) -> Location:
+        place = context.place(value)
         if context.rings:
-            return location.reshaped((*shape[:3], length)).image()
-        if inner > 1:
-            return location.reshaped((1, outer, length, inner)).image()
-        return (location.reshaped((outer, length)) if location.is_dense else location).as_rows().image()
+            return place.reshaped((*shape[:3], length))
+        if not along_channels:
+            return place.reshaped((1, outer, length, inner))
+        return (place.reshaped((outer, length)) if place.is_dense else place).as_rows()
 
-    return image(*values[0]), image(*values[1]), inner == 1
-
-
-def _kinds(counts: Array) -> tuple[Array, Array]:
-    """The distinct counts, and each one's index among them."""
-    distinct = np.array(sorted(set(counts.tolist())), np.int64)
-    return distinct, np.searchsorted(distinct, counts).astype(np.int32)
-
-
-def _averaging(node: Node, counts: Array) -> tuple[Array, Bounds]:
-    if not node.output.data_type.is_quantized:
-        return (1 / counts).astype(np.float32), UNBOUNDED
-    rule = quantized.mean_rule(node.operands[0].info, node.output.info, counts)
-    return rule.scales, rule.centred_bounds
+    places = image(node.source, math.prod(shape[first:end])), image(node.output, results)
+    return context.operands(places, window), along_channels

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
 
 _LEAST_BYTES_PER_THREAD = 1 << 20
@@ -11,24 +10,19 @@ _LEAST_BYTES_PER_THREAD = 1 << 20
 def share(jobs: Sequence[Callable[[], object]], nbytes: int, threads: int) -> None:
     """Run `jobs`, which release the GIL and together write `nbytes`. Neighbours stay on one thread."""
     count = max(1, min(threads, len(jobs), nbytes // _LEAST_BYTES_PER_THREAD))
-    failures: list[Exception] = []
 
     def work(part: int) -> None:
-        try:
-            for job in jobs[part * len(jobs) // count : (part + 1) * len(jobs) // count]:
-                job()
-        except Exception as error:
-            failures.append(error)
+        for job in jobs[part * len(jobs) // count : (part + 1) * len(jobs) // count]:
+            job()
 
-    helpers = []
-    for part in range(1, count):
+    if count == 1:
+        return work(0)
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and small models never get here
+
+    with ThreadPoolExecutor(count - 1) as pool:
         try:
-            (helper := threading.Thread(target=work, args=(part,))).start()
-            helpers.append(helper)
-        except RuntimeError:  # the system has no thread to spare
-            work(part)
-    work(0)
-    for helper in helpers:
-        helper.join()
-    if failures:
-        raise failures[0]
+            others = pool.map(work, range(1, count))
+        except RuntimeError:  # the system has no thread to spare; a job that runs twice writes the same bytes
+            others = map(work, range(1, count))
+        work(0)
+        list(others)

@@ -1,1 +1,1 @@
-"""Memory, the thread pool, and the plan that replays kernels on it."""
+"""Memory, the thread pool, and the routine that runs kernels on it."""

@@ -8,6 +8,7 @@ import mmap
 import numpy as np
 
 from acl.core import LimitError
+from acl.core.geometry import round_up
 from acl.core.types import Array
 
 SLACK = 256  # bytes behind every block, which micro-kernels may read
@@ -37,7 +38,7 @@ def _misalignment(block: Array, alignment: int) -> int:
 
 
 class Slabs:
-    """Hands out one plan's packed weights side by side, so that small layers share huge pages."""
+    """Hands out one program's packed weights side by side, so that small layers share huge pages."""
 
     def __init__(self) -> None:
         self._free: Array = np.empty(0, np.uint8)
@@ -49,5 +50,5 @@ class Slabs:
             return allocate(nbytes)
         if nbytes > len(self._free):
             self._free = allocate(_SLAB)  # pages that are never touched cost nothing
-        block, self._free = self._free[:nbytes], self._free[-(-nbytes // _CACHE_LINE) * _CACHE_LINE :]
+        block, self._free = self._free[:nbytes], self._free[round_up(nbytes, _CACHE_LINE) :]
         return block

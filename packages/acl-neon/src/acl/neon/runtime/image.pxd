@@ -1,37 +1,78 @@
 cimport cython
 
-from acl.neon.ukernels.table cimport index
+from acl.neon.runtime.kernel cimport Setting
+from acl.neon.ukernels.table cimport Element, Table, index
 
 
-# Bytes that kernels point into. Their address may be set later: by the arena, or by each run for inputs and outputs.
+cdef struct View:  # an operand, whatever its sizes
+    index buffer
+    Element element
+    index rank
+    index slot  # where the table of sizes holds its offset, its extents and its strides
+
+cdef struct Strided:  # a view in one frame. Its first element is `offset` bytes after address[0].
+    char** address
+    Element element
+    index itemsize, offset, rank, count
+    const index* shape
+    const index* strides
+
+cdef struct Image:  # the same for NHWC or, between the links of a chain, a ring of rows in each thread's scratch
+    char** address  # NULL for a ring
+    Element element
+    index itemsize, offset, ring_rows
+    index batch, height, width, channels
+    index batch_stride, row_stride, pixel_stride, channel_stride
+
+cdef struct Axis:  # of a sliding window
+    index kernel, stride, padding, padding_after, dilation
+
+cdef struct Geometry:  # `Operands` in one frame
+    Image source, second, target  # the second is the source again where there is none
+    Axis down, across
+
+
 @cython.final
-cdef class Memory:
-    cdef char* data
-    cdef readonly index nbytes
-    cdef object owner
+cdef class Operands:
+    cdef const Table* table
+    cdef View source, second, target
+    cdef bint has_second
+    cdef index window
 
-    cdef int require(self, index offset, shape, strides, index itemsize) except -1
+    cdef int require(self, Element source, Element target) except -1
+    cdef bint bind(self, const Setting* setting, Geometry* geo) noexcept nogil
 
 
-# A strided NHWC view of a Memory or, between the stages of a chain, a ring of rows in each thread's scratch.
-@cython.final
-cdef class Image:
-    cdef readonly Memory memory  # None for a ring
-    cdef index offset
-    cdef readonly index batch, height, width, channels, itemsize
-    cdef readonly index batch_stride, row_stride, pixel_stride, channel_stride
-    cdef index ring_rows
+cdef View view_of(view) except *
+cdef bint bind_view(View view, const Setting* setting, Strided* strided) noexcept nogil  # False if it leaves its buffer
 
-    cdef int require(self, index batch, index height, index width, index channels, index itemsize) except -1
-    cdef int require_like(self, Image other, index itemsize) except -1
 
-    cdef inline char* row(self, char* scratch, index n, index y) noexcept nogil:
-        if self.ring_rows:
-            return scratch + self.offset + <unsigned>y % <unsigned>self.ring_rows * self.row_stride
-        return self.memory.data + self.offset + n * self.batch_stride + y * self.row_stride
+cdef inline bint has_shape(const Image* image, index batch, index height, index width, index channels) noexcept nogil:
+    """Whether it has, with consecutive channels."""
+    return (image.batch == batch and image.height == height and image.width == width and image.channels == channels
+            and image.channel_stride == image.itemsize)
 
-    # How many of the rows from y to end follow each other as one run of evenly spaced pixels.
-    cdef inline index run_of_rows(self, index y, index end) noexcept nogil:
-        if self.ring_rows:
-            return min(end - y, self.ring_rows - <index>(<unsigned>y % <unsigned>self.ring_rows))
-        return end - y if self.row_stride == self.width * self.pixel_stride else 1
+
+cdef inline bint has_pixels(const Image* image, const Image* other, index channels) noexcept nogil:
+    return has_shape(image, other.batch, other.height, other.width, channels)
+
+
+cdef inline bint has_channels(const Image* image, index channels) noexcept nogil:
+    return has_pixels(image, image, channels)
+
+
+cdef inline index elements(const Image* image) noexcept nogil:
+    return image.batch * image.height * image.width * image.channels
+
+
+cdef inline char* row_at(const Image* image, char* scratch, index n, index y) noexcept nogil:
+    if image.ring_rows:
+        return scratch + image.offset + <unsigned>y % <unsigned>image.ring_rows * image.row_stride
+    return image.address[0] + image.offset + n * image.batch_stride + y * image.row_stride
+
+
+cdef inline index run_of_rows(const Image* image, index y, index end) noexcept nogil:
+    """How many of the rows from y to end follow each other as one run of evenly spaced pixels."""
+    if image.ring_rows:
+        return min(end - y, image.ring_rows - <index>(<unsigned>y % <unsigned>image.ring_rows))
+    return end - y if image.row_stride == image.width * image.pixel_stride else 1

@@ -1,14 +1,12 @@
-from acl.core.types import Array, Shape
+from typing import final
 
-class Memory:
-    nbytes: int
-    def __init__(self, nbytes: int) -> None: ...
-    def place(self, block: Array, offset: int = 0) -> None: ...
+from acl.neon.lowering.location import View
+from acl.neon.ukernels.table import InstructionSet
 
-class Image:
-    batch: int
-    height: int
-    width: int
-    channels: int
-    itemsize: int
-    def __init__(self, memory: Memory | None, offset: int, shape: Shape, strides: Shape, itemsize: int) -> None: ...
+RING: int
+
+@final
+class Operands:
+    def __init__(
+        self, isa: InstructionSet, source: View, target: View, second: View | None = None, window: int = -1
+    ) -> None: ...

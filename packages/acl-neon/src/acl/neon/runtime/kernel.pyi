@@ -1,4 +1,5 @@
+from typing_extensions import disjoint_base
+
+@disjoint_base
 class Kernel:
-    tiles: int
-    scratch_bytes: int
-    shared: bool
+    def error(self, fault: int) -> Exception: ...

@@ -2,11 +2,12 @@
 
 
 cdef class Kernel:
-    cdef void run_tile(self, index tile, Worker* worker) noexcept nogil:
+    cdef bint bind(self, const Setting* setting, Task* task) noexcept nogil:
+        return False  # abstract
+
+    cdef void run_tile(self, const void* state, index tile, Worker* worker) noexcept nogil:
         pass  # abstract
 
-    cdef void run_window(self, index start, index end, Worker* worker) noexcept nogil:
-        cdef index tile
-        for tile in range(start, end):
-            worker.previous = tile - 1 if tile > start else -1
-            self.run_tile(tile, worker)
+    def error(self, fault):
+        """The exception for the fault that a tile reported."""
+        raise NotImplementedError

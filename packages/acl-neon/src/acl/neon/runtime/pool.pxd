@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
-from acl.neon.runtime.kernel cimport Kernel
+from acl.neon.runtime.kernel cimport Task
 from acl.neon.runtime.threads cimport pthread_cond_t, pthread_mutex_t, pthread_t
 from acl.neon.ukernels.table cimport index
 
@@ -24,18 +24,29 @@ cdef class Team:
     cdef uint64_t running, stopping, issued
     cdef pthread_mutex_t lock
     cdef pthread_cond_t woken
-    cdef void* kernel
+    cdef Task* task
     cdef char* scratch
     cdef index scratch_stride
 
     cdef void begin(self, char* scratch, index scratch_stride) noexcept nogil
-    cdef void run(self, Kernel kernel) noexcept nogil
+    cdef void run(self, Task* task) noexcept nogil
     cdef void end(self) noexcept nogil
     cdef void work(self, Member* member) noexcept nogil
     cdef void serve(self, Member* member) noexcept nogil
 
 
-cdef Team borrow_team(int size)
-cdef int return_team(Team team) except -1
-cdef int count_users(int change) except -1
+# A frame's request for a team, open during each of its runs.
+@cython.final
+cdef class TeamRequest:
+    cdef int size, cores
+    cdef Team team
+    cdef uint64_t granted  # publishes `team` to the run, which does not hold the GIL
+    cdef char* scratch
+    cdef index scratch_stride
+
+    cdef int open(self, char* scratch, index scratch_stride) except -1
+    cdef bint run(self, Task* task) noexcept nogil
+    cdef int close(self) except -1
+
+
 cdef long fork_generation() noexcept nogil

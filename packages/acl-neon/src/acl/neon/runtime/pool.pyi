@@ -1,1 +1,7 @@
+from typing import final
+
+@final
 class Team: ...
+
+@final
+class TeamRequest: ...

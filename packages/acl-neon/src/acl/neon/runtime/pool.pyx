@@ -1,8 +1,9 @@
 """The thread pool.
 
 Each member takes tiles from the front of its own range, then steals from the back of the others'. A step is over when
-its tiles are, so a thread that is asleep or descheduled holds nobody up. Plans borrow a team for each run: models that
-run in turn share threads, and models that run at once each get their own.
+its tiles are, so a thread that is asleep or descheduled holds nobody up. Each run borrows a team: runs that follow each
+other share threads, and runs at once each get their own while there are cores for them. A run that finds none left
+starts on its caller's thread, and is handed the next team that comes free.
 """
 
 import os
@@ -10,7 +11,7 @@ import os
 cimport cython
 from libc.stdlib cimport calloc, free
 
-from acl.neon.runtime.kernel cimport Worker
+from acl.neon.runtime.kernel cimport Kernel, Worker
 from acl.neon.runtime.threads cimport (atomic_add, atomic_load, atomic_store, pause, pthread_cond_broadcast,
                                        pthread_cond_init, pthread_cond_wait, pthread_create, pthread_join,
                                        pthread_mutex_init, pthread_mutex_lock, pthread_mutex_unlock, sched_yield,
@@ -21,7 +22,9 @@ cdef enum:
 
 cdef double SPIN_SECONDS = 300e-6  # after a run, so that the next one in a loop finds the threads awake
 
-cdef list idle_teams = []  # like the two counters, guarded by the GIL
+# These are guarded by the GIL.
+cdef list idle_teams = [], waiting_requests = []
+cdef long busy_threads = 0
 cdef long users = 0
 cdef long generation = 0
 
@@ -79,10 +82,10 @@ cdef class Team:
     cdef void end(self) noexcept nogil:
         atomic_store(&self.running, 0)
 
-    cdef void run(self, Kernel kernel) noexcept nogil:
-        cdef uint64_t tiles = kernel.tiles, finished, first, end, spins = 0
+    cdef void run(self, Task* task) noexcept nogil:
+        cdef uint64_t tiles = task.tiles, finished, first, end, spins = 0
         cdef int rank
-        self.kernel = <void*>kernel
+        self.task = task
         self.issued += tiles
         for rank in range(self.size):
             first, end = (tiles * rank + self.size - 1) // self.size, (tiles * (rank + 1) + self.size - 1) // self.size
@@ -101,7 +104,7 @@ cdef class Team:
 
     cdef void work(self, Member* member) noexcept nogil:
         # A tile that is claimed but not yet counted keeps its step open, so the team's fields are safe to read.
-        cdef Worker worker = Worker(NULL, -1)
+        cdef Worker worker = Worker(NULL, -1, NULL)
         cdef index tile, count = 0
         cdef int distance
         for distance in range(self.size):
@@ -109,8 +112,8 @@ cdef class Team:
                 tile = claim(&self.members[(member.rank + distance) % self.size], distance == 0)
                 if tile < 0:
                     break
-                worker.scratch = self.scratch + member.rank * self.scratch_stride
-                (<Kernel>self.kernel).run_tile(tile, &worker)
+                worker.scratch, worker.fault = self.scratch + member.rank * self.scratch_stride, &self.task.fault
+                (<Kernel>self.task.kernel).run_tile(self.task.state, tile, &worker)
                 worker.previous = tile
                 count += 1
         atomic_add(&member.finished, count)
@@ -140,27 +143,68 @@ cdef class Team:
             spins = 0
 
 
-cdef Team borrow_team(int size):
+@cython.final
+cdef class TeamRequest:
+    """The pool's threads end with the last request."""
+
+    def __cinit__(self, int size, int cores):
+        global users
+        self.size, self.cores, users = size, cores, users + 1
+
+    def __dealloc__(self):
+        global users
+        users -= 1
+        if users == 0 and idle_teams:
+            del idle_teams[:]
+
+    cdef int open(self, char* scratch, index scratch_stride) except -1:
+        self.scratch, self.scratch_stride = scratch, scratch_stride
+        waiting_requests.append(self)
+        return grant_teams()
+
+    cdef bint run(self, Task* task) noexcept nogil:
+        """False, with nothing done, while it has no team."""
+        if not atomic_load(&self.granted):
+            return False
+        self.team.run(task)
+        return True
+
+    cdef int close(self) except -1:
+        global busy_threads
+        if self.team is not None and self.team.generation == generation:
+            self.team.end()
+            idle_teams.append(self.team)
+            busy_threads -= self.size
+        elif self in waiting_requests:
+            waiting_requests.remove(self)
+        self.team, self.granted = None, 0
+        return grant_teams()
+
+
+cdef int grant_teams() except -1:
+    global busy_threads
+    cdef TeamRequest request
+    while waiting_requests:
+        request = waiting_requests[0]
+        if busy_threads and busy_threads + request.size > request.cores:
+            break
+        del waiting_requests[0]
+        request.team = take_team(request.size, request.cores - busy_threads - request.size)
+        busy_threads += request.size
+        request.team.begin(request.scratch, request.scratch_stride)
+        atomic_store(&request.granted, 1)
+    return 0
+
+
+cdef Team take_team(int size, long spare_cores):
+    """An idle team or else a new one, to which the oldest idle ones give way if cores are short."""
     cdef index position
     for position in range(len(idle_teams) - 1, -1, -1):
         if (<Team>idle_teams[position]).wanted == size:
             return idle_teams.pop(position)
+    while idle_teams and sum([(<Team>team).size for team in idle_teams]) > spare_cores:
+        del idle_teams[0]
     return Team(size)
-
-
-cdef int return_team(Team team) except -1:
-    if users and team.generation == generation:
-        idle_teams.append(team)
-    return 0
-
-
-cdef int count_users(int change) except -1:
-    """Plans with several threads count themselves in and out; the threads end with the last of them."""
-    global users
-    users += change
-    if users == 0 and idle_teams:
-        del idle_teams[:]
-    return 0
 
 
 cdef long fork_generation() noexcept nogil:
@@ -168,9 +212,9 @@ cdef long fork_generation() noexcept nogil:
 
 
 def _forget_threads():
-    global generation
-    generation += 1
-    del idle_teams[:]
+    global generation, busy_threads
+    generation, busy_threads = generation + 1, 0
+    del idle_teams[:], waiting_requests[:]
 
 
 os.register_at_fork(after_in_child=_forget_threads)

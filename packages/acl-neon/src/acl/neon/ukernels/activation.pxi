@@ -1,6 +1,31 @@
 # Activation functions. Those that networks apply to large maps are vectorised; the rest go to the C library.
+# To add one, give it the name of its ActivationFunction here, and a formula in `apply` or `apply_to_one`.
 
-from libc.math cimport ceilf, erff, expf, expm1f, fabsf, floorf, log1pf, logf
+from libc.math cimport NAN, ceilf, erff, expf, expm1f, fabsf, floorf, log1pf, logf
+
+
+cpdef enum Function:
+    CLAMP  # any function that only clamps
+    LEAKY_RELU
+    LOGISTIC
+    TANH
+    SOFT_RELU
+    ELU
+    ABS
+    SQUARE
+    SQRT
+    LINEAR
+    HARD_SWISH
+    SWISH
+    GELU
+    GELU_TANH
+    HARD_SIGMOID
+    EXP
+    LOG
+    ERF
+    RSQRT
+    FLOOR
+    CEIL
 
 
 cdef inline vf bounded_exp(vf x) noexcept nogil:
@@ -26,7 +51,8 @@ cdef inline vf full_exp(vf x) noexcept nogil:
 cdef inline vf over_one_plus_exp(vf numerator, vf x, vf factor) noexcept nogil:
     """numerator / (1 + exp(x * factor)). The exponential is a Pade quotient, which shares the one division."""
     cdef vf shifter = vf_splat(12582912 + 127)
-    cdef vf power = clamped(vf_mul(x, vf_mul(factor, vf_splat(1.44269504))), Clamp(-120, 126))
+    # Two to the 128 is infinite, which makes the quotient zero however large the numerator is.
+    cdef vf power = clamped(vf_mul(x, vf_mul(factor, vf_splat(1.44269504))), Clamp(-120, 128))
     cdef vf biased = vf_add(power, shifter), rest = vf_sub(power, vf_sub(biased, shifter)), square = vf_mul(rest, rest)
     cdef vf even = vf_fma(square, vf_splat(1 / 64.0), vf_splat(20.8136898 / 64))
     cdef vf odd = vf_mul(rest, vf_fma(square, vf_splat(0.0577622650 / 64), vf_splat(7.21347520 / 64)))
@@ -81,7 +107,9 @@ cdef inline vf apply(Function function, vf x, vf a, vf b) noexcept nogil:
         return vf_mul(x, x)
     if function == SQRT:
         return vf_sqrt(x)
-    return vf_div(vf_splat(1), vf_sqrt(x))
+    if function == RSQRT:
+        return vf_div(vf_splat(1), vf_sqrt(x))
+    return vf_splat(NAN)
 
 
 cdef inline float apply_to_one(Function function, float x, float a) noexcept nogil:
@@ -93,7 +121,7 @@ cdef inline float apply_to_one(Function function, float x, float a) noexcept nog
         return logf(x)
     if function == ERF:
         return erff(x)
-    return floorf(x) if function == FLOOR else ceilf(x)
+    return floorf(x) if function == FLOOR else ceilf(x) if function == CEIL else NAN
 
 
 cdef inline void activate_block(Function function, const Activation* activation, const char* source, index stride,
@@ -114,7 +142,7 @@ cdef inline void activate_block(Function function, const Activation* activation,
 
 
 cdef void activate(const Activation* activation, const char* source, index stride, Block out) noexcept nogil:
-    cdef Function function = activation.function
+    cdef Function function = <Function>activation.function
     cdef index row, column
     if stride == out.stride == 4 * out.columns:
         out.columns *= out.rows

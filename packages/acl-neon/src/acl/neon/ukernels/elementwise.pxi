@@ -1,7 +1,21 @@
 # Arithmetic on two operands, and conversions between element types.
+# To add a kind, give it the name of its BinaryKind here, and a formula in `combine`.
 
 from libc.math cimport powf
 from libc.string cimport memcpy
+
+
+cpdef enum Arithmetic:
+    ADD
+    SUB
+    MUL
+    DIV
+    FLOOR_DIV
+    MIN
+    MAX
+    POW
+    SQUARED_DIFFERENCE
+    PRELU
 
 
 cdef inline vf combine(Arithmetic kind, vf left, vf right) noexcept nogil:
@@ -27,7 +41,7 @@ cdef inline vf combine(Arithmetic kind, vf left, vf right) noexcept nogil:
         if kind == POW:
             lanes[i] = powf(vf_lane(left, i), vf_lane(right, i))
         else:
-            lanes[i] = floorf(vf_lane(left, i) / vf_lane(right, i))
+            lanes[i] = floorf(vf_lane(left, i) / vf_lane(right, i)) if kind == FLOOR_DIV else NAN
     return vf_load(lanes)
 
 
@@ -77,20 +91,17 @@ cdef inline void binary_block(Binary b, Arithmetic kind, bint centred, bint plai
 
 cdef void binary(const Binary* b) noexcept nogil:
     cdef bint plain = not (b.left.repeats or b.right.repeats)
-    if b.centred and plain and b.kind == ADD:
+    cdef Arithmetic kind = <Arithmetic>b.kind
+    if b.element == CENTRED and plain and kind == ADD:
         binary_block(b[0], ADD, True, True)
-    elif b.centred:
-        binary_block(b[0], b.kind, True, False)
-    elif plain and b.kind == ADD:
+    elif b.element == CENTRED:
+        binary_block(b[0], kind, True, False)
+    elif plain and kind == ADD:
         binary_block(b[0], ADD, False, True)
-    elif plain and b.kind == MUL:
+    elif plain and kind == MUL:
         binary_block(b[0], MUL, False, True)
     else:
-        binary_block(b[0], b.kind, False, False)
-
-
-cdef inline index element_bytes(Element element) noexcept nogil:
-    return 4 if element == FLOAT32 else 1 if element == UINT8 or element == INT8 else 2
+        binary_block(b[0], kind, False, False)
 
 
 cdef inline void convert_vector(const Conversion* c, const char* source, char* target, Element source_type,
@@ -120,14 +131,14 @@ cdef inline void convert_run(Conversion c, const char* source, char* target, ind
     cdef char tail[VECTOR_BYTES]
     while count >= LANES:
         convert_vector(&c, source, target, source_type, target_type)
-        source += LANES * element_bytes(source_type)
-        target += LANES * element_bytes(target_type)
+        source += LANES * size_of(source_type)
+        target += LANES * size_of(target_type)
         count -= LANES
     if count:
         vf_store(tail, vf_splat(0))
-        copy_short(tail, source, count * element_bytes(source_type))
+        copy_short(tail, source, count * size_of(source_type))
         convert_vector(&c, tail, tail, source_type, target_type)
-        copy_short(target, tail, count * element_bytes(target_type))
+        copy_short(target, tail, count * size_of(target_type))
 
 
 cdef void convert(const Conversion* c, const char* source, char* target, index count) noexcept nogil:
@@ -140,7 +151,7 @@ cdef void convert(const Conversion* c, const char* source, char* target, index c
     elif c.source == INT8 and c.target == CENTRED:
         for i in range(count):
             (<short*>target)[i] = (<const signed char*>source)[i] + before
-    elif c.source == CENTRED and element_bytes(c.target) == 1:
+    elif c.source == CENTRED and (c.target == UINT8 or c.target == INT8):
         for i in range(count):
             target[i] = <char>((<const short*>source)[i] + before)
     elif c.source == FLOAT16 and c.target == FLOAT32:

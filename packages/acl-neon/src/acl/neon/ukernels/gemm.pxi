@@ -4,6 +4,11 @@ cdef enum:
     MOST_ROWS = 8
     MOST_VECTORS = 4
 
+cdef enum Product:  # what a 32-bit word of the operands holds
+    FLOATS
+    SHORT_PAIRS
+    BYTE_QUADS
+
 cdef struct Sums:  # a specialisation uses one of the two, and the compiler drops the other
     vf real[MOST_ROWS][MOST_VECTORS]
     vi whole[MOST_ROWS][MOST_VECTORS]
@@ -190,6 +195,22 @@ cdef void gemm_short_pairs(const Gemm* g) noexcept nogil:
 cdef void gemm_byte_quads(const Gemm* g) noexcept nogil:
     if BYTE_DOT_LOWEST <= 0:
         gemm(g, BYTE_QUADS)
+
+
+cdef void list_gemms(Table* table) noexcept:
+    """The kernel table. A layer takes the cheapest row that suits its types and holds its weights exactly."""
+    cdef Element byte = INT8 if BYTE_DOT_LOWEST < 0 else UINT8
+    cdef int[5] tile = [0, TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3) if TILE_VECTORS >= 3 else 0,
+                        TILE_ROWS(4) if TILE_VECTORS >= 4 else 0]
+    offer(table, GemmRow(FLOAT32, FLOAT32, FLOAT32, FLOAT32, WHOLE_WORDS, False, 0, 0.5, gemm_floats, tile))
+    offer(table, GemmRow(CENTRED, CENTRED, CENTRED, CENTRED, table.pair_packer, True, 0, 0.25, gemm_short_pairs, tile))
+    if BYTE_DOT_LOWEST <= 0:
+        offer(table, GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, False, 16, 0.2, gemm_byte_quads, tile))
+
+
+cdef inline void offer(Table* table, GemmRow row) noexcept:
+    table.gemms[table.gemm_count] = row
+    table.gemm_count += 1
 
 
 cdef double spin_fma(index rounds) noexcept nogil:

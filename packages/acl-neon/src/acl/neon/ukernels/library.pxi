@@ -16,15 +16,10 @@ include "normalization.pxi"
 
 cdef Table table
 table.lanes = LANES
-table.tile_vectors = TILE_VECTORS
-table.tile_rows = [0, TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3), TILE_ROWS(4)]
-table.pairs_interleaved = PAIRS_INTERLEAVED
-table.byte_dot_lowest = BYTE_DOT_LOWEST
-table.gemm[<int>FLOATS] = gemm_floats
-table.gemm[<int>SHORT_PAIRS] = gemm_short_pairs
-table.gemm[<int>BYTE_QUADS] = gemm_byte_quads
-table.depthwise[<int>FLOATS] = depthwise_floats
-table.depthwise[<int>SHORT_PAIRS] = depthwise_centred
+table.pair_packer = WHOLE_WORDS if PAIRS_INTERLEAVED else SPLIT_PAIRS
+list_gemms(&table)
+table.depthwise_floats = depthwise_floats
+table.depthwise_centred = depthwise_centred
 table.sliding_depthwise = sliding_depthwise
 table.winograd_input = winograd_input
 table.winograd_output = winograd_output

@@ -60,10 +60,10 @@ cdef void softmax(const Lines* lines, float beta, bint log) noexcept nogil:
         peak = vf_splat(-INFINITY)
         for step in range(w.steps):
             peak = vf_max_nan(masked(&w, step, read_step(&w, w.source, step), -INFINITY), peak)
-        peak = line_total(&w, peak, MAX)
+        peak = vf_mul(line_total(&w, peak, MAX), vf_splat(-0.5))  # the difference of halves cannot overflow
         total = error = ones = vf_splat(0)
         for step in range(w.steps):
-            x = vf_mul(vf_sub(read_step(&w, w.source, step), peak), vf_splat(beta))
+            x = vf_mul(vf_fma(read_step(&w, w.source, step), vf_splat(0.5), peak), vf_splat(2 * beta))
             term = masked(&w, step, full_exp(x), 0)
             write_step(&w, step, x if log else term)
             if log:  # a peak's term of 1 is summed apart, or it would swallow the small ones

@@ -65,19 +65,20 @@ cdef inline void pool_block(Pooling p, Arithmetic kind, bint centred, int fixed_
 
 
 cdef void pool(const Pooling* p) noexcept nogil:
-    if p.centred and p.kind == ADD:
+    cdef bint centred = p.element == CENTRED
+    if centred and p.kind == SUM:
         pool_block(p[0], ADD, True, 0)
-    elif p.centred and p.kind == MAX:
+    elif centred and p.kind == MAXIMUM:
         pool_block(p[0], MAX, True, 0)
-    elif p.centred:
+    elif centred:
         pool_block(p[0], MIN, True, 0)
-    elif p.kind == ADD:
+    elif p.kind == SUM:
         pool_block(p[0], ADD, False, 0)
-    elif p.kind == MAX and p.count == 3:
+    elif p.kind == MAXIMUM and p.count == 3:
         pool_block(p[0], MAX, False, 3)
-    elif p.kind == MAX and p.count == 2:
+    elif p.kind == MAXIMUM and p.count == 2:
         pool_block(p[0], MAX, False, 2)
-    elif p.kind == MAX:
+    elif p.kind == MAXIMUM:
         pool_block(p[0], MAX, False, 0)
     else:
         pool_block(p[0], MIN, False, 0)

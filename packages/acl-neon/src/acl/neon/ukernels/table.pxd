@@ -6,52 +6,24 @@
 
 ctypedef Py_ssize_t index
 
-cpdef enum Product:  # what a 32-bit word of a GEMM's operands holds
-    FLOATS
-    SHORT_PAIRS
-    BYTE_QUADS
-
 cpdef enum Element:
     FLOAT32
     FLOAT16
     UINT8
     INT8
     CENTRED
+    INT32
+    INT64
+    BOOLEAN
 
-cpdef enum Function:
-    CLAMP
-    LEAKY_RELU
-    LOGISTIC
-    TANH
-    SOFT_RELU
-    ELU
-    ABS
-    SQUARE
-    SQRT
-    LINEAR
-    HARD_SWISH
-    SWISH
-    GELU
-    GELU_TANH
-    HARD_SIGMOID
-    EXP
-    LOG
-    ERF
-    RSQRT
-    FLOOR
-    CEIL
+cpdef enum Reduction:
+    SUM
+    MINIMUM
+    MAXIMUM
 
-cpdef enum Arithmetic:
-    ADD
-    SUB
-    MUL
-    DIV
-    FLOOR_DIV
-    MIN
-    MAX
-    POW
-    SQUARED_DIFFERENCE
-    PRELU
+cpdef enum Packer:  # A vector of weights has a 32-bit word for each filter. Its elements lie...
+    WHOLE_WORDS  # word after word
+    SPLIT_PAIRS  # as the first halves of all the words, and then the second halves
 
 cdef struct Block:  # `rows` runs of `columns` consecutive elements to write
     char* data
@@ -85,6 +57,19 @@ cdef struct Gemm:
     index upcoming_bytes
     bint cold  # whether the output and the residual are likely to be outside the cache
 
+# One arithmetic of the GEMM tile: a row of the table at the end of gemm.pxi.
+cdef struct GemmRow:
+    Element source  # of the image that a layer reads
+    Element left  # what the tile multiplies; if that differs, each block of the source is converted first
+    Element weights
+    Element target
+    Packer packer
+    bint prefers_tall  # whether its products need a register of their own, which the widest tile lacks
+    index least_depth  # shorter sums do not repay the conversion
+    double cycles  # for one vector of multiply-adds
+    void (*multiply)(const Gemm*) noexcept nogil
+    int tile_rows[5]  # by the number of vectors; 0 where there is no such tile
+
 # Output pixel p is a weighted sum of the pixels at taps[t] + p * step.
 # Float weights are [tap][channels, padded to whole vectors]. Integer ones are [2 * LANES channels][tap pair][2 zips].
 cdef struct Depthwise:
@@ -115,8 +100,8 @@ cdef struct SlidingDepthwise:
 
 # Output pixel p combines, from each of `rows`, `count` pixels `stride` apart that start at offset + p * step.
 cdef struct Pooling:
-    Arithmetic kind  # ADD, MIN or MAX
-    bint centred
+    Reduction kind
+    Element element  # FLOAT32 or CENTRED
     const char** rows
     index row_count
     index offset
@@ -134,8 +119,8 @@ cdef struct Operand:
 
 # Centred operands take ADD (of left * left_factor and right * right_factor) and MUL, then `scale`.
 cdef struct Binary:
-    Arithmetic kind
-    bint centred
+    int kind  # from InstructionSet.binaries
+    Element element  # FLOAT32 or CENTRED
     Operand left
     Operand right
     int left_factor
@@ -145,7 +130,7 @@ cdef struct Binary:
     Block out
 
 cdef struct Activation:
-    Function function
+    int function  # from InstructionSet.activations
     float a  # the upper bound of CLAMP
     float b
 
@@ -179,13 +164,12 @@ cdef struct Lines:
 
 cdef struct Table:
     int lanes
-    int tile_vectors
-    int tile_rows[5]  # by the number of vectors
-    bint pairs_interleaved
-    int byte_dot_lowest
+    Packer pair_packer  # for the depthwise kernel's centred weights
+    int gemm_count
+    GemmRow gemms[8]
 
-    void (*gemm[3])(const Gemm*) noexcept nogil  # by Product
-    void (*depthwise[2])(const Depthwise*) noexcept nogil  # FLOATS or SHORT_PAIRS
+    void (*depthwise_floats)(const Depthwise*) noexcept nogil
+    void (*depthwise_centred)(const Depthwise*) noexcept nogil
     void (*sliding_depthwise)(const SlidingDepthwise*) noexcept nogil
     # `size` is the output tile's, 2 or 4. Point i of (size + 2) squared input pixels goes to out.data + i * out.stride.
     void (*winograd_input)(int size, const char** pixels, Block out) noexcept nogil
@@ -209,6 +193,17 @@ cdef struct Table:
     double (*spin_fma)(index rounds) noexcept nogil  # returns the floating-point operations done
 
 
+cdef class GemmKernel:
+    cdef GemmRow row
+    cdef readonly object source, left, weights, target, packer, prefers_tall, least_depth, cycles, tile_rows
+
+
 cdef class InstructionSet:
     cdef const Table* table
-    cdef readonly str name
+    cdef readonly object name, lanes, pair_packer, gemm_kernels, activations, binaries
+
+
+cdef inline index size_of(Element element) noexcept nogil:
+    if element == FLOAT32 or element == INT32:
+        return 4
+    return 8 if element == INT64 else 2 if element == FLOAT16 or element == CENTRED else 1

@@ -4,29 +4,29 @@ cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
 
+cdef GemmKernel describe(GemmRow row):
+    cdef GemmKernel kernel = GemmKernel()
+    kernel.row, kernel.packer, kernel.prefers_tall = row, row.packer, row.prefers_tall
+    kernel.source, kernel.left, kernel.weights, kernel.target = row.source, row.left, row.weights, row.target
+    kernel.least_depth, kernel.cycles = row.least_depth, row.cycles
+    kernel.tile_rows = {vectors: rows for vectors, rows in enumerate(row.tile_rows) if rows}
+    return kernel
+
+
+@cython.final
+cdef class GemmKernel:
+    """A `GemmRow`."""
+
+
 @cython.final
 cdef class InstructionSet:
-    def __init__(self, str name, capsule):
-        self.name = name
-        self.table = <const Table*>PyCapsule_GetPointer(capsule, b"acl.neon.table")
+    """`activations` and `binaries` give the code of each function that it has, by the name of core's member."""
 
-    @property
-    def lanes(self):
-        return self.table.lanes
-
-    @property
-    def tile_rows(self):
-        """The GEMM tile's height for each width in vectors."""
-        return {vectors: self.table.tile_rows[vectors] for vectors in range(1, self.table.tile_vectors + 1)}
-
-    @property
-    def pairs_interleaved(self):
-        return self.table.pairs_interleaved
-
-    @property
-    def byte_dot_lowest(self):
-        """The lowest input of the four-byte dot product, or None where there is no such instruction."""
-        return self.table.byte_dot_lowest if self.table.byte_dot_lowest <= 0 else None
+    def __init__(self, str name, module):
+        self.table = <const Table*>PyCapsule_GetPointer(module.TABLE, b"acl.neon.table")
+        self.name, self.lanes, self.pair_packer = name, self.table.lanes, self.table.pair_packer
+        self.activations, self.binaries = module.Function.__members__, module.Arithmetic.__members__
+        self.gemm_kernels = [describe(self.table.gemms[position]) for position in range(self.table.gemm_count)]
 
     def spin_fma(self, index rounds):
         return self.table.spin_fma(rounds)

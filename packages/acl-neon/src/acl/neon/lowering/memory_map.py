@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,39 +14,39 @@ from acl.core.numerics.quantized import centred
 from acl.core.types import Array
 
 from ..runtime.allocation import allocate
-from ..runtime.image import Memory
-from .location import Location, spread_strides, stored_bytes
+from .location import Location, View, stored_bytes
 
-# Operators whose kernels take images with gaps between their pixels.
-_TAKE_GAPS = (
-    ops.Conv2D,
-    ops.DepthwiseConv2D,
-    ops.Pool2D,
-    ops.Resize,
-    ops.Activation,
-    ops.Binary,
-    ops.Convert,
-    ops.Reinterpret,
-    ops.Concat,
-    ops.Slice,
-    ops.Pad,
-    ops.Transpose,
-)
 NCHW_TO_NHWC = (0, 2, 3, 1)
 
 
-class Storage:
+@dataclass(frozen=True)
+class Buffers:
+    """All the memory that a routine's kernels name. The inputs come first, and then the outputs."""
+
+    count: int
+    bytes_slot: int  # where the table of sizes lists their sizes
+    input_count: int
+    outputs: list[tuple[int, int, np.dtype[np.generic]]]  # the slot of each one's shape, its rank and its type
+    constants: dict[int, Array]
+    lifetimes: list[tuple[int, int, int]]  # (buffer, first step, last step), from the bottom of the arena up
+
+
+class MemoryMap:
     """`reads_planes(node)` says whether a convolution can take its input in NCHW order."""
 
     def __init__(self, program: Program, weights: WeightCache, reads_planes: Callable[[Node], bool]) -> None:
         self.readers, self._writers, self._weights = program.readers(), program.writers(), weights
-        self._locations: dict[Value, Location] = {}
-        self._in_arena: set[Memory] = set()
-        self._uses: dict[Memory, tuple[int, int]] = {}
+        self.sizes: list[int] = []  # every extent that a kernel reads
         self.step = 0
-        self.ports = [Memory(value.info.nbytes) for value in (*program.inputs, *program.outputs)]
-        for value, memory in zip((*program.inputs, *program.outputs), self.ports):
-            self._locations[value] = Location.dense(memory, value.info)
+        self._program = program
+        self._buffer_bytes: list[int] = []
+        self._constants: dict[int, Array] = {}
+        self._uses: dict[int, tuple[int, int]] = {}
+        self._locations = {
+            value: Location.dense(self._new_buffer(value.info.nbytes), value.info)
+            for value in (*program.inputs, *program.outputs)
+        }
+        self._port_count = len(self._buffer_bytes)
         for node in reversed(program.nodes):
             self._write_in_place(node)
         for node in program.nodes:
@@ -60,37 +60,58 @@ class Storage:
     def location(self, value: Value) -> Location:
         """Where `value` is. That memory is now in use during `self.step`."""
         location = self.locate(value)
-        if location.memory in self._in_arena:
-            self._uses[location.memory] = self._uses.get(location.memory, (self.step,))[0], self.step
+        if location.buffer >= self._port_count and location.buffer not in self._constants:
+            self._uses[location.buffer] = self._uses.get(location.buffer, (self.step,))[0], self.step
         return location
 
     def locate(self, value: Value) -> Location:
         if value not in self._locations:
-            location = Location.dense(Memory(stored_bytes(value.info)), value.info)
-            if value.constant is None:
-                location = self._spread(value, location)
-                self._in_arena.add(location.memory)
-            else:
-                stored = self._weights.get(value.constant, ("neon", value.info), lambda data: _stored(data, value))
-                location.memory.place(stored)
-            self._locations[value] = location
+            self._locations[value] = self._new_location(value)
         return self._locations[value]
 
-    def allocate_arena(self) -> int:
-        """Give the tensors their addresses, once every step has said what it uses. Returns the arena's size."""
-        offsets, size = plan_arena([Lifetime(memory.nbytes, *steps) for memory, steps in self._uses.items()])
-        arena = allocate(size)
-        for memory, offset in zip(self._uses, offsets):
-            memory.place(arena, offset)
-        return size
+    def add_constant(self, block: Array) -> int:
+        """A buffer for contiguous data that no run changes."""
+        buffer = self._new_buffer(block.nbytes)
+        self._constants[buffer] = block.reshape(-1).view(np.uint8)
+        return buffer
 
-    def _spread(self, value: Value, dense: Location) -> Location:
-        """Gaps pay where a convolution writes what only convolutions read."""
-        nodes = self._writers[value], *self.readers.get(value, [])
-        if not all(isinstance(node.op, ops.Convolving) for node in nodes):
-            return dense
-        strides = spread_strides(value.shape, dense.itemsize)
-        return replace(dense, memory=Memory(value.shape[0] * strides[0]), strides=strides)
+    def add_sizes(self, sizes: Iterable[int]) -> int:
+        """Returns the slot of the first."""
+        slot = len(self.sizes)
+        self.sizes += sizes
+        return slot
+
+    def view(self, place: Location) -> View:
+        slot = self.add_sizes((place.offset, *place.shape, *place.strides))
+        return View(place.buffer, place.element, len(place.shape), slot)
+
+    def finish(self) -> Buffers:
+        """Call it once every step has said what it uses."""
+        lifetimes = [(buffer, *steps) for buffer, steps in self._uses.items()]
+        offsets, _ = plan_arena([Lifetime(self._buffer_bytes[buffer], *steps) for buffer, *steps in lifetimes])
+        return Buffers(
+            len(self._buffer_bytes),
+            self.add_sizes(self._buffer_bytes),
+            len(self._program.inputs),
+            [(self.add_sizes(value.shape), value.info.rank, value.info.dtype) for value in self._program.outputs],
+            self._constants,
+            [lifetime for _, lifetime in sorted(zip(offsets, lifetimes))],
+        )
+
+    def _new_buffer(self, nbytes: int) -> int:
+        self._buffer_bytes.append(nbytes)
+        return len(self._buffer_bytes) - 1
+
+    def _new_location(self, value: Value) -> Location:
+        if value.constant is not None:
+            stored = self._weights.get(value.constant, ("neon", value.info), lambda data: _stored(data, value))
+            return Location.dense(self.add_constant(stored), value.info)
+        # Gaps pay where a convolution writes what only convolutions read.
+        if all(isinstance(node.op, ops.Convolving) for node in (self._writers[value], *self.readers.get(value, []))):
+            place = Location.spread(len(self._buffer_bytes), value.info)
+            self._new_buffer(value.shape[0] * place.strides[0])
+            return place
+        return Location.dense(self._new_buffer(stored_bytes(value.info)), value.info)
 
     def _write_in_place(self, node: Node) -> None:
         if isinstance(node.op, ops.Reshape) and node.output in self._locations and self.is_free(node.operands[0]):
@@ -136,9 +157,18 @@ class Storage:
         return place.is_dense or _takes_gaps(self._writers[value])
 
 
+def works_on_pixels(node: Node) -> bool:
+    """Whether its kernel walks the rows of an NHWC image, whose pixels may lie apart or in a ring."""
+    if node.source.info.rank != 4 and not node.op.is_elementwise:
+        return False
+    if isinstance(node.op, ops.ArgMax | ops.Softmax | ops.Take):
+        return node.op.axis == 3
+    return node.op.is_elementwise or isinstance(node.op, ops.Convolving | ops.Pool2D | ops.Resize)
+
+
 def _takes_gaps(node: Node) -> bool:
-    along_channels = isinstance(node.op, ops.Take | ops.Softmax) and node.op.axis == 3
-    return node.output.info.rank == 4 and (along_channels or isinstance(node.op, _TAKE_GAPS))
+    is_copy = node.op.is_movement and not isinstance(node.op, ops.Reshape | ops.Take)
+    return node.output.info.rank == 4 and (is_copy or works_on_pixels(node))
 
 
 def _stored(data: Array, value: Value) -> Array:

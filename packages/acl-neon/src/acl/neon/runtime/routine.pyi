@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+from typing import final
+
+from acl.core.types import Array
+from acl.neon.lowering.memory_map import Buffers
+from acl.neon.machine import Budget
+from acl.neon.runtime.kernel import Kernel
+
+@final
+class Routine:
+    arena_bytes: int
+    def __init__(self, kernels: Sequence[Kernel], sizes: Sequence[int], buffers: Buffers, budget: Budget) -> None: ...
+    def run(self, inputs: Sequence[Array], timings: Array | None = None) -> list[Array]: ...
+    def close(self) -> None: ...
+
+@final
+class PreparedRun:
+    def __new__(cls, routine: Routine, arrays: tuple[Array, ...]) -> PreparedRun: ...
+    def __call__(self) -> None: ...

@@ -1,0 +1,134 @@
+"""Runs kernels: one release of the GIL, one wake of the pool, and no allocation but the outputs."""
+
+from queue import SimpleQueue
+
+import numpy as np
+
+from acl.core import LimitError, StateError, limits
+from acl.neon.runtime.allocation import allocate
+
+cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.string cimport memset
+
+from acl.neon.runtime.kernel cimport Budget, Kernel, Setting, Task, Worker, round_up, tiles_for
+from acl.neon.runtime.pool cimport TeamRequest, fork_generation
+from acl.neon.runtime.threads cimport seconds
+from acl.neon.ukernels.table cimport index
+
+include "frame.pxi"
+
+cdef object new_array = np.empty
+
+
+@cython.final
+cdef class Routine:
+    """A program's kernels, sizes and constants, which no run changes, and the frames that it lends to its runs."""
+
+    cdef tuple kernels
+    cdef object buffers
+    cdef const index[::1] sizes
+    cdef const index[:, ::1] lifetimes
+    cdef Budget budget
+    cdef index input_count, port_count
+    cdef readonly index arena_bytes
+    cdef list idle, waiting  # like the counts, guarded by the GIL
+    cdef index frames, most_frames
+    cdef long generation
+    cdef bint closed
+
+    def __init__(self, kernels, sizes, buffers, budget):
+        self.kernels, self.sizes, self.buffers = tuple(kernels), np.array([*sizes, 0], np.intp), buffers
+        self.lifetimes, self.budget = np.array(buffers.lifetimes, np.intp).reshape(-1, 3), budget._asdict()
+        self.input_count, self.port_count = buffers.input_count, buffers.input_count + len(buffers.outputs)
+        cdef Frame frame = Frame(self)
+        self.idle, self.generation, self.arena_bytes = [frame], -1, frame.arena_bytes
+        # More runs at once than the cores can serve would only cost memory.
+        self.most_frames = max(1, self.budget.cores // (self.budget.threads if frame.shared else 1))
+
+    def close(self):
+        """Runs that have begun finish."""
+        self.closed = True
+        del self.idle[:]
+
+    def run(self, inputs, double[::1] timings=None):
+        """New output arrays. `timings`, if given, receives each kernel's seconds."""
+        cdef PreparedRun prepared
+        if timings is not None and timings.shape[0] <= len(self.kernels):
+            raise ValueError("too few timings")
+        cdef Frame frame = self.borrow_frame()
+        try:
+            outputs = [new_array(*form) for form in frame.output_forms]
+            prepared = PreparedRun(self, (*inputs, *outputs))
+            frame.run(prepared.ports, prepared.held, NULL if timings is None else &timings[0])
+        finally:
+            self.return_frame(frame)
+        return outputs
+
+    cdef Frame borrow_frame(self):
+        if self.closed:
+            raise StateError("this program is closed")
+        if self.generation != fork_generation():  # a forked child lacks the threads that held frames or waited
+            self.generation, self.frames, self.waiting = fork_generation(), len(self.idle), []
+        if self.idle:
+            return self.idle.pop()
+        if self.frames < self.most_frames:
+            self.frames += 1
+            try:
+                return Frame(self)
+            except BaseException:
+                self.frames -= 1
+                raise
+        mailbox = SimpleQueue()
+        self.waiting.append(mailbox)
+        try:
+            return mailbox.get()
+        except BaseException:  # such as Ctrl-C
+            if mailbox.empty():
+                self.waiting.remove(mailbox)
+            else:
+                self.return_frame(mailbox.get())
+            raise
+
+    cdef int return_frame(self, Frame frame) except -1:
+        if self.waiting:
+            self.waiting.pop(0).put(frame)
+        elif not self.closed:
+            self.idle.append(frame)
+        return 0
+
+
+@cython.final
+cdef class PreparedRun:
+    """A routine with the arrays that it reads and writes, held for as many calls as wanted."""
+
+    cdef Routine routine
+    cdef Py_buffer* ports
+    cdef index held
+
+    def __cinit__(self, Routine routine not None, tuple arrays not None):
+        self.routine = routine
+        if len(arrays) != routine.port_count:
+            raise ValueError(f"the program takes {routine.port_count} inputs and outputs, not {len(arrays)}")
+        self.ports = <Py_buffer*>PyMem_Calloc(routine.port_count + 1, sizeof(Py_buffer))
+        if self.ports == NULL:
+            raise MemoryError()
+        for array in arrays:
+            PyObject_GetBuffer(array, &self.ports[self.held],
+                               PyBUF_SIMPLE if self.held < routine.input_count else PyBUF_WRITABLE)
+            self.held += 1
+
+    def __dealloc__(self):
+        cdef index position
+        for position in range(self.held):
+            PyBuffer_Release(&self.ports[position])
+        PyMem_Free(self.ports)
+
+    def __call__(self):
+        cdef Frame frame = self.routine.borrow_frame()
+        try:
+            frame.run(self.ports, self.held, NULL)
+        finally:
+            self.routine.return_frame(frame)
