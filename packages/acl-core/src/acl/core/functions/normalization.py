@@ -62,7 +62,11 @@ def batch_normalization(
                 return np.asarray(beta - mean.astype(np.float64) * scales(mean, var, beta, gamma).ravel(), np.float32)
 
         weights = layer.derived("scales", x.info.with_shape((1, 1, channels)), scales, *statistics)
-        bias = layer.derived("offsets", TensorInfo((channels,)), offsets, *statistics)
+        if x.data_type is DataType.F32:  # an F32 offset would have too few digits to cancel a large mean
+            centre, bias = (layer.add(ops.Convert(DataType.F32), statistics[index]) for index in (0, 2))
+            x = layer.add(ops.Binary(ops.BinaryKind.SUB), x, centre)
+        else:
+            bias = layer.derived("offsets", TensorInfo((channels,)), offsets, *statistics)
         return layer.add(ops.DepthwiseConv2D(activation=ActivationInfo.of(activation)), x, weights, bias)
 
     result = _on_floats(layer, image, dst, normalize)

@@ -185,15 +185,16 @@ class BatchNormalizationLayer(Layer):
             def compute(*arrays: Array) -> Array:
                 named = {role: array.astype(np.float64) for role, array in zip(given, arrays)}
                 scale = named.get("gamma", 1) / np.sqrt(named["variance"] + self.epsilon)
-                both = scale, named.get("beta", 0) - named["mean"] * scale
-                return np.asarray(both[index], per_channel.dtype).reshape(per_channel.shape)
+                terms = named["mean"], scale, named.get("beta", 0 * scale)
+                return np.asarray(terms[index], per_channel.dtype).reshape(per_channel.shape)
 
             recipe = ("batch normalization", index, list(given), self.epsilon, per_channel)
             sources = [value.constant for value in given.values() if value.constant]
             return Value(self.name, per_channel, Constant.derive(recipe, sources, compute))
 
-        scaled = site.builder.add(ops.Binary(ops.BinaryKind.MUL), source, coefficient(0))
-        return site.builder.add(ops.Binary(ops.BinaryKind.ADD), scaled, coefficient(1))
+        for index, kind in enumerate((ops.BinaryKind.SUB, ops.BinaryKind.MUL, ops.BinaryKind.ADD)):
+            source = site.builder.add(ops.Binary(kind), source, coefficient(index))
+        return source
 
 
 @dataclass(eq=False)

@@ -26,5 +26,5 @@ def optimize(program: Program, *, fuse: bool = True, precision: str = "f32") -> 
     program = simplify(cancel_transposes(simplify(program)))
     program = quantize_operators(program)
     if fuse:
-        program = fuse_layers(recognise_activations(program))
+        program = fuse_layers(recognise_activations(program), precision == "f16")
     return narrow_to_half(program) if precision == "f16" else program

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from acl.core import Node, QuantizationInfo, Value, limits, ops
+from acl.core import DataType, Node, QuantizationInfo, Value, limits, ops
 from acl.core.geometry import NO_PADDING, Padding
 from acl.core.rewrites.rewriter import Rewriter
 from acl.core.types import Array
 
-from .affine import Affine, derive, mapped, scaled
+from .affine import LARGEST_SCALED_SHIFT, Affine, derive, mapped, scaled, stays_in_half_range
 from .simplify import pick, picked
 
 Layer = Node[ops.Weighted]
 
+_MOST_COLOURS, _BRIGHTEST = 4, 256
 
-def absorb_into_weights(rw: Rewriter, node: Layer) -> Value | None:
+
+def absorb_into_weights(rw: Rewriter, node: Layer, *, half: bool) -> Value | None:
     layer = _absorb_padding(rw, node) or node
     if all(value is None or value.constant is not None for value in node.inputs[1:3]):
-        layer = _absorb_affine(rw, layer) or layer
+        layer = _absorb_affine(rw, layer, half or node.source.data_type is DataType.F16) or layer
         if (result := _absorb_shuffle(rw, layer)) is not None:
             return result
     return None if layer is node else rw.add(layer.op, *layer.inputs)
@@ -61,14 +64,9 @@ def _turned(rw: Rewriter, turn: Node[ops.Transpose] | None, value: Value) -> Val
     return rw.add_node(turn.op, [value], turn.name, [turn.output.name])[0] if turn else value
 
 
-def _absorb_affine(rw: Rewriter, layer: Layer) -> Layer | None:
+def _absorb_affine(rw: Rewriter, layer: Layer, half: bool) -> Layer | None:
     op, (_, _, bias, residual), weights = layer.op, layer.inputs, layer.operand(1)
     turn = rw.private(layer.source, ops.Transpose)
-    affine = _affine_before(rw, turn.source if turn else layer.source, turn.op.permutation[-1] if turn else -1)
-    # Padding stands for zeros after the shift, which no bias can make up for at the border alone.
-    pads = isinstance(op, ops.ConvTranspose2D) or (isinstance(op, ops.Convolving) and op.padding != NO_PADDING)
-    if affine is None or (affine.shifts and pads):
-        return None
     channels, filters = layer.source.shape[-1], layer.output.shape[-1]
     per_channel: tuple[int, ...]
     if isinstance(op, ops.DepthwiseConv2D):
@@ -80,6 +78,17 @@ def _absorb_affine(rw: Rewriter, layer: Layer) -> Layer | None:
     def spread(terms: Array) -> Array:
         return np.broadcast_to(terms, channels).reshape(per_channel)
 
+    def fits(affine: Affine) -> bool:
+        if affine.has_tiny_scale or (affine.shifts and not _takes_shift(layer, affine, half)):
+            return False
+        if not (half and affine.scales):
+            return True
+        largest = abs(weights.read().reshape(shape)).max(axis=shape.index(-1), keepdims=True, initial=0)
+        return stays_in_half_range(largest.astype(np.float64), spread(affine.scale))
+
+    candidates = _affines_before(rw, turn.source if turn else layer.source, turn.op.permutation[-1] if turn else -1)
+    if (affine := next(filter(fits, reversed([*candidates])), None)) is None:
+        return None
     if affine.shifts:
         offsets = spread(affine.offset)
 
@@ -93,15 +102,26 @@ def _absorb_affine(rw: Rewriter, layer: Layer) -> Layer | None:
     return replace(layer, inputs=(_turned(rw, turn, affine.source), weights, bias, residual))
 
 
-def _affine_before(rw: Rewriter, value: Value, channel_axis: int) -> Affine | None:
-    """All the scaling and shifting along `channel_axis` that leads to `value` and to nothing else."""
-    total = None
+def _takes_shift(layer: Layer, affine: Affine, half: bool) -> bool:
+    op, shifts = layer.op, abs(affine.offset)
+    # Padding stands for zeros after the shift, which no bias can make up for at the border alone.
+    if isinstance(op, ops.ConvTranspose2D) or (isinstance(op, ops.Convolving) and op.padding != NO_PADDING):
+        return False
+    # A shift without a scale says nothing of how small its results are, unless it takes the mean off an image.
+    if (shifts * (abs(affine.scale) == 1)).any():
+        return isinstance(op, ops.Conv2D) and layer.source.shape[-1] <= _MOST_COLOURS and shifts.max() <= _BRIGHTEST
+    return bool(shifts.max() <= LARGEST_SCALED_SHIFT / (4 if half else 1))
+
+
+def _affines_before(rw: Rewriter, value: Value, channel_axis: int) -> Iterator[Affine]:
+    """Ever more of the scaling and shifting along `channel_axis` that leads to `value` and to nothing else."""
+    total: Affine | None = None
     while node := rw.private(value, (ops.Activation, ops.Binary)):
         step = Affine.of_whole(node, channel_axis)
         if step is None or (longer := total.after(step) if total else step) is None:
-            break
+            return
+        yield longer
         total, value = longer, step.source
-    return total
 
 
 def _absorb_shuffle(rw: Rewriter, layer: Layer) -> Value | None:

@@ -9,7 +9,7 @@ from acl.core import ActivationInfo, Node, Program, Value, ops
 from acl.core.activation import IDENTITY
 from acl.core.rewrites.rewriter import Rewriter, either_way
 
-from .affine import Affine, scalar
+from .affine import Affine, may_move_shift, scalar
 
 _K = ops.BinaryKind
 _POWERS = {2.0: F.SQUARE, 0.5: F.SQRT, -0.5: F.RSQRT}
@@ -42,7 +42,8 @@ def _apply(rw: Rewriter, activation: ActivationInfo, source: Value) -> Value:
         earlier = rw.private(source, ops.Activation)
         if earlier and earlier.op.activation.function is F.LINEAR:
             first = earlier.op.activation
-            if Affine.checked(earlier.source, first.a * scale, first.b * scale + offset):
+            merged_step = Affine.checked(earlier.source, first.a * scale, first.b * scale + offset)
+            if merged_step and may_move_shift(first.b, scale):
                 source, scale, offset = earlier.source, first.a * scale, first.b * scale + offset
                 scale = 1.0 if math.isclose(scale, 1, rel_tol=_ROUNDING) else scale
         if (scale, offset) == (1, 0):
@@ -152,6 +153,8 @@ def _ramp(rw: Rewriter, value: Value) -> tuple[Value, ActivationInfo, float] | N
     if lower != 0 or not 1e-3 < height < 1e3:
         return None
     source, slope, offset = _linear(rw, node.source)
+    if not may_move_shift(offset, 1 / height):
+        source, slope, offset = node.source, 1.0, 0.0
     return source, ActivationInfo.hard_sigmoid(slope / height, offset / height), height
 
 

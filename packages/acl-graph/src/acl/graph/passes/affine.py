@@ -15,6 +15,9 @@ from acl.core.types import Array
 
 _MAX_CHANNELS = 1 << 16
 _LARGEST_FACTOR = {DataType.F32: 2.0**40, DataType.F16: 2.0**10}  # far enough from overflow to regroup products
+# A shift that moves past a later step no longer cancels exactly: about `shift * later scale` last places are lost.
+_LARGEST_MOVED_SHIFT, LARGEST_SCALED_SHIFT = 256, 16
+_HALF = np.finfo(np.float16)
 _K = ops.BinaryKind
 
 
@@ -57,7 +60,7 @@ class Affine:
         last = node.op.activation
         if last.function is not ActivationFunction.LINEAR:
             return None
-        return cls.checked(affine.source, affine.scale * last.a, affine.offset * last.a + last.b)
+        return cls(node.output, np.array(last.a), np.array(last.b)).after(affine)
 
     @classmethod
     def checked(cls, source: Value, scale: Array | float, offset: Array | float) -> Affine | None:
@@ -75,11 +78,29 @@ class Affine:
         return bool((self.scale != 1).any())
 
     @property
+    def has_tiny_scale(self) -> bool:
+        return bool(((self.scale != 0) & (abs(self.scale) < 1 / _LARGEST_FACTOR[DataType.F32])).any())
+
+    @property
     def shifts(self) -> bool:
         return bool(self.offset.any())
 
     def after(self, first: Affine) -> Affine | None:
+        if not may_move_shift(first.offset, self.scale):
+            return None
         return Affine.checked(first.source, first.scale * self.scale, first.offset * self.scale + self.offset)
+
+
+def may_move_shift(shift: Array | float, scale: Array | float) -> bool:
+    """Whether `(x + shift) * scale` may become `x * scale + shift * scale`."""
+    return bool(np.abs(shift).max() <= _LARGEST_MOVED_SHIFT and np.abs(shift * scale).max() <= LARGEST_SCALED_SHIFT)
+
+
+def stays_in_half_range(largest: Array, factors: Array) -> bool:
+    """Whether F16 weights whose sizes reach `largest` keep their digits when they are multiplied by `factors`."""
+    scaled = largest * abs(factors)
+    keeps_digits = (scaled >= np.minimum(largest, 4 * _HALF.smallest_normal)) | (factors == 0)
+    return bool((keeps_digits & (scaled <= _HALF.max)).all())
 
 
 def _channel_constant(value: Value, source: Value, axis: int) -> Array | None:

@@ -3,34 +3,39 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
-from acl.core import ActivationInfo, Node, Program, Value, ops
-from acl.core.rewrites.rewriter import Rewriter, Rule, either_way
+import numpy as np
+
+from acl.core import ActivationInfo, DataType, Node, Program, Value, ops
+from acl.core.rewrites.rewriter import Rewriter, Rules, either_way
 
 from .absorption import absorb_into_pool, absorb_into_weights
 from .activations import merged_clamps
-from .affine import Affine, mapped, scaled
+from .affine import Affine, mapped, scaled, stays_in_half_range
 from .reordering import average_before_convolving, convolve_before_enlarging, factor_out_map
 
 
-def fuse_layers(program: Program) -> Program:
-    rules: dict[type[ops.Operator], list[Rule]] = {
-        ops.Activation: [_fold_affine, _fuse_activation],
-        ops.Binary: [_fold_affine, _fuse_residual],
+def fuse_layers(program: Program, half: bool) -> Program:
+    """`half` says that weights will be stored as F16."""
+    fold_affine = partial(_fold_affine, half=half)
+    rules: Rules = {
+        ops.Activation: [fold_affine, _fuse_activation],
+        ops.Binary: [fold_affine, _fuse_residual],
         ops.Pool2D: [absorb_into_pool],
-        ops.Weighted: [absorb_into_weights],
+        ops.Weighted: [partial(absorb_into_weights, half=half)],
     }
     program = Rewriter.sweep(program, rules)
     # These would get in the way of the rules above.
-    leftovers: dict[type[ops.Operator], list[Rule]] = {
-        ops.Binary: [_batch_norm_as_depthwise, factor_out_map],
+    leftovers: Rules = {
+        ops.Binary: [fold_affine, partial(_batch_norm_as_depthwise, half=half), factor_out_map],
         ops.Conv2D: [convolve_before_enlarging],
         ops.Pool2D: [average_before_convolving],
     }
     return Rewriter.sweep(program, leftovers)
 
 
-def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary]) -> Value | None:
+def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary], *, half: bool) -> Value | None:
     if not (affine := Affine.of(node)) or node.output in rw.exact:
         return None
     activation = node.op.activation if isinstance(node.op, ops.Binary) else ActivationInfo()
@@ -39,7 +44,7 @@ def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary]) -> Value
     if not (layer := rw.private(affine.source, (ops.Weighted, ops.Normalize))):
         return None
     op, (_, weights, bias, *rest) = layer.op, layer.inputs
-    if any(value is not None and value.constant is None for value in (weights, bias)):
+    if any(value is not None and value.constant is None for value in (weights, bias)) or not node.output.shape[-1]:
         return None
     channels = node.output.shape[-1]
     if bias is not None or affine.shifts:
@@ -53,6 +58,12 @@ def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary]) -> Value
     if not op.activation.is_identity or (affine.scales and rest[0] is not None):
         return None
     if affine.scales:
+        if half or weights.data_type is DataType.F16:
+            others = tuple(axis for axis in range(weights.info.rank) if axis != op.filter_axis)
+            largest = abs(weights.read()).max(axis=others, initial=0).astype(np.float64)
+            strongest = (largest * abs(affine.scale)).argmax(keepdims=True)
+            if not stays_in_half_range(largest[strongest], np.broadcast_to(affine.scale, channels)[strongest]):
+                return None
         weights = scaled(weights, affine.scale.reshape(-1, *[1] * (weights.info.rank - 1 - op.filter_axis)))
     return rw.add(replace(op, activation=activation), layer.source, weights, bias, *rest, name=layer.name)
 
@@ -89,13 +100,15 @@ def _fuse_residual(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     return None
 
 
-def _batch_norm_as_depthwise(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
+def _batch_norm_as_depthwise(rw: Rewriter, node: Node[ops.Binary], *, half: bool) -> Value | None:
     """Two passes over a map that no layer could absorb become one: a depthwise convolution of a single tap."""
     earlier = rw.private(node.operand(node.source.constant is not None), ops.Binary)
     if not earlier or node.output.info.rank != 4 or node.output in rw.exact:
         return None
     first, second = Affine.of_whole(earlier), Affine.of(node)
     if not (first and second and node.output.info.size and (affine := second.after(first))):
+        return None
+    if (half or node.output.data_type is DataType.F16) and not stays_in_half_range(np.ones(1), affine.scale):
         return None
     channels = node.output.shape[3]
     weights = rw.add(ops.Reshape((1, 1, channels)), mapped(None, 0, affine.scale, channels, node.name))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from acl.core import DataType, Node, Program, Value, ops
+from acl.core import ActivationFunction, ActivationInfo, DataType, Node, Program, Value, ops
 from acl.core.numerics.evaluate import KERNELS
 from acl.core.rewrites.rewriter import Rewriter
+from acl.core.types import Array
 
 _HALF = np.finfo(np.float16)
-_MAX_INSPECTED = 4096  # elements of a constant
+_MAX_INSPECTED = 4096  # elements of a constant, unless it may be a mask
+_LARGEST_SHIFT = 256  # beyond it, F16 cannot tell apart the inputs that a shift brings near zero
 
 
 def narrow_to_half(program: Program) -> Program:
@@ -23,7 +25,7 @@ def narrow_to_half(program: Program) -> Program:
             return result
         return rw.add_node(ops.Convert(data_type), [result], output_names=[value.name])[0]
 
-    outputs = set(program.outputs)
+    outputs, wide = set(program.outputs), _beyond_half(program)
     for node in program.nodes:
         rw.enter(node)
         variables = [value for value in node.operands if value.constant is None and value.data_type.is_float]
@@ -32,7 +34,7 @@ def narrow_to_half(program: Program) -> Program:
         if isinstance(node.op, ops.Convert):
             source = replaced.get(node.operands[0], node.operands[0])
             results = (source,) if source.info == node.output.info else rw.add_node(node.op, [source])
-        elif node.output in whole or not _can_narrow(rw, node):
+        elif node.output in whole or node in wide or not _can_narrow(rw, node):
             results = rw.copy(node, tuple([value and fetch(value, value.data_type) for value in node.inputs]))
         else:
             inputs = [
@@ -56,17 +58,56 @@ def _can_narrow(rw: Rewriter, node: Node) -> bool:
         return False
     if op.sums_products:
         return True
-    if any(value in rw.exact for value in (*node.operands, *node.outputs) if value.constant is None):
-        return False
-    if isinstance(op, ops.Pad):
-        return not _HALF.max < abs(op.value) < np.inf
-    return isinstance(op, ops.Normalize) or all(map(_fits, node.operands))
+    return not any(value in rw.exact for value in (*node.operands, *node.outputs) if value.constant is None)
 
 
-def _fits(value: Value) -> bool:
-    """False for a small constant that F16 would turn into infinities or zeros, such as a mask's -1e9 or an epsilon."""
-    if value.constant is None or value.data_type is not DataType.F32 or value.info.size > _MAX_INSPECTED:
-        return True
-    sizes = np.abs(value.read())
-    largest = sizes[np.isfinite(sizes)].max(initial=0)
-    return bool(largest == 0 or _HALF.smallest_normal <= largest <= _HALF.max)
+def _beyond_half(program: Program) -> set[Node]:
+    """The nodes that may meet numbers beyond F16's range, up to the product or normalization that tames them."""
+    before_softmax: set[Value] = set()
+    for node in reversed(program.nodes):
+        if isinstance(node.op, ops.Softmax) or (node.output in before_softmax and not node.op.sums_products):
+            before_softmax.update(node.operands)
+    # An input that reaches a softmax by no product may be a mask.
+    large = {value for value in program.inputs if value in before_softmax and value.data_type is DataType.F32}
+    tiny: set[Value] = set()
+    wide: set[Node] = set()
+    for node in program.nodes:
+        if node.op.sums_products:
+            continue
+        sizes = _constant_sizes(node, node.output in before_softmax)
+        adds = isinstance(node.op, ops.Binary) and node.op.kind in (ops.BinaryKind.ADD, ops.BinaryKind.SUB)
+        is_large = not large.isdisjoint(node.operands) or sizes.max(initial=0) > _HALF.max
+        is_tiny = not tiny.isdisjoint(node.operands) or sizes.min(initial=1) < _HALF.smallest_normal
+        if is_large or is_tiny or _largest_shift(node, sizes if adds else sizes[:0]) > _LARGEST_SHIFT:
+            wide.add(node)
+        if not isinstance(node.op, ops.Softmax | ops.Normalize):
+            large.update(node.outputs if is_large else ())
+            tiny.update(
+                node.outputs if is_tiny and not (adds and sizes.size == 0) else ()
+            )  # a sum of two maps hides it
+    return wide
+
+
+def _constant_sizes(node: Node, may_mask: bool) -> Array:
+    """The finite sizes above zero among the numbers that `node` applies to its variables."""
+    numbers = [np.array([node.op.value if isinstance(node.op, ops.Pad) else 0.0])]
+    if activation := _activation(node):
+        parameters = np.abs([activation.a, activation.b])
+        numbers.append(np.minimum(parameters, 1) if activation.bounds else parameters)  # a far bound is harmless
+    scales = isinstance(node.op, ops.Binary) and node.op.kind in (ops.BinaryKind.MUL, ops.BinaryKind.DIV)
+    for value in () if isinstance(node.op, ops.Normalize) else node.operands:
+        if value.constant and value.data_type is DataType.F32 and (may_mask or value.info.size <= _MAX_INSPECTED):
+            sizes = abs(value.read()).ravel()
+            numbers.append(sizes if scales else sizes[np.isfinite(sizes)].max(initial=0, keepdims=True))
+    sizes = abs(np.concatenate(numbers))
+    return np.asarray(sizes[np.isfinite(sizes) & (sizes > 0)])
+
+
+def _largest_shift(node: Node, addends: Array) -> float:
+    activation = _activation(node)
+    is_linear = activation is not None and activation.function is ActivationFunction.LINEAR
+    return float(addends.max(initial=abs(activation.b) if activation and is_linear else 0))
+
+
+def _activation(node: Node) -> ActivationInfo | None:
+    return node.op.activation if isinstance(node.op, ops.Activation) else node.op.epilogue

@@ -48,11 +48,13 @@ def batch_normalization(
     def factors(gamma: Array, spread: Array) -> Array:
         return np.asarray(gamma / np.sqrt(spread.astype(np.float64) + epsilon))
 
-    def shifts(gamma: Array, beta: Array, centre: Array, spread: Array) -> Array:
-        return np.asarray(beta - centre * factors(gamma, spread))
+    def shaped(parameter: Value) -> Value:
+        return emit.reshape(emit.cast(parameter, x.data_type), info.shape)
 
-    scaled = emit.multiply(x, emit.derive(("batch norm factors", epsilon), info, factors, scale, variance))
-    return emit.add(scaled, emit.derive(("batch norm shifts", epsilon), info, shifts, *parameters))
+    # The mean goes first, by itself, so that a large one cancels exactly. Passes merge the steps where that is safe.
+    centred = emit.subtract(x, shaped(mean))
+    scaled = emit.multiply(centred, emit.derive(("batch norm factors", epsilon), info, factors, scale, variance))
+    return emit.add(scaled, shaped(offset))
 
 
 def _normalized_by_batch(emit: Emitter, x: Value, scale: Value, offset: Value, epsilon: float) -> Value:
