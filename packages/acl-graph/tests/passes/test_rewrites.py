@@ -358,7 +358,7 @@ def test_weights_are_not_read_and_keep_their_keys_between_plans():
         n = Net((1, size, size, 4))
         x = n.add(ops.Conv2D(), n.op("add", n.x, 1), n.transpose(weights, *TO_NHWC))
         result = n.op("add", n.op("mul", x, factor), np.arange(5000))
-        (node,) = [node for node in optimize(n.finish([result]), precision="f16").nodes if node.multiply_adds]
+        (node,) = optimize(n.finish([result])).nodes
         return [value.constant.key for value in node.inputs[1:3]]
 
     assert keys(3, 2) == keys(8, 2)

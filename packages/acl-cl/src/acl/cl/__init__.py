@@ -4,6 +4,10 @@ from typing import TYPE_CHECKING
 
 from acl.core.exports import export_functions
 
+from .environment import allow_read_only_home as _allow_read_only_home
+
+_allow_read_only_home()
+
 if TYPE_CHECKING:
     from acl.core.functions import *  # noqa: F403
 

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
+import sqlite3
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
@@ -27,7 +30,7 @@ class Buffer(cl.Buffer):
     """Unlike its base, it allows weak references."""
 
 
-class ClDevice(Device):
+class ClDevice(Device[cl.Buffer]):
     def __init__(self, queue: cl.CommandQueue) -> None:
         device, platform = queue.device, queue.device.platform
         identity = f"OpenCL; {platform.name}; {platform.version}; {device.name}; {device.driver_version}"
@@ -36,6 +39,8 @@ class ClDevice(Device):
         self._programs = Programs(queue, identity, in_parallel=self.limits.is_gpu)
         self._transfers = Transfers(queue)
         kept_in_children(self)
+        # A daemon thread that is inside pyopencl when Python ends aborts the process.
+        atexit.register(_retire, weakref.ref(self))
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -54,7 +59,10 @@ class ClDevice(Device):
         self._transfers.read(buffers, arrays)
 
     def prepare(self, launches: Sequence[Launch]) -> list[ClDispatch]:
-        kernels = self._programs.kernels(launches)
+        try:
+            kernels = self._programs.kernels(launches)
+        except (OSError, sqlite3.Error) as error:
+            raise DeviceError(f"pyopencl cannot write its own cache ({error}); set PYOPENCL_NO_CACHE=1") from None
         for launch, kernel in zip(launches, kernels):
             if (allowed := self.largest_group(kernel)) < launch.group_size:
                 raise GroupSizeError(launch.kernel, allowed)
@@ -92,8 +100,8 @@ class ClDevice(Device):
     @functools.cached_property
     def _delay(self) -> ClDispatch:
         """About as long as it takes to queue eight launches."""
-        constants = {"SRC_T": 0, "DST_T": 0, "V": 1, "WG": 1}
-        [dispatch] = self.prepare([Launch("delay", constants, {"ITERATIONS": 32000}, (Slot(4),), (1, 1, 1))])
+        constants = {"SRC_T": 0, "DST_T": 0, "SUM_T": 0, "V": 1, "WG": 1}
+        [dispatch] = self.prepare([Launch("delay", constants, {"ITERATIONS": 32000}, {}, {"dst": Slot(4)}, (1, 1, 1))])
         dispatch.bind([self.allocate(4)])
         return dispatch
 
@@ -101,6 +109,11 @@ class ClDevice(Device):
     def _timed_queue(self) -> cl.CommandQueue:
         """A second queue, since time stamps slow every launch down."""
         return cl.CommandQueue(self.queue.context, self.queue.device, cl.command_queue_properties.PROFILING_ENABLE)
+
+
+def _retire(reference: weakref.ref[ClDevice]) -> None:
+    if device := reference():
+        device.retire()
 
 
 def _limits(device: cl.Device) -> Limits:
@@ -112,6 +125,7 @@ def _limits(device: cl.Device) -> Limits:
         memory_bytes=device.global_mem_size,
         compute_units=device.max_compute_units,
         is_gpu=not device.type & cl.device_type.CPU,
+        is_discrete=bool(device.type & cl.device_type.GPU) and not device.host_unified_memory,
         fast_local_memory=device.local_mem_type == cl.device_local_mem_type.LOCAL,
         matrix_units=is_nvidia and device.compute_capability_major_nv >= 8,
     )

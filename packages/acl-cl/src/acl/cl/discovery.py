@@ -17,7 +17,8 @@ from .device import ClDevice
 
 _INSTALL = (
     "install your GPU's OpenCL driver (Debian and Ubuntu: intel-opencl-icd, mesa-opencl-icd or nvidia-opencl-icd), "
-    "or pocl-opencl-icd to run on the CPU"
+    "or pocl-opencl-icd to run on the CPU. On a board, Mesa's driver shows only the GPUs named in RUSTICL_ENABLE "
+    "(panfrost for Mali, v3d for a Raspberry Pi), and a vendor's kernel needs its libmali"
 )
 _KINDS = {cl.device_type.GPU: "GPU", cl.device_type.ACCELERATOR: "accelerator", cl.device_type.CPU: "CPU"}
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 
 import pyopencl as cl
 
 from acl.core.gpu import Launch
 
-from .programs import argument_vectors
+from .source import argument_vectors
 
 _Sizes = ctypes.c_size_t * 3
-_NO_BUFFER = bytes(ctypes.c_void_p())  # a null cl_mem; some releases of pyopencl refuse None
 
 
 class ClDispatch:
@@ -24,9 +24,6 @@ class ClDispatch:
         self._kernel = kernel
         self._sizes = (launch.groups[0] * launch.group_size, *launch.groups[1:]), (launch.group_size, 1, 1)
         self._buffers: Sequence[cl.Buffer] = ()  # a kernel does not keep its arguments alive
-        self._used = [index for index, slot in enumerate(launch.slots) if not slot.is_unused]
-        for index in set(range(len(launch.slots))).difference(self._used):
-            kernel.set_arg(index, _NO_BUFFER)  # each buffer slows a launch
         for index, vector in enumerate(argument_vectors(launch), len(launch.slots)):
             kernel.set_arg(index, vector)
         self.enqueue: Callable[[], int]
@@ -38,8 +35,8 @@ class ClDispatch:
             self.enqueue = functools.partial(_enqueue_plainly, queue, kernel, *self._sizes)
 
     def bind(self, buffers: Sequence[cl.Buffer]) -> None:
-        for index in self._used:
-            self._kernel.set_arg(index, buffers[index])
+        for index, buffer in enumerate(buffers):
+            self._kernel.set_arg(index, buffer)
         self._buffers = buffers
 
     def enqueue_with_event(self, queue: cl.CommandQueue) -> cl.Event:
@@ -54,7 +51,7 @@ def _enqueue_plainly(queue: cl.CommandQueue, kernel: cl.Kernel, total: tuple[int
 @functools.cache
 def _enqueue_function() -> Callable[..., int] | None:
     """The very function that pyopencl calls: a preloaded one, or else that of the library it is linked to."""
-    for library in (None, cl._cl.__file__):
+    for library in (None, inspect.getfile(cl.Kernel)):
         with contextlib.suppress(OSError, AttributeError, TypeError):
             return ctypes.CDLL(library).clEnqueueNDRangeKernel
     return None

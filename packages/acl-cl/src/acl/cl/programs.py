@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import math
 import os
-import re
-import struct
 import warnings
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import resources
-from typing import Any
+from typing import Any, cast
 
-from pyopencl import CommandQueue, CompilerWarning, Error, Kernel, program_build_info, program_info
-from pyopencl._cl import _Program as Program  # the wrapper around it would keep a second cache, made of pickles
+from pyopencl import CommandQueue, CompilerWarning, Error, Kernel, Program
 
 from acl.core import DeviceError
 from acl.core.gpu import Launch
 from acl.core.gpu.driver import cache
 
-_OPTIONS = b"-cl-std=CL1.2 -w"
+from .source import source_of
+
+_OPTIONS = "-cl-std=CL1.2 -w"
+_NO_SECOND_CACHE = cast(Any, False)  # pyopencl's own is made of pickles
 _KEPT_PROGRAMS = 1024
 
 
@@ -60,50 +57,15 @@ class Programs:
         try:
             self._build(program, launch)
         except Error as error:
-            log = str(program.get_build_info(self._device, program_build_info.LOG))
             raise DeviceError(
                 f"the OpenCL driver of {self._device.name.strip()} could not build the kernel '{launch.kernel}'; "
-                f"update the driver, or choose another device with ACL_CL_DEVICE.\n{error}\n{log[:2000]}"
+                f"update the driver, or choose another device with ACL_CL_DEVICE.\n{str(error)[:2500]}"
             ) from None
         with contextlib.suppress(Error, OSError):
-            binaries: Any = program.get_info(program_info.BINARIES)  # empty for the context's other devices
-            cache.store(path, bytes(max(binaries, key=len)))
+            cache.store(path, bytes(max(program.binaries, key=len)))  # empty for the context's other devices
         return program
 
     def _build(self, program: Program, launch: Launch) -> Program:
-        program._build(options=_OPTIONS, devices=[self._device])
+        program.build(_OPTIONS, [self._device], _NO_SECOND_CACHE)
         Kernel(program, launch.kernel)  # Mali completes a binary only now
         return program
-
-
-def source_of(launch: Launch) -> str:
-    """The arguments travel as vectors of 16 words, since a launch costs more with each separate one."""
-    macros = {name: _literal(number) for name, number in launch.constants.items()}
-    for index, (name, number) in enumerate(launch.arguments.items()):
-        macros[name] = f"as_{type(number).__name__}(words{index // 16}.s{index % 16:x})"
-    vectors = [f"words{index}" for index in range(len(argument_vectors(launch)))]
-    macros["ARGS"] = "".join(f", const int16 {vector}" for vector in vectors)
-    macros["PASS"] = "".join(f", {vector}" for vector in vectors)
-    lines = [f"#define {name} {text}\n" for name, text in macros.items()]
-    return "".join((*lines, _text("common.cl"), _text(f"{launch.kernel}.cl")))
-
-
-def argument_vectors(launch: Launch) -> list[bytes]:
-    codes = "".join("f" if isinstance(number, float) else "i" for number in launch.arguments.values())
-    words = struct.pack(codes, *launch.arguments.values())
-    return [words[start : start + 64].ljust(64, b"\0") for start in range(0, len(words), 64)]
-
-
-def _literal(number: float) -> str:
-    if isinstance(number, int):
-        return str(number) if number >= 0 else f"({number + 1} - 1)"
-    if math.isfinite(number):
-        return f"({number.hex()}f)"
-    return "NAN" if math.isnan(number) else "INFINITY" if number > 0 else "(-INFINITY)"
-
-
-@functools.cache
-def _text(name: str) -> str:
-    """A file with its includes in place: drivers differ in how they take include paths."""
-    text = (resources.files(__package__) / "kernels" / name).read_text(encoding="utf-8")
-    return re.sub(r'^#include "(.+)"$', lambda match: _text(match[1]), text, flags=re.MULTILINE)

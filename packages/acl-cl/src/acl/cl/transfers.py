@@ -7,8 +7,8 @@ from typing import cast
 
 import numpy as np
 import pyopencl as cl
-from pyopencl._cl import _enqueue_read_buffer, _enqueue_write_buffer  # enqueue_copy spends 10 us on choosing these
 
+from acl.core.geometry import round_up
 from acl.core.types import Array
 
 _STAGING_BYTES = 2**22
@@ -29,14 +29,14 @@ class Transfers:
 
     def write(self, buffer: cl.Buffer, array: Array) -> None:
         if array.nbytes > self._staging.size:  # the driver's own way is faster for so much
-            _enqueue_write_buffer(self._queue, buffer, array.reshape(-1).view(np.uint8), 0, None, True)
+            cl.enqueue_copy(self._queue, buffer, array.reshape(-1).view(np.uint8))
             return
         for offset, piece in _pieces(array):
             if self._is_full(piece):
                 self.finish()
             staged = self._place(piece)
             staged[:] = piece
-            self._events.append(_enqueue_write_buffer(self._queue, buffer, staged, offset, None, False))
+            self._events.append(cl.enqueue_copy(self._queue, buffer, staged, dst_offset=offset, is_blocking=False))
 
     def read(self, buffers: Sequence[cl.Buffer], arrays: Sequence[Array]) -> None:
         arriving: list[tuple[Array, Array]] = []
@@ -53,7 +53,7 @@ class Transfers:
                     collect()
                 staged = self._place(piece)
                 arriving.append((piece, staged))
-                self._events.append(_enqueue_read_buffer(self._queue, buffer, staged, offset, None, False))
+                self._events.append(cl.enqueue_copy(self._queue, staged, buffer, src_offset=offset, is_blocking=False))
         collect()
 
     def finish(self) -> None:
@@ -65,7 +65,7 @@ class Transfers:
         return self._used + piece.size > self._staging.size or len(self._events) >= 256
 
     def _place(self, piece: Array) -> Array:
-        start, self._used = self._used, self._used + -(-piece.size // 64) * 64
+        start, self._used = self._used, self._used + round_up(piece.size, 64)
         return self._staging[start : start + piece.size]
 
 

@@ -14,12 +14,14 @@ from acl.core.gpu import Limits
 from .egl import EglContext, function
 
 STORAGE_BARRIER, TRANSFER_BARRIER = 0x2000, 0x0200
+GUARANTEED_BINDINGS = 4
 GUARANTEED_GROUPS = (65535, 65535, 65535)
 _LLVMPIPE_LOOP_ITERATIONS = 65535  # it ends an invocation's loops there, silently
 _LARGEST_BUFFER = 2**31 - 16  # shaders index with int
 
 _MAX_GROUP_COUNT, _MAX_GROUP_SIZE, _MAX_INVOCATIONS = 0x91BE, 0x91BF, 0x90EB
 _MAX_SHARED_BYTES, _MAX_STORAGE_BYTES, _SM_COUNT_NV = 0x8262, 0x90DE, 0x933B
+_MAX_STORAGE_BLOCKS, _MAX_STORAGE_BINDINGS = 0x90DB, 0x90DD
 _COPY_WRITE_BUFFER, _STREAM_READ = 0x8F37, 0x88E1
 _TIME_ELAPSED, _QUERY_RESULT, _GPU_DISJOINT = 0x88BF, 0x8866, 0x8FBB
 _OUT_OF_MEMORY, _CONTEXT_LOST = 0x0505, 0x0507
@@ -58,6 +60,7 @@ class Context:
             "loop_iterations": _LLVMPIPE_LOOP_ITERATIONS if self.egl.is_software else None,
             "compute_units": self._compute_units(),
             "is_gpu": not self.egl.is_software,
+            "is_discrete": "nvidia" in self.egl.vendor.lower() and "tegra" not in renderer,  # GL does not say so
             "fast_local_memory": not (self.egl.is_software or "mali" in renderer or "v3d" in renderer),
         }
         if guaranteed_only:
@@ -73,6 +76,10 @@ class Context:
         groups = self._per_axis(_MAX_GROUP_COUNT)
         self.check("reporting its limits")
         return limits, groups
+
+    def bindings(self) -> int:
+        """How many storage buffers a shader may use."""
+        return min(self._integer(_MAX_STORAGE_BLOCKS), self._integer(_MAX_STORAGE_BINDINGS))
 
     def readback_buffer(self, nbytes: int) -> moderngl.Buffer:
         """A buffer in memory that the host reads quickly."""

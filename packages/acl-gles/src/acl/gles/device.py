@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import time
 import weakref
 from collections import OrderedDict
@@ -11,13 +12,16 @@ from contextlib import contextmanager
 from typing import Any
 
 import moderngl
+import numpy as np
 
 from acl.core import DeviceError
+from acl.core.geometry import round_up
 from acl.core.gpu import Device, Launch
 from acl.core.types import Array
 
 from . import source
-from .context import STORAGE_BARRIER, TRANSFER_BARRIER, Context
+from .blocks import to_pack
+from .context import GUARANTEED_BINDINGS, STORAGE_BARRIER, TRANSFER_BARRIER, Context
 from .schedule import Hazards, Triple, split_grid
 
 _IDLE_SHADERS = 256  # kept after their last plan is gone
@@ -48,23 +52,48 @@ class Shader(Owned):
 
 
 class GlesDispatch:
-    """`parts` holds the arguments and the group counts of each GL dispatch that the launch's grid needs."""
+    """`parts` holds the arguments and the group counts of each GL dispatch that the launch's grid needs.
 
-    __slots__ = ("buffers", "names", "parts", "shader", "uniform")
+    The inputs named in `packed` are copied into one buffer of `device`, which takes the last binding.
+    """
 
-    def __init__(self, shader: Shader, parts: Sequence[tuple[bytes, Triple]]) -> None:
+    def __init__(
+        self,
+        device: GlesDevice,
+        launch: Launch,
+        packed: Sequence[str],
+        shader: Shader,
+        parts: Sequence[tuple[bytes, Triple]],
+    ) -> None:
         # The compiler drops the arguments that the shader does not read from the end of the uniform, or all of it.
         self.shader, self.uniform = shader, shader.gl.get(source.ARGUMENTS, None)
         kept = 0 if self.uniform is None else 16 * self.uniform.array_length
         self.parts = [(arguments[:kept], counts) for arguments, counts in parts]
-        self.bind(())
+        self._device, self._launch, self._packed = device, launch, packed
 
-    def bind(self, buffers: Sequence[Owned]) -> None:
-        self.buffers = tuple(buffers)
-        self.names = tuple(buffer.gl.glo for buffer in buffers)
+    def bind(self, buffers: Sequence[Any]) -> None:
+        named: dict[str, Owned] = dict(zip(self._launch.slots, buffers))
+        self.buffers = [buffer for name, buffer in named.items() if name not in self._packed]
+        self.used = {buffer.gl.glo for buffer in buffers}
+        self.written = {named[name].gl.glo for name in self._launch.writes}
+        self.refills: list[tuple[Owned, int]] = []  # the packed inputs that change, with their places
+        if self._packed:
+            sizes = [round_up(4 * len(self._packed), 16), *(named[name].gl.size for name in self._packed)]
+            *starts, total = itertools.accumulate(sizes)
+            self.buffers.append(self._device.allocate(total))
+            self._device.write(self.buffers[-1], np.array(starts, np.uint32) // 4)
+            places = [(named[name], start) for name, start in zip(self._packed, starts)]
+            self.fill(places)
+            self.refills = [place for name, place in zip(self._packed, places) if self._launch.reads[name].nbytes]
+
+    def fill(self, places: Sequence[tuple[Owned, int]]) -> None:
+        gl = self._device.context.gl
+        gl.memory_barrier(TRANSFER_BARRIER)
+        for buffer, start in places:
+            gl.copy_buffer(self.buffers[-1].gl, buffer.gl, buffer.gl.size, write_offset=start)
 
 
-class GlesDevice(Device):
+class GlesDevice(Device[Owned]):
     """`context` must be current while this is made."""
 
     def __init__(self, context: Context, *, guaranteed_limits: bool = False) -> None:
@@ -72,7 +101,7 @@ class GlesDevice(Device):
         egl = context.egl
         identity = f"gles {egl.vendor} {egl.description}{' at minimum limits' if guaranteed_limits else ''}"
         super().__init__(egl.description, identity, limits)
-        self.context = context
+        self.context, self.bindings = context, GUARANTEED_BINDINGS if guaranteed_limits else context.bindings()
         self._is_entered = False
         self._garbage: list[Any] = []
         self._hazards = Hazards()
@@ -161,20 +190,21 @@ class GlesDevice(Device):
                     used = 0
                 gl.copy_buffer(self._readback, buffer.gl, piece.size, read_offset=start, write_offset=used)
                 waiting.append((piece, used))
-                used += -(-piece.size // 16) * 16
+                used += round_up(piece.size, 16)
         collect()
 
     def _prepare(self, launch: Launch) -> GlesDispatch:
         grids = list(split_grid(launch.groups, self.group_limit))
         is_split = len(grids) > 1
         parts = [(source.pack_arguments(launch, first if is_split else None), counts) for first, counts in grids]
-        return GlesDispatch(self._shader(launch, is_split), parts)
+        packed = to_pack(launch, self.bindings)
+        return GlesDispatch(self, launch, packed, self._shader(launch, packed, is_split), parts)
 
-    def _shader(self, launch: Launch, is_split: bool) -> Shader:
-        key = launch.variant, is_split
+    def _shader(self, launch: Launch, packed: Sequence[str], is_split: bool) -> Shader:
+        key = launch.variant, tuple(packed), is_split
         shader = self._shaders.get(key)
         if shader is None:
-            text = source.specialise(launch, is_split=is_split, is_es=self.context.egl.is_es)
+            text = source.specialise(launch, packed, is_split=is_split, is_es=self.context.egl.is_es)
             try:
                 shader = self._shaders[key] = Shader(self._garbage, self.context.gl.compute_shader(text))
             except moderngl.Error as error:
@@ -190,10 +220,12 @@ class GlesDevice(Device):
 
     def _submit(self, dispatches: Sequence[GlesDispatch]) -> None:
         must_wait, barrier = self._hazards.must_wait, self.context.gl.memory_barrier
-        bound: list[Owned | None] = [None] * 4
+        bound: list[Owned | None] = [None] * self.bindings
         next_flush = _FIRST_FLUSH
         for position, dispatch in enumerate(dispatches, 1):
-            if must_wait(dispatch.names):
+            if dispatch.refills:
+                dispatch.fill(dispatch.refills)
+            if must_wait(dispatch.used, dispatch.written):
                 barrier(STORAGE_BARRIER)
             for binding, buffer in enumerate(dispatch.buffers):
                 if bound[binding] is not buffer:

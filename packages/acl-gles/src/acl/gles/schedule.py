@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 Triple = tuple[int, int, int]
 
@@ -17,15 +17,14 @@ class Hazards:
         self._used: set[int] = set()
         self._written: set[int] = set()
 
-    def must_wait(self, buffers: Sequence[int]) -> bool:
-        """Record a dispatch that writes the last of `buffers`, and tell whether a barrier must come before it."""
+    def must_wait(self, used: Set[int], written: Set[int]) -> bool:
+        """Record a dispatch's buffers, and tell whether a barrier must come before it."""
         # Buffers are reused, so overwriting what an earlier dispatch reads or writes is a dependency too.
-        waits = buffers[-1] in self._used or not self._written.isdisjoint(buffers)
+        waits = not (self._used.isdisjoint(written) and self._written.isdisjoint(used))
         if waits:
-            self._used, self._written = set(buffers), {buffers[-1]}
-        else:
-            self._used.update(buffers)
-            self._written.add(buffers[-1])
+            self.clear()
+        self._used |= used
+        self._written |= written
         return waits
 
     def clear(self) -> None:

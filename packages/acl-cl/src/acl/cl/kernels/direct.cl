@@ -1,8 +1,8 @@
 // Direct convolution: each item slides over the taps with TM pixels x TN channels in registers, and reads input and
 // weights through the cache. VC is 4 where four channels are neighbours in the input.
-#include "product.cl"
+#include "slices"
 
-KERNEL direct(Source src, Source params, Source residual, Target dst ARGS) {
+KERNEL {
     const uint id = get_local_id(0);
     const int column = id % COLUMNS, row = id / COLUMNS % ROWS, slice = KS > 1 ? id / (COLUMNS * ROWS) : 0;
     const int m = FIRST_ROW + row * TM, n = FIRST_COLUMN + column * 4;
@@ -11,18 +11,18 @@ KERNEL direct(Source src, Source params, Source residual, Target dst ARGS) {
 #endif
     const int begin = FIRST_TERM, end = begin + min(K_CHUNK, K - begin);
 
-    Place patches[TM];
+    ivec3 patches[TM];
     sum4 sums[TM][QUADS];
     UNROLL for (int i = 0; i < TM; i++) {
         patches[i] = patch_of(m + i PASS);
         UNROLL for (int j = 0; j < QUADS; j++)
-            sums[i][j] = KS > 1 ? 0 : initial_quad(residual, m + i, n + j * COLUMNS * 4 PASS);
+            sums[i][j] = KS > 1 ? 0 : residual_quad(m + i, n + j * COLUMNS * 4 PASS);
     }
     int columns[QUADS];
     UNROLL for (int j = 0; j < QUADS; j++) columns[j] = min(n + j * COLUMNS * 4, NP - 4);
 
     for (int k = begin - (uint)begin % (uint)C; k < end; k += C) {
-        const Place tap = term_of(k PASS);
+        const ivec3 tap = term_of(k PASS);
         const int last = min(C, end - k);
         for (int c = max(0, begin - k) + slice * VC; c < last; c += KS * VC) {
             sum4 weights[VC][QUADS];
@@ -31,7 +31,7 @@ KERNEL direct(Source src, Source params, Source residual, Target dst ARGS) {
             UNROLL for (int i = 0; i < TM; i++) {
 #if VC == 4
                 sum4 x = 0;
-                if (INSIDE(patches[i], tap)) x = CENTRED(LOAD4(SRC_T, src, OFFSET(patches[i], tap) + c));
+                if (INSIDE(patches[i] + tap)) x = CENTRED(load_src((patches[i] + tap).z + c));
                 UNROLL for (int j = 0; j < QUADS; j++) {
                     sums[i][j] += x.x * weights[0][j];
                     sums[i][j] += x.y * weights[1][j];
@@ -40,7 +40,7 @@ KERNEL direct(Source src, Source params, Source residual, Target dst ARGS) {
                 }
 #else
                 sum1 x = 0;
-                if (INSIDE(patches[i], tap)) x = CENTRED(LOAD1(SRC_T, src, OFFSET(patches[i], tap) + c * SRC_CHANNEL));
+                if (INSIDE(patches[i] + tap)) x = CENTRED(load_src((patches[i] + tap).z + c * SRC_CHANNEL).x);
                 UNROLL for (int j = 0; j < QUADS; j++) sums[i][j] += x * weights[0][j];
 #endif
             }
@@ -52,10 +52,10 @@ KERNEL direct(Source src, Source params, Source residual, Target dst ARGS) {
     UNROLL for (int i = 0; i < TM; i++)
         UNROLL for (int j = 0; j < QUADS; j++)
             tiles[(slice * BM + row * TM + i) * (BN / 4) + j * COLUMNS + column] = sums[i][j];
-    store_slices(params, residual, dst, tiles PASS);
+    store_slices(tiles PASS);
 #else
     UNROLL for (int i = 0; i < TM; i++)
         UNROLL for (int j = 0; j < QUADS; j++)
-            store_quad(params, dst, m + i, n + j * COLUMNS * 4, sums[i][j] PASS);
+            store_biased(m + i, n + j * COLUMNS * 4, sums[i][j] PASS);
 #endif
 }

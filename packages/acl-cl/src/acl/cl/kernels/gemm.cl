@@ -1,11 +1,10 @@
 // Implicit GEMM through local memory. The next BK terms are fetched into registers while the present ones are used,
 // and with two STAGES a step needs one barrier. VC is 4 where four terms are neighbours in the input.
-#include "product.cl"
+#include "slices"
 
 #define A_PITCH (BM + 4)  // patches are stored transposed; the slack spreads a row's terms over the banks
 #define A_QUADS (BK * A_PITCH / 4)
 #define STAGE_QUADS (A_QUADS + BK * BN / 4)
-#define SLICE_QUADS (KS > 1 ? KS * BM * BN / 4 : 0)
 #define A_ACROSS (BK / VC)  // items that fetch one patch
 #define A_DOWN (WG / A_ACROSS)
 #define A_FETCHES ((BM + A_DOWN - 1) / A_DOWN)
@@ -14,10 +13,10 @@
 
 #if VC == 4
 typedef sum4 Fetched;
-#define FETCH(i) LOAD4(SRC_T, src, i)
+#define FETCH(i) load_src(i)
 #else
 typedef sum1 Fetched;
-#define FETCH(i) LOAD1(SRC_T, src, i)
+#define FETCH(i) load_src(i).x
 #endif
 
 #define A_ROW(i) ((int)(id / A_ACROSS) + (i) * A_DOWN)
@@ -27,13 +26,13 @@ typedef sum1 Fetched;
 #define OWN_ROW(i) (((i) / 4 * ROWS + row) * 4 + (i) % 4)
 #define OWN_QUAD(j) ((j) * COLUMNS + column)
 
-HELPER void fetch(Source src, Source params, const Place *patches, int k, int end, Fetched *a, sum4 *b ARGS) {
+HELPER void fetch(const ivec3 *patches, int k, int end, Fetched *a, sum4 *b ARGS) {
     const uint id = get_local_id(0);
-    const Place term = term_of(k + A_TERM PASS);
+    const ivec3 term = term_of(k + A_TERM PASS);
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
         a[i] = 0;
-        if ((BM % A_DOWN == 0 || A_ROW(i) < BM) && k + A_TERM < end && INSIDE(patches[i], term))
-            a[i] = CENTRED(FETCH(OFFSET(patches[i], term)));
+        if ((BM % A_DOWN == 0 || A_ROW(i) < BM) && k + A_TERM < end && INSIDE(patches[i] + term))
+            a[i] = CENTRED(FETCH((patches[i] + term).z));
     }
     const int n = min(FIRST_COLUMN + B_QUAD * 4, NP - 4);
     UNROLL for (int i = 0; i < B_FETCHES; i++) {
@@ -60,26 +59,26 @@ HELPER void stash(local sum4 *stage, const Fetched *a, const sum4 *b) {
         if (BK % B_DOWN == 0 || B_TERM(i) < BK) stage[A_QUADS + B_TERM(i) * (BN / 4) + B_QUAD] = b[i];
 }
 
-KERNEL gemm(Source src, Source params, Source residual, Target dst ARGS) {
+KERNEL {
     local sum4 shared[STAGES * STAGE_QUADS > SLICE_QUADS ? STAGES * STAGE_QUADS : SLICE_QUADS];
     const uint id = get_local_id(0);
     const int column = id % COLUMNS, row = id / COLUMNS % ROWS, slice = KS > 1 ? id / (COLUMNS * ROWS) : 0;
     const int end = FIRST_TERM + min(K_CHUNK, K - FIRST_TERM);
 
-    Place patches[A_FETCHES];
+    ivec3 patches[A_FETCHES];
     UNROLL for (int i = 0; i < A_FETCHES; i++) patches[i] = patch_of(FIRST_ROW + A_ROW(i) PASS);
     Fetched next_a[A_FETCHES];
     sum4 next_b[B_FETCHES];
-    fetch(src, params, patches, FIRST_TERM, end, next_a, next_b PASS);
+    fetch(patches, FIRST_TERM, end, next_a, next_b PASS);
     sum4 sums[TM][QUADS];
     UNROLL for (int i = 0; i < TM; i++) UNROLL for (int j = 0; j < QUADS; j++)
-        sums[i][j] = KS > 1 ? 0 : initial_quad(residual, FIRST_ROW + OWN_ROW(i), FIRST_COLUMN + OWN_QUAD(j) * 4 PASS);
+        sums[i][j] = KS > 1 ? 0 : residual_quad(FIRST_ROW + OWN_ROW(i), FIRST_COLUMN + OWN_QUAD(j) * 4 PASS);
 
     int stage = 0;
     for (int k = FIRST_TERM; k < end; k += BK) {
         stash(shared + stage, next_a, next_b);
         barrier(CLK_LOCAL_MEM_FENCE);
-        fetch(src, params, patches, k + BK, end, next_a, next_b PASS);
+        fetch(patches, k + BK, end, next_a, next_b PASS);
         local const sum4 *a = shared + stage + slice * (BK / KS) * (A_PITCH / 4) + row;
         local const sum4 *b = shared + stage + A_QUADS + slice * (BK / KS) * (BN / 4) + column;
         UNROLL for (int t = 0; t < BK / KS; t++) {
@@ -110,11 +109,11 @@ KERNEL gemm(Source src, Source params, Source residual, Target dst ARGS) {
 #if KS > 1
             shared[(slice * BM + OWN_ROW(i)) * (BN / 4) + OWN_QUAD(j)] = sums[i][j];
 #else
-            store_quad(params, dst, FIRST_ROW + OWN_ROW(i), FIRST_COLUMN + OWN_QUAD(j) * 4, sums[i][j] PASS);
+            store_biased(FIRST_ROW + OWN_ROW(i), FIRST_COLUMN + OWN_QUAD(j) * 4, sums[i][j] PASS);
 #endif
         }
     }
 #if KS > 1
-    store_slices(params, residual, dst, shared PASS);
+    store_slices(shared PASS);
 #endif
 }

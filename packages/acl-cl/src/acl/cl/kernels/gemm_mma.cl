@@ -1,6 +1,6 @@
 // `gemm` for F16 on NVIDIA's tensor cores, with F32 sums. C and N are multiples of 8, and all moves are of 8 halves.
 // A warp computes 8 * TM rows x 32 columns, in instructions of 16 x 8 x 16.
-#include "product.cl"
+#include "slices"
 
 #define WARP_ROWS (8 * TM)
 #define A_PITCH (BK / 8 + 1)  // in octets; the slack puts the eight rows of a matrix on different banks
@@ -30,42 +30,42 @@ HELPER void multiply_add(float *sums, const uint *a, const uint *b) {
                      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
-HELPER void fetch(Source src, Source params, const Place *patches, int k, int end, uint4 *a, uint4 *b ARGS) {
+HELPER void fetch(const ivec3 *patches, int k, int end, uint4 *a, uint4 *b ARGS) {
     const uint id = get_local_id(0);
-    const Place term = term_of(k + A_OCTET * 8 PASS);
+    const ivec3 term = term_of(k + A_OCTET * 8 PASS);
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
         a[i] = 0;
-        if (k + A_OCTET * 8 < end && INSIDE(patches[i], term))
-            a[i] = *(global const uint4 *)AT(ushort, src, OFFSET(patches[i], term));
+        if (k + A_OCTET * 8 < end && INSIDE(patches[i] + term))
+            a[i] = *(global const uint4 *)address_in_src((patches[i] + term).z);
     }
     const int start = BATCH * WEIGHT_BATCH + min(FIRST_COLUMN + B_OCTET * 8, NP - 8);
     UNROLL for (int i = 0; i < B_FETCHES; i++) {
         b[i] = 0;
         if (k + B_TERM(i) < end)
-            b[i] = *(global const uint4 *)AT(ushort, params + 4 * (size_t)WEIGHTS_AT, start + (k + B_TERM(i)) * NP);
+            b[i] = *(global const uint4 *)address_in_weights(start + (k + B_TERM(i)) * NP);
     }
 }
 
-KERNEL gemm_mma(Source src, Source params, Source residual, Target dst ARGS) {
+KERNEL {
     local uint4 shared[STAGES * STAGE_OCTETS > OUT_OCTETS ? STAGES * STAGE_OCTETS : OUT_OCTETS];
     const uint id = get_local_id(0), lane = id % 32, warp = id / 32;
     const int top = warp / (BN / 32) * WARP_ROWS, left = warp % (BN / 32) * 32;
     const int end = FIRST_TERM + min(K_CHUNK, K - FIRST_TERM);
 
-    Place patches[A_FETCHES];
+    ivec3 patches[A_FETCHES];
     UNROLL for (int i = 0; i < A_FETCHES; i++) patches[i] = patch_of(FIRST_ROW + A_ROW(i) PASS);
     float sums[WARP_ROWS / 16][16];
     UNROLL for (int i = 0; i < WARP_ROWS / 16; i++) UNROLL for (int j = 0; j < 16; j++) sums[i][j] = 0.0f;
 
     uint4 next_a[A_FETCHES], next_b[B_FETCHES];
-    fetch(src, params, patches, FIRST_TERM, end, next_a, next_b PASS);
+    fetch(patches, FIRST_TERM, end, next_a, next_b PASS);
     int stage = 0;
     for (int k = FIRST_TERM; k < end; k += BK) {
         local uint4 *a = shared + stage, *b = a + A_OCTETS;
         UNROLL for (int i = 0; i < A_FETCHES; i++) a[A_ROW(i) * A_PITCH + A_OCTET] = next_a[i];
         UNROLL for (int i = 0; i < B_FETCHES; i++) b[B_TERM(i) * B_PITCH + B_OCTET] = next_b[i];
         barrier(CLK_LOCAL_MEM_FENCE);
-        fetch(src, params, patches, k + BK, end, next_a, next_b PASS);
+        fetch(patches, k + BK, end, next_a, next_b PASS);
         a += (top + lane % 16) * A_PITCH + lane / 16;
         b += lane % 16 * B_PITCH + left / 8 + lane / 16;
         UNROLL for (int t = 0; t < BK / 16; t++) {
@@ -90,7 +90,7 @@ KERNEL gemm_mma(Source src, Source params, Source residual, Target dst ARGS) {
     UNROLL for (int i = 0; i < WARP_ROWS / 16; i++) {
         const int m = FIRST_ROW + top + 16 * i + lane / 8, n = FIRST_COLUMN + left + lane % 8 * 4;
         float4 initial[4];
-        UNROLL for (int j = 0; j < 4; j++) initial[j] = initial_quad(residual, m + 4 * j, n PASS);
+        UNROLL for (int j = 0; j < 4; j++) initial[j] = residual_quad(m + 4 * j, n PASS);
         barrier(CLK_LOCAL_MEM_FENCE);
         UNROLL for (int j = 0; j < 4; j++) {
             pairs[4 * j] = (float2)(sums[i][4 * j], sums[i][4 * j + 1]);
@@ -98,6 +98,6 @@ KERNEL gemm_mma(Source src, Source params, Source residual, Target dst ARGS) {
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         UNROLL for (int j = 0; j < 4; j++)
-            store_quad(params, dst, m + 4 * j, n, initial[j] + out[(4 * j + lane / 8) * OUT_PITCH + lane % 8] PASS);
+            store_biased(m + 4 * j, n, initial[j] + out[(4 * j + lane / 8) * OUT_PITCH + lane % 8] PASS);
     }
 }

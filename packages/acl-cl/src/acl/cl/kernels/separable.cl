@@ -1,34 +1,33 @@
 // A depthwise convolution and the 1x1 convolution after it. The group leaves BK channels of its BM pixels in local
-// memory, and multiplies them there. The window is the depthwise layer's, whose `params` start at word FIRST_AT.
-#include "product.cl"
+// memory, and multiplies them there. The window is the depthwise layer's.
+#include "first_layer"
+#include "slices"
 
 #define ACROSS (BK / 4)  // an item keeps to one quad of channels, and so loads its taps once
 #define DOWN (WG / ACROSS)
 #define PITCH (ACROSS | 1)  // odd, to spread the pixels over the banks
-#define SLICE_QUADS (KS > 1 ? KS * BM * BN / 4 : 0)
 
-HELPER void filter(Source src, Source params, int first, local sum4 *filtered ARGS) {
+HELPER void filter(int first, local sum4 *filtered ARGS) {
     const uint id = get_local_id(0);
     const int quad = id % ACROSS, c = first + 4 * quad, top = id / ACROSS;
     if (top >= min(DOWN, BM) || c >= C) return;
-    params += 4 * (size_t)FIRST_AT;
-    const sum4 bias = LOAD4(SUM_T, params, c);
+    const sum4 bias = load_first_bias(c);
     sum4 taps[KH * KW];
-    UNROLL for (int t = 0; t < KH * KW; t++) taps[t] = LOAD4(WEIGHT_T, params + 8 * (size_t)C, t * C + c);
+    UNROLL for (int t = 0; t < KH * KW; t++) taps[t] = load_taps(t * C + c);
     UNROLL for (int i = 0; i < (BM + DOWN - 1) / DOWN; i++) {
         const int row = top + i * DOWN;
         if (BM % DOWN != 0 && row >= BM) continue;
-        const Place patch = patch_of(FIRST_ROW + row PASS);
+        const ivec3 patch = patch_of(FIRST_ROW + row PASS);
         sum4 sums = bias;
         UNROLL for (int t = 0; t < KH * KW; t++) {
             const int y = t / KW * DH, x = t % KW * DW;
-            const Place tap = {y, x, ((uint)y * W + x) * C + c};
+            const ivec3 tap = ivec3_of(x, y, (int)(((uint)y * W + x) * C + c));
             sum4 value = 0;
-            if (INSIDE(patch, tap)) value = CENTRED(LOAD4(SRC_T, src, OFFSET(patch, tap)));
+            if (INSIDE(patch + tap)) value = CENTRED(load_src((patch + tap).z));
             sums += value * taps[t];
         }
 #if SUM_T == S32
-        const float4 steps = rint(convert_float4(sums) * LOAD4(F32, params, C + c));
+        const float4 steps = rint(convert_float4(sums) * load_first_scales(c));
         filtered[row * PITCH + quad] = convert_int4(clamp(steps, FIRST_LOWEST, FIRST_HIGHEST));
 #else
         filtered[row * PITCH + quad] = bounded(sums, FIRST_LOWEST, FIRST_HIGHEST);
@@ -36,7 +35,7 @@ HELPER void filter(Source src, Source params, int first, local sum4 *filtered AR
     }
 }
 
-KERNEL separable(Source src, Source params, Source residual, Target dst ARGS) {
+KERNEL {
     local sum4 shared[BM * PITCH > SLICE_QUADS ? BM * PITCH : SLICE_QUADS];
     const uint id = get_local_id(0);
     const int column = id % COLUMNS, row = id / COLUMNS % ROWS, slice = KS > 1 ? id / (COLUMNS * ROWS) : 0;
@@ -44,10 +43,10 @@ KERNEL separable(Source src, Source params, Source residual, Target dst ARGS) {
 
     sum4 sums[TM][QUADS];
     UNROLL for (int i = 0; i < TM; i++) UNROLL for (int j = 0; j < QUADS; j++)
-        sums[i][j] = KS > 1 ? 0 : initial_quad(residual, m + i * ROWS, n + j * COLUMNS * 4 PASS);
+        sums[i][j] = KS > 1 ? 0 : residual_quad(m + i * ROWS, n + j * COLUMNS * 4 PASS);
 
     for (int first = 0; first < C; first += BK) {
-        filter(src, params, first, shared PASS);
+        filter(first, shared PASS);
         barrier(CLK_LOCAL_MEM_FENCE);
         _Pragma("unroll 4") for (int step = 0; step < (ACROSS + KS - 1) / KS; step++) {
             const int quad = step * KS + slice;
@@ -76,11 +75,11 @@ KERNEL separable(Source src, Source params, Source residual, Target dst ARGS) {
 #if KS > 1
             shared[(slice * BM + row + i * ROWS) * (BN / 4) + j * COLUMNS + column] = sums[i][j];
 #else
-            store_quad(params, dst, m + i * ROWS, n + j * COLUMNS * 4, sums[i][j] PASS);
+            store_biased(m + i * ROWS, n + j * COLUMNS * 4, sums[i][j] PASS);
 #endif
         }
     }
 #if KS > 1
-    store_slices(params, residual, dst, shared PASS);
+    store_slices(shared PASS);
 #endif
 }

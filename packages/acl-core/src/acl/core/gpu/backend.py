@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ from .lowering.recorder import Recorder
 from .lowering.tiling import Tiling
 from .tuning import spaces, tuner
 from .tuning.tuner import TunedLayer
-from .tuning.winners import read_winners
+from .tuning.winners import add_winners, read_winners
 
 _MULTIPLY_ADDS_PER_LAUNCH = 2e6  # what a CPU gets through while a kernel is being launched, several times over
 _LEAST_MULTIPLY_ADDS = 5e7
@@ -35,6 +36,7 @@ class GpuBackend(Backend):
     """A subclass sets `device` in its constructor."""
 
     lowerings = units.LOWERINGS
+    decomposes = True
     device: Device
     tuned_candidates = 20  # how many of a problem's tilings the tuner tries
 
@@ -63,12 +65,20 @@ class GpuBackend(Backend):
         return self._tiling(problem, read_winners(self.tuning_path)).method
 
     def outpaces_cpu(self, program: Program) -> bool:
+        """As `record_race` stored it. Without that, only a discrete GPU is known to win, given enough work."""
+        if verdict := read_winners(self.tuning_path).get(_race_key(program)):
+            return verdict == self.name
         work = sum(node.multiply_adds for node in program.nodes)
         enough = max(_LEAST_MULTIPLY_ADDS, _MULTIPLY_ADDS_PER_LAUNCH * len(program.nodes))
-        return self.device.limits.is_gpu and work >= enough
+        return self.device.limits.is_discrete and work >= enough
+
+    def record_race(self, program: Program, *, won: bool) -> None:
+        """Store whether this device was measured to run `program` faster than the CPU."""
+        add_winners(self.tuning_path, {_race_key(program): self.name if won else "cpu"})
 
     def compile(self, program: Program, options: CompileOptions) -> GpuExecutable:
         self.require_support(program)
+        program = units.legalize(program)
         while True:
             try:
                 return self.load(program, options, {})
@@ -95,7 +105,7 @@ class GpuBackend(Backend):
 
         `progress(done, total, name)` is called before each layer and at the end.
         """
-        return tuner.tune(self, program, retune, progress or (lambda done, total, name: None))
+        return tuner.tune(self, units.legalize(program), retune, progress or (lambda done, total, name: None))
 
     def measure_peaks(self) -> tuple[float, float]:
         """The rates of our own matrix product and of our own copy."""
@@ -122,3 +132,9 @@ class GpuBackend(Backend):
             if name in (str(tiling), f"{tiling}_baked"):
                 return replace(tiling, baked=name != str(tiling))
         return candidates[0]
+
+
+def _race_key(program: Program) -> str:
+    """The same for programs whose products have the same shapes and types."""
+    products = [(node.op.kind_name, node.input_infos[:2]) for node in program.nodes if node.op.sums_products]
+    return f"race {sha256(repr(products).encode()).hexdigest()}"

@@ -41,13 +41,13 @@ class GpuExecutable(Executable):
         buffers, self.arena_bytes = recorder.buffers(ports)
         dispatches = self._device.prepare(recorder.launches)
         for launch, dispatch in zip(recorder.launches, dispatches):
-            dispatch.bind([buffers[slot] for slot in launch.slots])
+            dispatch.bind([buffers[slot] for slot in launch.slots.values()])
         self._buffers, self._ports = buffers, ports
         self._own = [buffers[slot] for slot in ports]
         self._at_ports: list[tuple[Dispatch, tuple[Slot, ...]]] = [
-            (dispatch, launch.slots)
+            (dispatch, tuple(launch.slots.values()))
             for launch, dispatch in zip(recorder.launches, dispatches)
-            if not set(ports).isdisjoint(launch.slots)
+            if not set(ports).isdisjoint(launch.slots.values())
         ]
         self._stretches: list[Sequence[Dispatch]] | None = self._cut(dispatches)
         self._spares: list[list[Any]] = [[] for _ in program.outputs]
@@ -192,7 +192,7 @@ def _copying(device: Device, source: Any, target: Any, info: TensorInfo) -> Sequ
     copy(recorder, Slot(0, source), info).buffer = target
     dispatches = device.prepare(recorder.launches)
     for launch, dispatch in zip(recorder.launches, dispatches):
-        dispatch.bind([slot.buffer for slot in launch.slots])
+        dispatch.bind([slot.buffer for slot in launch.slots.values() if slot.buffer is not None])
     return dispatches
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..activation import ActivationInfo
 from ..errors import ArgumentError, DataTypeError, LimitError, ShapeError, UnsupportedError
 from ..geometry import NO_PADDING, Padding, Pair, checked_extent, window_count
-from ..types import Array, DataType, QuantizationInfo, TensorInfo
+from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
 from .base import (
     AlongAxis,
     Builder,
@@ -65,6 +65,10 @@ class Pool2D(Operator):
     @property
     def kind_name(self) -> str:
         return "MaxPool2D" if self.kind is PoolingType.MAX else "AvgPool2D"
+
+    def is_global(self, shape: Shape) -> bool:
+        """Whether its one window is the whole map."""
+        return self.padding == NO_PADDING and self.dilation == (1, 1) and self.kernel == shape[1:3]
 
     def divisors(self, axis: int, size: int) -> Array:
         """How many taps an average counts at each output along `axis` (0 or 1) of `size` pixels; at least 1."""

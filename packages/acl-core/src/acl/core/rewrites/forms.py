@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 
 from .. import ops
 from ..activation import IDENTITY
-from ..geometry import NO_PADDING
 from ..ir.program import Node, Value
 from ..types import DataType
 from .rewriter import Rewriter, Rule
@@ -61,9 +60,8 @@ def pad_by_taking(rw: Rewriter, node: Node[ops.Pad]) -> Value | None:
 
 
 def pool_as_reduction(rw: Rewriter, node: Node[ops.Pool2D]) -> Value | None:
-    """A pool whose one window is the whole map."""
     op = node.op
-    if op.padding != NO_PADDING or op.dilation != (1, 1) or op.kernel != node.source.shape[1:3]:
+    if not op.is_global(node.source.shape):
         return None
     kind = ops.ReduceKind.MEAN if op.kind is ops.PoolingType.AVG else ops.ReduceKind.MAX
     return rw.add(ops.Reduce(kind, (1, 2), quantization=op.quantization), node.source)

@@ -8,7 +8,7 @@ void start_sums() {
         sum4 bias = only_if(SLICE == 0, bias_quad(n + j * COLUMNS * 4));
         UNROLL for (int i = 0; i < TM; i++) sums[i * QUADS + j] = bias;
     }
-    if (ADDS_RESIDUAL && SLICE == 0) {
+    if (HAS_RESIDUAL != 0 && SLICE == 0) {
         UNROLL for (int i = 0; i < TM; i++) {
             UNROLL for (int j = 0; j < QUADS; j++) {
                 sums[i * QUADS + j] += residual_quad(m + i * ROWS, n + j * COLUMNS * 4);

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import timeit
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 
-from acl.core import DeviceError, NotInstalledError, UnsupportedError
+from acl.core import CompileOptions, DeviceError, NotInstalledError, Program, UnsupportedError
 
 from .. import inspection, registry
 from .feeds import make_inputs, shape_options
 from .models import load_options, open_model
 from .terminal import json_option, print_json, print_table, progress_bar, say, shorten
+
+if TYPE_CHECKING:
+    from acl.core.gpu import GpuBackend
+
+_RACE_RUNS = 7
 
 
 @click.command()
@@ -54,7 +62,8 @@ def _devices_of(name: str) -> dict[str, Any]:
 def tune(source: str, shapes: Sequence[str], batch: int | None, retune: bool, as_json: bool, **options: Any) -> None:
     """Find a GPU's fastest tiles for a model's layers.
 
-    The winners are stored by device, driver and shape, and every later load uses them.
+    The winners are stored by device, driver and shape, and every later load uses them. The GPU then races the
+    CPU, and target auto takes the faster one for this model.
 
     \b
     Examples:
@@ -76,6 +85,8 @@ def tune(source: str, shapes: Sequence[str], batch: int | None, retune: bool, as
         with progress_bar("Tuning") as update:
             for backend, program in parts:
                 layers += backend.tune(program, retune=retune, progress=lambda done, total, name: update(done, total))
+        speedups = [_speedup_over_cpu(backend, program, options.get("threads")) for backend, program in parts]
+    measured = [speedup for speedup in speedups if speedup is not None]
     stores = list(dict.fromkeys(str(backend.tuning_path) for backend, _ in parts))
     if as_json:
         print_json({"model": model.name, "backend": described, "files": stores, "layers": list(map(asdict, layers))})
@@ -86,6 +97,25 @@ def tune(source: str, shapes: Sequence[str], batch: int | None, retune: bool, as
         f"tuned {len(layers)} distinct layer(s)" if layers else "no layer is left to tune (--retune starts afresh)"
     )
     say(f"{model.name} on {described}: {outcome}; results are in {', '.join(stores)}")
+    for speedup in measured:
+        say(
+            f"It runs at {speedup:.2g} times the CPU's speed, so target auto will take the {'GPU' if speedup > 1 else 'CPU'}."
+        )
+
+
+def _speedup_over_cpu(gpu: GpuBackend, program: Program, threads: int | None) -> float | None:
+    """Also stores which of the two won. None where there is no contest."""
+    try:
+        cpu = registry.open_backend("neon")
+    except NotInstalledError:
+        return None
+    if not gpu.device.limits.is_gpu or not all(map(cpu.validate, program.nodes)):
+        return None
+    inputs = [np.zeros(value.shape, value.info.dtype) for value in program.inputs]
+    runs = [partial(backend.compile(program, CompileOptions(threads=threads)).run, inputs) for backend in (cpu, gpu)]
+    cpu_seconds, gpu_seconds = (min(timeit.repeat(run, number=1, repeat=_RACE_RUNS)) for run in runs)
+    gpu.record_race(program, won=gpu_seconds < cpu_seconds)
+    return cpu_seconds / gpu_seconds
 
 
 def _cells(layer: Any) -> list[str]:

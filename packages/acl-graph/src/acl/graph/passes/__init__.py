@@ -1,6 +1,6 @@
 """Rewrites of a program that keep its results and make it quicker.
 
-They run for each new input shape, so each is one sweep over the nodes, and none reads a large constant.
+Each is one sweep over the nodes, and none reads a large constant, except to check that F16 can hold it.
 """
 
 from __future__ import annotations

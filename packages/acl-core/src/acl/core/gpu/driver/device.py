@@ -8,11 +8,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Generic, Protocol
 
 from ...errors import DeviceError, LimitError
+from ...geometry import round_up
 from ...types import Array
 from .launch import Launch
+
+# Device memory, which only the device that made it looks into. It allows weak references, and is freed when collected.
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    Buffer = TypeVar("Buffer", default=Any)
+else:  # a default needs Python 3.13
+    from typing import TypeVar
+
+    Buffer = TypeVar("Buffer")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +37,7 @@ class Limits:
     loop_iterations: int | None = None  # of one work-item, summed over all its loops
     compute_units: int = 8
     is_gpu: bool = True  # False for a driver that runs on the CPU, where compiling costs more than it gains
+    is_discrete: bool = False  # whether it is a GPU with memory of its own
     fast_local_memory: bool = True  # False where local memory is only cached global memory, as on Mali
     matrix_units: bool = False  # whether the kernel `gemm_mma` is there
 
@@ -45,11 +57,8 @@ class Dispatch(Protocol):
         """Use `buffers`, one for each of the launch's slots, from the next submission on."""
 
 
-class Device(ABC):
-    """An in-order queue on one device. All methods but `active` are called inside `with device.active()`.
-
-    A buffer is any object that allows weak references, and gives its memory back when it is collected.
-    """
+class Device(ABC, Generic[Buffer]):
+    """An in-order queue on one device. All methods but `active` are called inside `with device.active()`."""
 
     def __init__(self, name: str, identity: str, limits: Limits) -> None:
         self.name = name
@@ -66,16 +75,21 @@ class Device(ABC):
         with self._lock, self.entered():
             yield
 
+    def retire(self) -> None:
+        """Wait for other threads to leave the driver, and keep them out from now on."""
+        if os.getpid() == self._process:
+            self._lock.acquire()
+
     def entered(self) -> AbstractContextManager[object]:
         """What the driver needs around its calls, such as a current context, and the translation of its errors."""
         return nullcontext()
 
-    def allocate(self, nbytes: int) -> Any:
+    def allocate(self, nbytes: int) -> Buffer:
         """A buffer with undefined contents, rounded up to 16 bytes."""
         self.require_fit(nbytes)
-        return self.new_buffer(max(16, -(-nbytes // 16) * 16))
+        return self.new_buffer(max(16, round_up(nbytes, 16)))
 
-    def upload(self, array: Array) -> Any:
+    def upload(self, array: Array) -> Buffer:
         """A buffer with a copy of a contiguous `array`."""
         buffer = self.allocate(array.nbytes)
         if array.size:
@@ -100,14 +114,14 @@ class Device(ABC):
         )
 
     @abstractmethod
-    def new_buffer(self, nbytes: int) -> Any: ...
+    def new_buffer(self, nbytes: int) -> Buffer: ...
 
     @abstractmethod
-    def write(self, buffer: Any, array: Array) -> None:
+    def write(self, buffer: Buffer, array: Array) -> None:
         """Queue a copy of a contiguous, non-empty `array` to the start of `buffer`. The array may change afterwards."""
 
     @abstractmethod
-    def read(self, buffers: Sequence[Any], arrays: Sequence[Array]) -> None:
+    def read(self, buffers: Sequence[Buffer], arrays: Sequence[Array]) -> None:
         """Wait for the queue, and fill each contiguous, non-empty array from the start of its buffer."""
 
     @abstractmethod

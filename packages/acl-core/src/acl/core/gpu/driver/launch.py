@@ -5,60 +5,75 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 Numbers = Mapping[str, int | float]  # int32 and float32; a name keeps its type
+Constants = Mapping[str, int | float | str]  # a string is a formula in the kernels' language
+
+_KIND_LETTERS = {"f": "F", "i": "S", "u": "U", "b": "U"}
 
 
 class Element(enum.IntEnum):
-    """The storage types, as the constants SRC_T, WEIGHT_T and DST_T number them."""
+    """The storage types. Kernels know them by these names. The two widest are only moved, as two and four words."""
 
-    F32 = 0
-    F16 = 1
-    U8 = 2
-    S8 = 3
-    S32 = 4
-    S64 = 5
-    S16 = 6
+    F32, F16, U8, S8, S16, S32, S64, S128 = range(8)
 
     @classmethod
-    def of(cls, dtype: np.dtype[Any]) -> Element:
-        return _ELEMENTS[dtype.str[1:]]
+    def of(cls, dtype: np.dtype[np.generic]) -> Element:
+        return cls[f"{_KIND_LETTERS[dtype.kind]}{8 * dtype.itemsize}"]
+
+    @property
+    def is_float(self) -> bool:
+        return self in (Element.F32, Element.F16)
+
+    @property
+    def size(self) -> int:
+        return int(self.name[1:]) // 8
+
+    @property
+    def summed_as(self) -> Element:
+        return Element.F32 if self.is_float else Element.S32
 
 
-_ELEMENTS = dict(zip(("f4", "f2", "u1", "i1", "i4", "i8", "i2"), Element)) | {"b1": Element.U8}
+class Reduction(enum.IntEnum):
+    """Kernels know them by these names."""
+
+    TOTAL, MAXIMUM, MINIMUM = range(3)
 
 
 @dataclass(eq=False)
 class Slot:
-    """Memory that a launch needs. `buffer` is set for constants; the others get theirs when the program is loaded."""
+    """Memory that a launch needs. A constant has its `buffer`; the others get `nbytes` when the program is loaded."""
 
     nbytes: int
-    buffer: Any = None
-    is_unused: bool = False  # whether it only fills a place that the kernel does not read
+    buffer: object = None
 
 
 @dataclass(frozen=True, eq=False)
 class Launch:
-    """`constants` are compiled into the kernel and `arguments` are passed to it; a source reads both by name.
+    """`constants` are compiled into the kernel and `arguments` are passed to it; any argument may be made a constant.
 
-    Any argument may be made a constant. There are at most four slots, and only the last is written. Work-groups have
-    one axis, of `constants["WG"]` items, and `groups` counts them along three.
+    A kernel knows those and its buffers by name. Work-groups have one axis, of `constants["WG"]` items, and `groups`
+    counts them along three.
     """
 
     kernel: str
-    constants: Numbers
+    constants: Constants
     arguments: Numbers
-    slots: tuple[Slot, ...]
+    reads: Mapping[str, Slot]
+    writes: Mapping[str, Slot]
     groups: tuple[int, int, int]
+
+    @property
+    def slots(self) -> dict[str, Slot]:
+        return {**self.reads, **self.writes}
 
     @property
     def group_size(self) -> int:
         return int(self.constants["WG"])
 
     @property
-    def variant(self) -> tuple[str, str, tuple[str, ...]]:
+    def variant(self) -> tuple[object, ...]:
         """Equal for launches that can share one compiled kernel."""
-        return self.kernel, repr(self.constants), tuple(self.arguments)
+        return self.kernel, repr(self.constants), tuple(self.arguments), tuple(self.slots)

@@ -10,20 +10,20 @@ from ...ir.program import Node
 from ...numerics import quantized
 from ...numerics.evaluate import evaluate
 from ...types import Array, TensorInfo
-from ..driver.launch import Numbers
+from ..driver.launch import Constants, Element, Numbers, Slot
+from ..kernels.formulas import BINARIES
 from .movement import strides_of
-from .recorder import Recorder, activation_numbers, rounding_numbers, types, zero_point
-
-_KIND_CODES = {kind: code for code, kind in enumerate(ops.BinaryKind)}
+from .recorder import Recorder, activation_numbers, rounding_numbers, types, vector_width, zero_point
 
 
-def unary(recorder: Recorder, node: Node) -> None:
-    """Activation and Convert."""
-    source, output = node.operands[0].info, node.output.info
-    constants, table = types(source, output, source.size), recorder.unused
+def unary(recorder: Recorder, node: Node[ops.Activation | ops.Convert]) -> None:
+    source, output = node.source.info, node.output.info
+    constants: Constants = {}
     arguments: Numbers = {}
+    table: Slot | None = None
     if source.dtype.itemsize == 1:
         [results] = evaluate(node.op, [_all_bytes(source)], [source.with_shape((256,))])
+        constants = {"TABLE_T": Element.of(output.dtype).summed_as}
         table = recorder.table(results.astype(np.float32 if output.data_type.is_float else np.int32))
     elif output.quantization is not None:
         extent = np.iinfo(output.dtype)
@@ -31,36 +31,45 @@ def unary(recorder: Recorder, node: Node) -> None:
             scales = np.float32(1) / np.array(output.quantization.scales, np.float32)
         arguments = rounding_numbers(quantized.Requantization(scales, zero_point(output), extent.min, extent.max))
     else:
-        code, arguments = activation_numbers(getattr(node.op, "activation", IDENTITY))
-        constants |= code
-    slots = recorder.slot(node.operands[0]), table, recorder.slot(node.output)
-    recorder.add_flat("unary", constants, arguments, slots, source.size // constants["V"])
+        constants, arguments = activation_numbers(
+            node.op.activation if isinstance(node.op, ops.Activation) else IDENTITY
+        )
+    constants, slots = {**types(source, output, source.size), **constants}, {**recorder.ends(node), "table": table}
+    recorder.add_flat("unary", constants, arguments, slots, source.size // vector_width(source.size))
 
 
-def binary(recorder: Recorder, node: Node) -> None:
-    op, output = node.op, node.output.info
-    assert isinstance(op, ops.Binary)
-    left, right = (value.info for value in node.operands)
+def binary(recorder: Recorder, node: Node[ops.Binary]) -> None:
+    op, left, right, output = node.op, node.operand(0).info, node.operand(1).info, node.output.info
     axes = _broadcast_axes(left, right, output)
-    constants = {**types(left, output, axes[0][0]), "KIND": _KIND_CODES[op.kind]}
-    arguments: dict[str, int | float] = {"RANK": len(axes), "LEFT_STEP": axes[0][1], "RIGHT_STEP": axes[0][2]}
-    tables = [np.array(axes, np.int32)]
+    (run, left_step, right_step), width = axes[0], vector_width(axes[0][0])
+    constants: Constants = {}
+    arguments: Numbers = {}
+    pairs: Slot | None = None
     if left.data_type.is_float:
-        code, parameters = activation_numbers(op.activation)
-        constants |= code
-        arguments |= parameters
+        activation, arguments = activation_numbers(op.activation)
+        constants = {**activation, "COMBINED": BINARIES[op.kind]}
     elif op.kind in (ops.BinaryKind.ADD, ops.BinaryKind.SUB):
-        arguments["FIRST"], arguments["SECOND"], rule = quantized.sum_rule(op, left, right, output)
-        arguments |= rounding_numbers(rule)
+        first, second, rule = quantized.sum_rule(op, left, right, output)
+        constants = {"COMBINED": "a * FIRST + b * SECOND"}
+        arguments = {"FIRST": first, "SECOND": second, **rounding_numbers(rule)}
     elif op.kind is ops.BinaryKind.MUL:
-        arguments |= rounding_numbers(quantized.product_rule(left, right, output, op.activation))
+        constants = {"COMBINED": BINARIES[op.kind]}
+        arguments = rounding_numbers(quantized.product_rule(left, right, output, op.activation))
     else:
         order = _all_bytes(left).astype(np.intp) - np.iinfo(left.dtype).min
-        tables.append(quantized.pair_table(op, left, right, output)[np.ix_(order, order)])
-        constants["KIND"], arguments["PAIRS_AT"] = _KIND_CODES[ops.BinaryKind.DIV], 3 * len(axes)
-    arguments |= {"LEFT_ZERO": zero_point(left), "RIGHT_ZERO": zero_point(right)}
-    slots = *map(recorder.slot, node.operands), recorder.table(*tables), recorder.slot(node.output)
-    recorder.add_flat("binary", constants, arguments, slots, output.size // constants["V"])
+        pairs = recorder.table(quantized.pair_table(op, left, right, output)[np.ix_(order, order)])
+    widths = {"LEFT_V": width if left_step else 1, "RIGHT_V": width if right_step else 1}
+    recorder.add_flat(
+        "binary",
+        {**types(left, output, run), **widths, **constants},
+        {"RANK": len(axes), "LEFT_ZERO": zero_point(left), "RIGHT_ZERO": zero_point(right), **arguments},
+        {
+            **dict(zip(("left", "right", "dst"), map(recorder.slot, (*node.operands, node.output)))),
+            "axes": recorder.table(np.array(axes, np.int32)),
+            "pairs": pairs,
+        },
+        output.size // width,
+    )
 
 
 def _all_bytes(info: TensorInfo) -> Array:

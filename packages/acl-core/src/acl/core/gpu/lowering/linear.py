@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-
-import numpy as np
+from typing import Any
 
 from ... import ops
 from ...activation import IDENTITY
-from ...geometry import round_up
+from ...geometry import ceil_div, round_up
 from ...ir.program import Node, Value
 from ...types import DataType
-from ..driver.launch import Element, Numbers, Slot
-from . import elementwise, weights
-from .movement import Axis, broadcast_to, move
+from ..driver.launch import Constants, Element, Numbers, Slot
+from . import weights
+from .movement import broadcast_to
 from .problem import Problem
-from .recorder import Recorder, activation_numbers, rounding_numbers, vector_width, zero_point
+from .recorder import Recorder, Slots, activation_numbers, rounding_numbers, vector_width, zero_point
 from .tiling import Tiling
 
 _WINDOW = "KH", "KW", "SH", "SW", "DH", "DW"
-_BARE_SUMS = {"PARTIAL": 1}
 
 
 @dataclass(frozen=True)
@@ -29,30 +27,39 @@ class Operands:
 
     source: Slot
     params: Slot
-    residual: Slot
+    residual: Slot | None
     output: Slot
-    constants: Numbers
+    constants: Constants
     arguments: Numbers
     source_zero: int = 0
 
     @classmethod
     def of(cls, recorder: Recorder, node: Node, params: Slot, channels: int, source: Value | None = None) -> Operands:
         """`channels` counts the biases in `params`. `source` is read in place of the node's own input."""
-        source, rule = source or node.operands[0], weights.rule_of(node)
-        residual = node.inputs[3] if isinstance(node.op, ops.Weighted) else None
-        constants: Numbers = {"DST_T": Element.of(node.output.info.dtype), "PARTIAL": 0}
+        source, rule = source or node.source, weights.rule_of(node)
+        residual = node.optional("residual") if isinstance(node.op, ops.Weighted) else None
+        constants: Constants = {
+            "DST_T": Element.of(node.output.info.dtype),
+            "PARTIAL": 0,
+            "HAS_RESIDUAL": bool(residual),
+        }
         arguments: Numbers = {"SCALES_AT": channels, "WEIGHTS_AT": 2 * channels}
         if rule is None:
-            code, parameters = activation_numbers(getattr(node.op, "activation", IDENTITY))
-            constants, arguments = {**constants, **code}, {**arguments, **parameters, "HAS_RESIDUAL": bool(residual)}
+            formula, parameters = activation_numbers(node.op.epilogue or IDENTITY)
+            constants, arguments = {**constants, **formula}, {**arguments, **parameters}
         else:
             arguments = {**arguments, **rounding_numbers(rule), "SCALE": 0.0}
-        slots = recorder.slot(source), params, recorder.slot(residual), recorder.slot(node.output)
+        slots = recorder.slot(source), params, recorder.slot(residual) if residual else None, recorder.slot(node.output)
         return cls(*slots, constants, arguments, zero_point(source.info))
 
     @property
-    def slots(self) -> tuple[Slot, Slot, Slot, Slot]:
-        return self.source, self.params, self.residual, self.output
+    def slots(self) -> Slots:
+        return {"src": self.source, "params": self.params, "residual": self.residual, "dst": self.output}
+
+    def for_bare_sums(self, source: Slot, sums: Slot, sum_type: Element) -> Operands:
+        """Without the epilogue, which a later launch applies."""
+        constants = {"DST_T": sum_type, "PARTIAL": 1, "HAS_RESIDUAL": 0}
+        return replace(self, source=source, residual=None, output=sums, constants=constants)
 
 
 def convolve(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -> None:
@@ -80,14 +87,13 @@ def convolve_depthwise(recorder: Recorder, node: Node, problem: Problem, tiling:
     constants["VC"] = vector_width(problem.c) if problem.n == problem.c else 1
     arguments = {**_sizes(problem), **operands.arguments, "SRC_ZERO": operands.source_zero}
     arguments["MULTIPLIER"] = problem.n // problem.c
-    tiles = problem.images * -(-problem.output[0] // tiling.tm) * -(-problem.output[1] // tiling.tn)
+    tiles = problem.images * ceil_div(problem.output[0], tiling.tm) * ceil_div(problem.output[1], tiling.tn)
     baked = arguments if tiling.baked else _WINDOW if unrolled else ()
     recorder.add_flat("depthwise", constants, arguments, operands.slots, tiles * padded // 4, baked)
 
 
-def convolve_separable(recorder: Recorder, depthwise: Node, node: Node, problem: Problem, tiling: Tiling) -> None:
+def convolve_separable(recorder: Recorder, depthwise: Node[Any], node: Node, problem: Problem, tiling: Tiling) -> None:
     """`node` is the 1x1 convolution. What lies between the two is never stored."""
-    assert isinstance(depthwise.op, ops.DepthwiseConv2D)
     params, start = weights.separable_params(recorder, depthwise, node)
     operands = Operands.of(recorder, node, params, round_up(problem.n, 4), depthwise.operands[0])
     rule = weights.rule_of(depthwise)
@@ -98,44 +104,6 @@ def convolve_separable(recorder: Recorder, depthwise: Node, node: Node, problem:
     _multiply(
         recorder, problem, tiling, replace(operands, constants=constants, arguments={**operands.arguments, **first})
     )
-
-
-def convolve_transposed(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -> None:
-    """A plain convolution gives each phase of the stride as channels, and a gather interleaves and crops them."""
-    op, residual, info = node.op, node.inputs[3], node.output.info
-    assert isinstance(op, ops.ConvTranspose2D)
-    phases, filters, pixel = math.prod(op.stride), info.shape[3] // op.groups, problem.n * op.groups
-    recorder.device.require_fit(op.groups * problem.k * problem.n * max(2, info.dtype.itemsize))
-    output = node.output
-    if residual is not None:
-        output = Value(output.name, info)
-        node, summed = replace(node, op=replace(op, activation=IDENTITY), inputs=(*node.inputs[:3], None)), node.output
-    form = "transposed", op.stride, op.dilation
-    params = weights.params_of(
-        recorder, node, form, lambda ohwi: weights.by_phases(ohwi, op, problem.kernel), op.groups, phases
-    )
-    blocks = recorder.scratch(problem.m * pixel * info.dtype.itemsize)
-    operands = Operands.of(recorder, node, params, op.groups * round_up(problem.n, 4))
-    _multiply(recorder, problem, tiling, replace(operands, output=blocks))
-
-    def along(axis: int, block_step: int, phase_step: int) -> Axis:
-        block, phase = np.divmod(
-            np.arange(info.shape[1 + axis]) + op.padding[axis][0] % op.stride[axis], op.stride[axis]
-        )
-        return Axis.listed(block * block_step + phase * phase_step)
-
-    axes = (
-        Axis(info.shape[0], math.prod(problem.output) * pixel),
-        along(0, problem.output[1] * pixel, op.stride[1] * filters),
-        along(1, pixel, filters),
-        Axis(op.groups, problem.n),
-        Axis(filters, 1),
-    )
-    move(recorder, blocks, recorder.slot(output), axes, info.dtype.itemsize)
-    if residual is not None:
-        elementwise.binary(
-            recorder, Node(node.name, ops.Binary(ops.BinaryKind.ADD, op.activation), (output, residual), (summed,))
-        )
 
 
 def multiply_matrices(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -> None:
@@ -151,8 +119,8 @@ def multiply_matrices(recorder: Recorder, node: Node, problem: Problem, tiling: 
         matrices = broadcast_to(recorder, right, (*batch, *right.shape[-2:]))
     arguments = {"N": problem.n, "NP": padded, "SCALES_AT": padded, "WEIGHTS_AT": 2 * padded}
     scaling = {"SRC_ZERO": zero_point(right.info), "SCALE": 1.0 if rule is None else rule.scales[0]}
-    source_type = {"SRC_T": Element.of(right.info.dtype)}
-    recorder.add_flat("pack", source_type, {**arguments, **scaling}, (matrices, params), rows * padded // 4)
+    types = {"SRC_T": Element.of(right.info.dtype), "DST_T": _types(problem)["WEIGHT_T"]}
+    recorder.add_flat("pack", types, {**arguments, **scaling}, {"src": matrices, "dst": params}, rows * padded // 4)
     _multiply(recorder, problem, tiling, operands)
 
 
@@ -160,18 +128,15 @@ def _winograd(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     product, (down, across) = problem.transformed(tiling.winograd), problem.tiles(tiling.winograd)
     patches, products = (recorder.scratch(4 * product.batches * product.m * width) for width in (product.c, product.n))
     sizes = {**_sizes(problem), "DOWN": down, "ACROSS": across}
-    constants: Numbers = {**_types(problem), "TILE": tiling.winograd}
-    slots = operands.source, patches
+    constants: Constants = {**_types(problem), "TILE": tiling.winograd}
+    slots = {"src": operands.source, "dst": patches}
     recorder.add_flat("winograd_input", constants, sizes, slots, product.m * product.c, sizes if tiling.baked else ())
 
-    bare = {"WEIGHTS_AT": operands.arguments["WEIGHTS_AT"]}
-    _multiply(
-        recorder, product, tiling, Operands(patches, operands.params, recorder.unused, products, _BARE_SUMS, bare)
-    )
+    _multiply(recorder, product, tiling, operands.for_bare_sums(patches, products, Element.F32))
 
     constants = {**constants, **operands.constants, "SRC_T": Element.F32}
     arguments, items = {**sizes, **operands.arguments}, product.m * product.n // 4
-    last_slots = products, *operands.slots[1:]
+    last_slots = {**operands.slots, "src": products}
     recorder.add_flat("winograd_output", constants, arguments, last_slots, items, arguments if tiling.baked else ())
 
 
@@ -179,15 +144,11 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     m, n, k, c, batches = problem.m, problem.n, problem.k, problem.c, problem.batches
     padded, pixels, groups = round_up(n, 4), math.prod(problem.size), 1 if problem.separate else batches
     chunk = tiling.chunk(k)
-    splits = -(-k // chunk)
+    splits = ceil_div(k, chunk)
     stages = 2 if tiling.local_bytes(2) <= recorder.limits.local_bytes else 1
     constants = {
         **_types(problem),
-        **dict(
-            zip(
-                ("BM", "BN", "BK", "TM", "TN", "KS"), (tiling.bm, tiling.bn, tiling.bk, tiling.tm, tiling.tn, tiling.ks)
-            )
-        ),
+        **{name.upper(): getattr(tiling, name) for name in ("bm", "bn", "bk", "tm", "tn", "ks")},
         "STAGES": stages,
         "WG": tiling.group_size,
         "VC": 1 if problem.planar else vector_width(c),
@@ -210,20 +171,21 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
         "DST_BATCH": m * n if problem.separate else n,
         **operands.arguments,
     }
-    grid = -(-m // tiling.bm) * -(-n // tiling.bn), splits, batches
-    structural = [name for name in (*_WINDOW, "HAS_RESIDUAL") if name in arguments and recorder.limits.is_gpu]
-    baked = list(arguments) if tiling.baked else structural
+    grid = ceil_div(m, tiling.bm) * ceil_div(n, tiling.bn), splits, batches
+    baked = arguments if tiling.baked else _WINDOW if recorder.limits.is_gpu else ()
     if splits == 1:
         recorder.add(tiling.kernel, {**constants, **operands.constants}, arguments, operands.slots, grid, baked)
         return
     sums = recorder.scratch(4 * splits * m * n * batches)
-    slots = operands.source, operands.params, recorder.unused, sums
-    recorder.add(tiling.kernel, {**constants, **_BARE_SUMS}, arguments, slots, grid, baked)
-    sum_type = Element.F32 if problem.data_type.is_float else Element.S32
+    sum_type = Element.of(problem.data_type.dtype).summed_as
+    bare = operands.for_bare_sums(operands.source, sums, sum_type)
+    recorder.add(tiling.kernel, {**constants, **bare.constants}, arguments, bare.slots, grid, baked)
     finishing = {"SRC_T": sum_type, "V": vector_width(n), **operands.constants}
     totals = {**results, **operands.arguments, "SPLITS": splits, "BATCHES": batches, "SRC_ZERO": 0}
     items = m * batches * padded // 4
-    recorder.add_flat("finish", finishing, totals, (sums, *operands.slots[1:]), items, totals if tiling.baked else ())
+    recorder.add_flat(
+        "finish", finishing, totals, {**operands.slots, "src": sums}, items, totals if tiling.baked else ()
+    )
 
 
 def _types(problem: Problem) -> dict[str, int]:

@@ -11,7 +11,7 @@ import numpy as np
 from ... import ops
 from ...ir.program import Node, Value
 from ...types import Array, Shape, TensorInfo
-from ..driver.launch import Slot
+from ..driver.launch import Element, Slot
 from .recorder import Recorder
 
 
@@ -66,8 +66,8 @@ def move(
     low, high = (0, 0) if fill is None else np.full(8 // itemsize, fill).view(np.int32).tolist()
     places = zip(("SRC_AT", "DST_AT", "RUN", "PITCH"), (start, offset, run, pitch))
     arguments = {"RANK": len(heads), "FILL_LOW": low, "FILL_HIGH": high, **{name: at // width for name, at in places}}
-    slots = source, recorder.table(np.array(words, np.int32), *tables), target
-    recorder.add_flat("gather", {"UNIT": width * itemsize}, arguments, slots, size // width)
+    slots = {"src": source, "axes": recorder.table(np.array(words, np.int32), *tables), "dst": target}
+    recorder.add_flat("gather", {"SRC_T": Element[f"S{8 * width * itemsize}"]}, arguments, slots, size // width)
 
 
 def _merged(axes: Sequence[Axis]) -> list[Axis]:
@@ -129,8 +129,7 @@ def rearrange(recorder: Recorder, node: Node) -> None:
     )
 
 
-def concatenate(recorder: Recorder, node: Node) -> None:
-    assert isinstance(node.op, ops.Concat)
+def concatenate(recorder: Recorder, node: Node[ops.Concat]) -> None:
     output, offset = node.output, 0
     pitch, itemsize = math.prod(output.shape[node.op.axis :]), output.info.dtype.itemsize
     for source in node.operands:

@@ -8,7 +8,7 @@ from enum import Enum
 from functools import cached_property
 
 from ... import ops
-from ...geometry import Pair, span
+from ...geometry import Pair, ceil_div, round_up
 from ...ir.program import Node
 from ...ops import ConvolutionMethod
 from ...types import DataType
@@ -63,7 +63,7 @@ class Problem:
         return plain and self.size == self.output and not (self.planar or self.separable)
 
     def tiles(self, tile: int) -> Pair:
-        return -(-self.output[0] // tile), -(-self.output[1] // tile)
+        return ceil_div(self.output[0], tile), ceil_div(self.output[1], tile)
 
     def transformed(self, tile: int) -> Problem:
         """The products in the middle of Winograd's F(tile, 3)."""
@@ -71,7 +71,7 @@ class Problem:
             data_type=DataType.F32,
             images=self.images * math.prod(self.tiles(tile)),
             c=self.c,
-            n=-(-self.n // 4) * 4,
+            n=round_up(self.n, 4),
             batches=(tile + 2) ** 2,
             separate=True,
         )
@@ -103,10 +103,8 @@ def problem_of(node: Node, *, winograd: bool = True) -> Problem | None:
     )
     if isinstance(op, ops.DepthwiseConv2D):
         return replace(problem, depthwise=True, general=not op.tuned, methods=())
-    assert isinstance(op, ops.Conv2D | ops.ConvTranspose2D)
+    assert isinstance(op, ops.Conv2D)
     problem = replace(problem, c=problem.c // op.groups, n=problem.n // op.groups, batches=op.groups)
-    if isinstance(op, ops.ConvTranspose2D):
-        return _by_phases(problem)
     if op.method is not None:
         return replace(problem, methods=(op.method,))
     if winograd and op.suits_winograd(source, weights):
@@ -120,17 +118,3 @@ def separable_of(depthwise: Problem, pointwise: Problem) -> Problem | None:
     small = math.prod(depthwise.kernel) <= 9 and depthwise.c % 4 == 0
     free = pointwise.pointwise and pointwise.batches == 1 and len(pointwise.methods) > 1
     return replace(depthwise, n=pointwise.n, depthwise=False, separable=True) if plain and small and free else None
-
-
-def _by_phases(transposed: Problem) -> Problem:
-    """The plain convolution whose channels are a transposed one's pixels, `stride` x `stride` at a time."""
-
-    def along(axis: int) -> tuple[int, int, int]:
-        stride, cropped = transposed.stride[axis], transposed.before[axis]
-        taps = -(-span(transposed.kernel[axis], transposed.dilation[axis]) // stride)
-        first, last = cropped // stride, (cropped + transposed.output[axis] - 1) // stride
-        return taps, last - first + 1, taps - 1 - first
-
-    kernel, output, before = zip(along(0), along(1))
-    n = transposed.n * math.prod(transposed.stride)
-    return replace(transposed, n=n, kernel=kernel, output=output, before=before, stride=(1, 1), dilation=(1, 1))

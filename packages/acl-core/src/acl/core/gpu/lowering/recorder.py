@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
-from ...activation import ActivationFunction, ActivationInfo
+from ...activation import ActivationInfo
+from ...geometry import ceil_div
 from ...ir.constant import Constant, WeightCache
-from ...ir.program import Value
+from ...ir.program import Node, Value
 from ...numerics.quantized import Requantization
 from ...types import Array, TensorInfo
 from ..driver.device import Device
-from ..driver.launch import Element, Launch, Numbers, Slot
+from ..driver.launch import Constants, Element, Launch, Numbers, Slot
+from ..kernels.formulas import ACTIVATIONS, CLAMP
 
-_ACTIVATION_CODES = {function: code for code, function in enumerate(ActivationFunction)}
+Slots = Mapping[str, Slot | None]  # by the kernel's names; None for a buffer that this launch does without
+
+_DEFAULT_TYPES = {"SRC_T": Element.F32, "DST_T": Element.F32, "V": 1}
 
 
 class Recorder:
@@ -25,15 +28,12 @@ class Recorder:
     def __init__(self, device: Device, weights: WeightCache) -> None:
         self.device, self.limits = device, device.limits
         self.launches: list[Launch] = []
-        self.unused = Slot(0, device.allocate(0), is_unused=True)
         self.group_size = min(128 if self.limits.is_gpu else 64, 1 << self.limits.group_size.bit_length() - 1)
         self._weights = weights
         self._slots: dict[Value, Slot] = {}
         self._tables: dict[bytes, Slot] = {}
 
-    def slot(self, value: Value | None) -> Slot:
-        if value is None:
-            return self.unused
+    def slot(self, value: Value) -> Slot:
         if value not in self._slots:
             if value.constant is None:
                 self._slots[value] = self.scratch(value.info.nbytes)
@@ -63,39 +63,46 @@ class Recorder:
     def add(
         self,
         kernel: str,
-        constants: Numbers,
+        constants: Constants,
         arguments: Numbers,
-        slots: Sequence[Slot],
+        slots: Slots,
         groups: tuple[int, int, int],
         baked: Collection[str] = (),
     ) -> None:
-        """Add a launch. The arguments named in `baked` become constants."""
-        constants = {"SRC_T": 0, "DST_T": 0, "V": 1, **constants, **{name: arguments[name] for name in baked}}
+        """Add a launch, which writes the slot "dst". The arguments named in `baked` become constants."""
+        constants = {**_DEFAULT_TYPES, **constants, **{name: arguments[name] for name in baked}}
+        constants["SUM_T"] = Element(int(constants["SRC_T"])).summed_as
         passed = {name: _plain(number) for name, number in arguments.items() if name not in constants}
         if math.prod(groups):
-            compiled = {name: _plain(number) for name, number in constants.items()}
-            self.launches.append(Launch(kernel, compiled, passed, tuple(slots), groups))
+            compiled = {name: each if isinstance(each, str) else _plain(each) for name, each in constants.items()}
+            reads = {name: slot for name, slot in slots.items() if slot is not None}
+            writes = {"dst": reads.pop("dst")}
+            self.launches.append(Launch(kernel, compiled, passed, reads, writes, groups))
 
     def add_flat(
         self,
         kernel: str,
-        constants: Numbers,
+        constants: Constants,
         arguments: Numbers,
-        slots: Sequence[Slot],
+        slots: Slots,
         items: int,
         baked: Collection[str] = (),
     ) -> None:
         """Add a launch of `items` independent work-items, or of rows where `constants` has LANES."""
-        per_group = self.group_size // int(constants.get("LANES", 1))
-        groups = -(-items // per_group), 1, 1
+        groups = ceil_div(items, self.group_size // int(constants.get("LANES", 1))), 1, 1
         self.add(kernel, {**constants, "WG": self.group_size}, {**arguments, "ITEMS": items}, slots, groups, baked)
 
-    def buffers(self, kept: Collection[Slot]) -> tuple[dict[Slot, Any], int]:
+    def ends(self, node: Node) -> Slots:
+        return {"src": self.slot(node.source), "dst": self.slot(node.output)}
+
+    def buffers(self, kept: Collection[Slot]) -> tuple[dict[Slot, object], int]:
         """A buffer for each slot, and the bytes allocated. Slots never alive together share one, except `kept`."""
         sizes, owners = _share(self.launches, kept)
         self.device.require_memory(sum(sizes))
         allocated = [self.device.allocate(size) for size in sizes]
-        buffers = {slot: slot.buffer for launch in self.launches for slot in launch.slots}
+        buffers = {
+            slot: slot.buffer for launch in self.launches for slot in launch.slots.values() if slot.buffer is not None
+        }
         return buffers | {slot: allocated[index] for slot, index in owners.items()}, sum(sizes)
 
 
@@ -103,10 +110,10 @@ def _share(launches: Sequence[Launch], kept: Collection[Slot]) -> tuple[list[int
     """Each new slot takes the smallest free buffer that fits, or else grows the largest."""
     owners = {slot: index for index, slot in enumerate(kept)}
     sizes = [slot.nbytes for slot in kept]
-    last_use = {slot: launch for launch in launches for slot in launch.slots if slot not in owners}
+    last_use = {slot: launch for launch in launches for slot in launch.slots.values() if slot not in owners}
     free: list[int] = []
     for launch in launches:
-        slots = [slot for slot in dict.fromkeys(launch.slots) if slot.buffer is None]
+        slots = [slot for slot in dict.fromkeys(launch.slots.values()) if slot.buffer is None]
         for slot in slots:
             if slot not in owners:
                 if not free:
@@ -135,15 +142,15 @@ def vector_width(run: int) -> int:
     return 1 if run % 4 else 4
 
 
-def activation_numbers(activation: ActivationInfo) -> tuple[dict[str, int], dict[str, float]]:
+def activation_numbers(activation: ActivationInfo) -> tuple[dict[str, str], dict[str, float]]:
     """The constants and the arguments of `activate`."""
     if activation.bounds is not None:
-        return {"ACT": 0}, {"ACT_A": activation.bounds[1], "ACT_B": activation.bounds[0]}
-    return {"ACT": _ACTIVATION_CODES[activation.function]}, {"ACT_A": activation.a, "ACT_B": activation.b}
+        return {"ACTIVATION": CLAMP}, {"ACT_A": activation.bounds[1], "ACT_B": activation.bounds[0]}
+    return {"ACTIVATION": ACTIVATIONS[activation.function]}, {"ACT_A": activation.a, "ACT_B": activation.b}
 
 
 def rounding_numbers(rule: Requantization) -> dict[str, int | float]:
-    """The arguments of REQUANTIZE, with the first of the scales."""
+    """The arguments of SCALED, with the first of the scales."""
     scale = float(rule.scales.flat[0])
     return {"SCALE": scale, "DST_ZERO": rule.zero_point, "LOWEST": rule.lowest, "HIGHEST": rule.highest}
 

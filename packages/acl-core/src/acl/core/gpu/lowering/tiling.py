@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...geometry import round_up
+from ...geometry import ceil_div, round_up
 from ...ops import ConvolutionMethod
 from ..driver.device import Limits
 
@@ -51,11 +51,11 @@ class Tiling:
 
     def chunk(self, k: int) -> int:
         """The terms in each split."""
-        return round_up(-(-k // self.splits), self.bk)
+        return round_up(ceil_div(k, self.splits), self.bk)
 
     def channels_at_a_time(self, c: int) -> int:
         """Up to `bk`, in even shares."""
-        return round_up(-(-c // -(-c // self.bk)), 4)
+        return round_up(ceil_div(c, ceil_div(c, self.bk)), 4)
 
     def __str__(self) -> str:
         if self.kernel == "apart":

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ... import ops
 from ...backend.protocol import CompileOptions
 from ...ir.program import Node, Program
+from ...rewrites import forms
+from ...rewrites.rewriter import Rewriter, Rules
 from ...types import DataType
 from ..driver.device import Limits
 from . import elementwise, linear, movement, reduction
@@ -15,12 +18,13 @@ from .problem import Problem, problem_of, separable_of
 from .recorder import Recorder
 from .tiling import APART, Tiling
 
-LOWERINGS: Mapping[type[ops.Operator], Callable[..., None]] = {
+_TILED: Mapping[type[ops.Operator], Callable[[Recorder, Node[Any], Problem, Tiling], None]] = {
     ops.Conv2D: linear.convolve,
     ops.Dense: linear.convolve,
     ops.DepthwiseConv2D: linear.convolve_depthwise,
-    ops.ConvTranspose2D: linear.convolve_transposed,
     ops.MatMul: linear.multiply_matrices,
+}
+_PLAIN: Mapping[type[ops.Operator], Callable[[Recorder, Node[Any]], None]] = {
     ops.Activation: elementwise.unary,
     ops.Convert: elementwise.unary,
     ops.Binary: elementwise.binary,
@@ -39,6 +43,12 @@ LOWERINGS: Mapping[type[ops.Operator], Callable[..., None]] = {
     ops.Pad: movement.rearrange,
     ops.Take: movement.rearrange,
     ops.Concat: movement.concatenate,
+}
+LOWERINGS: Mapping[type[ops.Operator], Callable[..., None]] = {**_TILED, **_PLAIN}
+_FORMS: Rules = {
+    ops.Pool2D: [forms.pool_as_reduction],
+    ops.Reduce: [forms.reduce_adjacent_axes],
+    ops.Operator: [forms.decompose_all_but(LOWERINGS)],
 }
 _TO_NHWC = ops.Transpose((0, 2, 3, 1))
 
@@ -71,11 +81,18 @@ class Unit:
             return str(tiling)
         for skipped in self.before:
             recorder.alias(skipped.output, skipped.operands[0])
-        if node.output.info.size:
-            LOWERINGS[type(node.op)](recorder, node, *(() if tiling is None else (self.problem, tiling)))
+        if self.problem and tiling:
+            _TILED[type(node.op)](recorder, node, self.problem, tiling)
+        elif node.output.info.size:
+            _PLAIN[type(node.op)](recorder, node)
         if len(recorder.launches) == first:
             return "view"
         return recorder.launches[-1].kernel if tiling is None else str(tiling)
+
+
+def legalize(program: Program) -> Program:
+    """With only the operators and forms that have kernels."""
+    return Rewriter.exhaust(program, _FORMS)
 
 
 def units_of(program: Program, options: CompileOptions) -> list[Unit]:
@@ -143,7 +160,7 @@ def _converts(node: Node, source: DataType, target: DataType) -> bool:
 def refusal(node: Node, limits: Limits) -> str | None:
     """Why the kernels cannot run a node of an operator in LOWERINGS, if they cannot."""
     op, source, output = node.op, node.operands[0].info, node.output.info
-    if LOWERINGS[type(op)].__module__ == movement.__name__ or output.size == 0:
+    if op.is_movement or output.size == 0:
         return None
     is_real = source.data_type.is_float or source.data_type.is_quantized
     if isinstance(op, ops.Convert):

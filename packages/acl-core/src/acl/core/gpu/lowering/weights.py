@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import ops
-from ...geometry import Pair, round_up
+from ...activation import IDENTITY
+from ...geometry import round_up
 from ...ir.constant import Constant
 from ...ir.program import Node
 from ...numerics.quantized import Requantization, centred, product_rule
@@ -22,8 +22,7 @@ def rule_of(node: Node) -> Requantization | None:
     source, weights = node.operands[:2]
     if not source.data_type.is_quantized:
         return None
-    activation = (node.op.activation,) if isinstance(node.op, ops.Weighted) else ()
-    return product_rule(source.info, weights.info, node.output.info, *activation)
+    return product_rule(source.info, weights.info, node.output.info, node.op.epilogue or IDENTITY)
 
 
 class Packing(NamedTuple):
@@ -35,9 +34,9 @@ class Packing(NamedTuple):
 
 
 def params_of(
-    recorder: Recorder, node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1, repeats: int = 1
+    recorder: Recorder, node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1
 ) -> Slot:
-    return recorder.packed(*_packing(node, form, arrange, groups, repeats))
+    return recorder.packed(*_packing(node, form, arrange, groups))
 
 
 def separable_params(recorder: Recorder, depthwise: Node, pointwise: Node) -> tuple[Slot, int]:
@@ -52,17 +51,15 @@ def separable_params(recorder: Recorder, depthwise: Node, pointwise: Node) -> tu
     return recorder.packed(second.constant, (second.form, first.constant.key, first.form), pack), start // 4
 
 
-def _packing(
-    node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1, repeats: int = 1
-) -> Packing:
-    """`arrange` gives [batch][K][N]. Each of the `groups` has the bias and scales of its filters, `repeats` times."""
+def _packing(node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1) -> Packing:
+    """`arrange` gives [batch][K][N]. Each of the `groups` has the bias and scales of its filters."""
     _, weights, bias, _ = node.inputs
     assert weights is not None
     assert weights.constant is not None
     rule, filters = rule_of(node), node.output.shape[-1]
 
     def per_channel(values: Array) -> Array:
-        grouped = np.tile(np.broadcast_to(values, filters).reshape(groups, -1), repeats)
+        grouped = np.broadcast_to(values, filters).reshape(groups, -1)
         return np.pad(grouped, ((0, 0), (0, -grouped.shape[1] % 4)))
 
     def pack(stored: Array) -> Array:
@@ -95,13 +92,3 @@ def winograd_filters(ohwi: Array, tile: int) -> Array:
     taps = ohwi.transpose(1, 2, 3, 0).astype(np.float32, order="C").reshape(9, -1)
     with np.errstate(all="ignore"):
         return np.asarray(transform @ taps).reshape(-1, ohwi.shape[3], ohwi.shape[0])
-
-
-def by_phases(ohwi: Array, op: ops.ConvTranspose2D, taps: Pair) -> Array:
-    """A transposed convolution's filters, for output channels in the order (group, row, column, filter)."""
-    filters, height, width, channels = ohwi.shape
-    (stride_y, stride_x), (step_y, step_x) = op.stride, op.dilation
-    spread = np.zeros((filters, taps[0] * stride_y, taps[1] * stride_x, channels), ohwi.dtype)
-    spread[:, : height * step_y : step_y, : width * step_x : step_x] = ohwi
-    phases = spread.reshape(op.groups, -1, taps[0], stride_y, taps[1], stride_x, channels)[:, :, ::-1, :, ::-1]
-    return phases.transpose(0, 2, 4, 6, 3, 5, 1).reshape(op.groups, taps[0] * taps[1] * channels, -1)
