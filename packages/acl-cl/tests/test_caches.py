@@ -176,3 +176,16 @@ def test_tuning_with_the_real_clock(backend, cache_dir, monkeypatch):
     assert layer.rejected == 0
     assert kernels(backend) == {layer.kernel}
     assert check(backend, layers())
+
+
+def test_only_a_discrete_gpu_or_the_winner_of_a_race_outpaces_the_cpu(limited, cache_dir):
+    def heavy(side):
+        return Case("", frozenset(), DataType.F32, lambda d: d.conv(d.tensor(1, side, side, 256), 256)).build()[0]
+
+    board = limited(is_gpu=True, is_discrete=False)
+    assert not board.outpaces_cpu(heavy(32))
+    board.record_race(heavy(32), won=True)
+    assert (board.outpaces_cpu(heavy(32)), board.outpaces_cpu(heavy(40))) == (True, False)
+    card = limited(is_discrete=True)
+    card.record_race(heavy(32), won=False)
+    assert (card.outpaces_cpu(heavy(32)), card.outpaces_cpu(heavy(40))) == (False, True)

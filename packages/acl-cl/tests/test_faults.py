@@ -207,3 +207,29 @@ def test_forked_child_releases_nothing(python):
         os._exit(0)
     """
     assert python(script).split() == ["kept", "released"]
+
+
+def test_a_home_that_cannot_be_written(python, tmp_path):
+    (tmp_path / "file").touch()  # not even root can make a folder below a file
+    script = "import acl.cl, numpy; print(acl.cl.activate(numpy.float32([-1, 1]), 'relu'))"
+    folders = {"XDG_CACHE_HOME": str(tmp_path / "file/cache"), "POCL_CACHE_DIR": str(tmp_path / "pocl")}
+    assert python(script, ACL_CACHE_DIR="", **folders).strip() == "[0. 1.]"
+
+
+def test_the_process_ends_cleanly_under_a_daemon_thread(python):
+    script = """
+        import threading, time
+        import numpy as np
+        import acl.cl
+
+        def serve():
+            while True:
+                acl.cl.activate(np.zeros(2**16, np.float32), "tanh")
+                served.set()
+
+        served = threading.Event()
+        threading.Thread(target=serve, daemon=True).start()
+        print(served.wait())
+        time.sleep(0.05)
+    """
+    assert python(script).strip() == "True"

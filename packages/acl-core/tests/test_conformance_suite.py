@@ -108,3 +108,14 @@ def test_the_back_end_reads_the_placed_inputs():
 
     check(Faulty(lambda outputs, inputs, runs: seen.extend(inputs) or outputs), BY_NAME["conv-1x1-f32"], place=place)
     assert seen[0] is placed[0]
+
+
+def test_a_refusal_that_is_not_named_fails():
+    class Lacking(ReferenceBackend):
+        def refusal(self, node):
+            return "it is shy"
+
+    case = BY_NAME["compare-where-f32"]
+    assert not check(Lacking(), case, refusals=["shy"])
+    with pytest.raises(AssertionError, match="is refused: reference: it is shy"):
+        check(Lacking(), case, refusals=["it is"])

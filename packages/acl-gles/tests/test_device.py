@@ -10,24 +10,24 @@ import pytest
 
 from acl.core import AclError, DeviceError, LimitError
 from acl.core.gpu import Launch
+from acl.core.gpu.driver.launch import Slot
 from acl.gles import egl, source
 
-HEAD = """
-layout(local_size_x = WG) in;
-layout(std430, binding = 0) readonly buffer Src { int src[]; };
-layout(std430, binding = 1) buffer Dst { int dst[]; };
-"""
+HEAD = "VIEW(src, S32, 1)\nVIEW(dst, S32, 1)\n"
 SHADERS = {
-    "increment.comp": HEAD + "void main() { dst[GROUP.x] = src[GROUP.x] + 1; }",
-    "count.comp": HEAD + "void main() { dst[(GROUP.z * DOWN + GROUP.y) * ACROSS + GROUP.x] += 1; }",
-    "echo.comp": HEAD + "void main() { dst[0] = WHOLE; dst[1] = floatBitsToInt(REAL); }",
-    "broken.comp": HEAD + "void main() { dst[0] = no_such_name; }",
+    "common": "layout(local_size_x = WG) in;\nACCESSORS\n",
+    "increment": HEAD + "void main() { store_dst(GROUP.x, load_src(GROUP.x) + 1); }",
+    "count": "VIEW(dst, U8, 1)\nvoid main() { dst_units[(GROUP.z * DOWN + GROUP.y) * ACROSS + GROUP.x] += 1u; }",
+    "echo": HEAD + "void main() { store_dst(0, ivec4(WHOLE)); store_dst(1, ivec4(floatBitsToInt(REAL))); }",
+    "broken": HEAD + "void main() { store_dst(0, no_such_name); }",
+    "digits": "".join(f"VIEW({name}, S32, 1)\n" for name in ("a", "b", "c", "d", "e", "dst"))
+    + "void main() { store_dst(0, load_a(0) + 10 * load_b(0) + 100 * load_c(0) + 1000 * load_d(0) + 10000 * load_e(0)); }",
 }
 
 
 @pytest.fixture(autouse=True)
 def own_shaders(monkeypatch):
-    monkeypatch.setattr(source, "read", SHADERS.__getitem__)
+    monkeypatch.setattr(source.SOURCES, "read", SHADERS.__getitem__)
 
 
 def filled(device, array):
@@ -42,8 +42,9 @@ def contents(device, buffer, count):
     return array
 
 
-def dispatch(device, kernel, buffers, groups=(1, 1, 1), constants=(), arguments=()):
-    (prepared,) = device.prepare([Launch(kernel, {"WG": 1, **dict(constants)}, dict(arguments), (), groups)])
+def dispatch(device, kernel, buffers, groups=(1, 1, 1), constants=(), arguments=(), reads=("src",)):
+    slots = {name: Slot(4) for name in reads}, {"dst": Slot(4)}
+    (prepared,) = device.prepare([Launch(kernel, {"WG": 1, **dict(constants)}, dict(arguments), *slots, groups)])
     prepared.bind(buffers)
     return prepared
 
@@ -73,6 +74,18 @@ def test_barriers_are_issued_only_between_dependent_dispatches(device, monkeypat
         totals.append(len(issued))
     assert totals == [0, 0, 1, 1, 2]
     assert [contents(device, buffer, 1)[0] for buffer in (a, b, c, d)] == [2, 3, 1, 2]
+
+
+@pytest.mark.parametrize("bindings", [4, 6])
+def test_inputs_beyond_the_bindings_are_packed_on_each_run(device, monkeypatch, bindings):
+    monkeypatch.setattr(device, "bindings", bindings)
+    *inputs, result = (filled(device, np.int32([digit])) for digit in (1, 2, 3, 4, 5, 0))
+    digits = dispatch(device, "digits", (*inputs, result), reads="abcde")
+    assert len(digits.buffers) == bindings
+    device.submit([digits])
+    assert contents(device, result, 1) == [54321]
+    device.submit([dispatch(device, "increment", (inputs[4], inputs[0])), digits])
+    assert contents(device, result, 1) == [54326]
 
 
 @pytest.mark.parametrize("groups", [(140_000, 1, 1), (1, 65_536, 2), (2, 1, 65_537)])

@@ -8,7 +8,7 @@ from acl.gles.schedule import Hazards, split_grid
 
 def waits(*dispatches):
     hazards = Hazards()
-    return [hazards.must_wait(buffers) for buffers in dispatches]
+    return [hazards.must_wait(set(buffers), {buffers[-1]}) for buffers in dispatches]
 
 
 def test_branches_that_read_one_tensor_need_no_barrier_until_they_join():

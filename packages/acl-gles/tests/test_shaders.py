@@ -17,16 +17,18 @@ from acl.core.gpu.tuning import spaces
 from acl.core.ir.constant import WeightCache
 from acl.core.testing import CASES
 from acl.gles import source
+from acl.gles.blocks import to_pack
 
-FILES = {path.name: path.read_text() for path in (resources.files("acl.gles") / "shaders").iterdir()}
-SHADERS = {name.removesuffix(".comp") for name in FILES if name.endswith(".comp")}
+PATHS = [*(resources.files("acl.gles") / "shaders").iterdir(), *resources.files("acl.core.gpu.kernels").iterdir()]
+FILES = {path.name.partition(".")[0]: path.read_text() for path in PATHS if path.name.endswith((".glsl", ".kernel"))}
+SHADERS = {name for name, text in FILES.items() if "\nKERNEL {" in text}
 
 
 def launches_of(backend, cases, limits):
     recorder = Recorder(backend.device, WeightCache())
     recorder.limits = limits
     for case in cases:
-        whole = units.units_of(case.build()[0], CompileOptions())
+        whole = units.units_of(units.legalize(case.build()[0]), CompileOptions())
         for unit, tiling in units.tiled(whole, lambda problem: next(iter(spaces.tilings(problem, limits)), None)):
             if backend.validate(unit.nodes[-1]):
                 unit.lower(recorder, tiling)
@@ -41,8 +43,7 @@ def validator(*arguments):
     return result.stdout
 
 
-def test_every_shader_is_a_plain_es_31_file():
-    assert all(FILES[f"{name}.comp"].startswith("#version 310 es\n") for name in SHADERS)
+def test_no_shader_needs_an_extension():
     assert not any("#extension" in text for text in FILES.values())
 
 
@@ -54,8 +55,7 @@ def test_the_shaders_validate_within_the_guaranteed_limits(backend, tmp_path, is
     paths = [tmp_path / f"{launch.kernel}_{index}.comp" for index, launch in enumerate(launches)]
     for index, (path, launch) in enumerate(zip(paths, launches)):
         assert launch.group_size <= 128
-        assert len(launch.slots) <= 4
-        path.write_text(source.specialise(launch, is_split=index % 5 == 0))
+        path.write_text(source.specialise(launch, to_pack(launch, 4), is_split=index % 5 == 0))
     validator(*paths)
 
     # Neither llvmpipe nor the validator enforces the smallest device's shared memory and storage blocks.

@@ -11,6 +11,15 @@ from acl.core.testing import CASES, check
 from acl.neon import machine
 from acl.neon.backend import NeonBackend
 
+REFUSALS = (
+    "no kernel for (Equal|Greater|Less|Where|Gather|GatherElements|GatherND|ScatterElements|ScatterND|NonZero|TopK)",
+    "no kernel for (CumSum|Range|Trilu|IntegerNorm|IntegerPower|GridSample|RoiAlign)",
+    "no kernel for (NonMaxSuppression|DetectionPostProcess)",
+    "no kernel computes on (S32|S64)",
+    "no kernel converts (F32 to S32|(BOOL|S32|S64) to F32)",
+    "a tensor is empty",
+    "only weights may be quantized per channel",
+)
 MARKED = [pytest.param(case, id=case.name, marks=[pytest.mark.tiny] * ("tiny" in case.tags)) for case in CASES]
 
 
@@ -28,7 +37,7 @@ def against_guard_page(array):
 def test_case(isa, case, monkeypatch):
     monkeypatch.setattr(machine, "_LEAST_TILE_CYCLES", 1)  # so that small cases are shared between threads too
     backend = NeonBackend(isa)
-    if not check(backend, case, CompileOptions(threads=1), against_guard_page):
+    if not check(backend, case, CompileOptions(threads=1), against_guard_page, refusals=REFUSALS):
         return
     program, inputs = case.build()
     placed = [against_guard_page(array) for array in inputs]

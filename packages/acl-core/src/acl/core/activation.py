@@ -36,6 +36,9 @@ class ActivationFunction(enum.Enum):
     RSQRT = "rsqrt"
     FLOOR = "floor"
     CEIL = "ceil"
+    SIN = "sin"
+    COS = "cos"
+    ATAN = "atan"
 
 
 _F = ActivationFunction

@@ -58,6 +58,9 @@ _ACTIVATIONS: dict[F, Callable[[Array, float, float], Array]] = {
     F.RSQRT: lambda x, a, b: 1 / np.sqrt(x),
     F.FLOOR: lambda x, a, b: np.floor(x),
     F.CEIL: lambda x, a, b: np.ceil(x),
+    F.SIN: lambda x, a, b: np.sin(x),
+    F.COS: lambda x, a, b: np.cos(x),
+    F.ATAN: lambda x, a, b: np.arctan(x),
 }
 
 _BINARIES: dict[BinaryKind, Callable[[Array, Array], Array]] = {

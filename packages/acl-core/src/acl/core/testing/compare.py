@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -21,16 +22,22 @@ _LONG_SUM = 4096
 
 
 def check(
-    backend: Backend, case: Case, options: CompileOptions | None = None, place: Callable[[Array], Array] | None = None
+    backend: Backend,
+    case: Case,
+    options: CompileOptions | None = None,
+    place: Callable[[Array], Array] | None = None,
+    *,
+    refusals: Sequence[str] | None = None,
 ) -> bool:
     """Raise `AssertionError` unless `backend` gives the reference's results for `case`.
 
-    Returns False, having run nothing, if the back end refuses a node that it may leave to the host. `place` returns a
-    copy of an input array in memory of the test's choosing, such as next to a guard page.
+    Returns False, having run nothing, if the back end refuses a node that it may leave to the host. With `refusals`,
+    the reason must also end in one of those patterns. `place` returns a copy of an input array in memory of the
+    test's choosing, such as next to a guard page.
     """
     program, inputs = case.build()
     options = options or CompileOptions()
-    if not _accepts(backend, case, program, options):
+    if not _accepts(backend, case, program, options, refusals):
         return False
     expected = ReferenceBackend().compile(program, CompileOptions()).run(inputs)
     placed = [place(array) if place else array.copy() for array in inputs]
@@ -101,11 +108,16 @@ def _terms(node: Node) -> int:
     return max(node.multiply_adds, node.operands[0].info.size) // max(node.output.info.size, 1)
 
 
-def _accepts(backend: Backend, case: Case, program: Program, options: CompileOptions) -> bool:
+def _accepts(
+    backend: Backend, case: Case, program: Program, options: CompileOptions, refusals: Sequence[str] | None
+) -> bool:
     accepted = True
     for node in program.nodes:
         status = backend.validate(node)
-        _require(status.ok or node.may_run_on_host, f"{case}: {node.op.kind_name} is refused: {status.reason}")
+        is_named = refusals is None or any(re.search(f"(?:{pattern})$", status.reason) for pattern in refusals)
+        _require(
+            status.ok or (node.may_run_on_host and is_named), f"{case}: {node.op.kind_name} is refused: {status.reason}"
+        )
         accepted &= status.ok
         if isinstance(node.op, ops.Conv2D) and node.op.method and not isinstance(backend, ReferenceBackend):
             method = backend.convolution_method(node, options)

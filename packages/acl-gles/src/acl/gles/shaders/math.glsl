@@ -34,6 +34,30 @@ vec4 erf(vec4 x) {
     return where_small(x, 0.375, series, with_sign_of(x, 1.0 - tail * exp(-s)));
 }
 
+// The sine, `quarters` quarter turns further on. The built-in ones promise 11 bits, and only up to pi.
+vec4 turned_sine(vec4 x, int quarters) {
+    vec4 turns = roundEven(x * 0.6366197724), r = x;
+    // Pi / 2 in parts whose products are exact. The selects keep a compiler from adding the parts up.
+    r = keep_nan(r - turns * 1.5703125, x);
+    r = keep_nan(r - turns * 4.837512969970703125e-4, x);
+    r -= turns * 7.54978995489188e-8;
+    vec4 s = r * r;
+    vec4 sine = r + r * s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s / 362880.0)));
+    vec4 cosine = 1.0 + s * (-0.5 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s / 40320.0)));
+    ivec4 quadrant = ivec4(turns) + quarters;
+    vec4 result = mix(sine, cosine, bvec4(quadrant & 1)) * vec4(1 - (quadrant & 2));
+    return mix(mix(result, quarters == 0 ? sin(x) : cos(x), greaterThan(abs(x), vec4(1e5))), vec4(NAN), isinf(x));
+}
+
+// Two halvings of the angle bring it within the reach of a short series.
+vec4 c_atan(vec4 x) {
+    vec4 t = min(abs(x), 1e18);
+    t /= 1.0 + sqrt(1.0 + t * t);
+    t /= 1.0 + sqrt(1.0 + t * t);
+    vec4 s = t * t, tail = 1.0 / 9.0 - s * (1.0 / 11.0 - s * (1.0 / 13.0 - s / 15.0));
+    return with_sign_of(x, 4.0 * t * (1.0 - s * (1.0 / 3.0 - s * (1.0 / 5.0 - s * (1.0 / 7.0 - s * tail)))));
+}
+
 float c_pow(float base, float exponent) {
     if (floatBitsToUint(exponent) << 1 == 0u || floatBitsToUint(base) == floatBitsToUint(1.0)) return 1.0;
     if (any(is_nan(vec4(base, exponent, 0.0, 0.0)))) return NAN;
@@ -67,3 +91,6 @@ EACH_LANE(rounded_quotient)
 #define log c_log
 #define tanh c_tanh
 #define pow c_pow
+#define sin(x) turned_sine(x, 0)
+#define cos(x) turned_sine(x, 1)
+#define atan c_atan

@@ -98,9 +98,7 @@ def tune(source: str, shapes: Sequence[str], batch: int | None, retune: bool, as
     )
     say(f"{model.name} on {described}: {outcome}; results are in {', '.join(stores)}")
     for speedup in measured:
-        say(
-            f"It runs at {speedup:.2g} times the CPU's speed, so target auto will take the {'GPU' if speedup > 1 else 'CPU'}."
-        )
+        say(f"That is {speedup:.2g} times the CPU's speed; target auto will take the {'CPU' if speedup < 1 else 'GPU'}")
 
 
 def _speedup_over_cpu(gpu: GpuBackend, program: Program, threads: int | None) -> float | None:

@@ -1,7 +1,7 @@
 # Activation functions. Those that networks apply to large maps are vectorised; the rest go to the C library.
 # To add one, give it the name of its ActivationFunction here, and a formula in `apply` or `apply_to_one`.
 
-from libc.math cimport NAN, ceilf, erff, expf, expm1f, fabsf, floorf, log1pf, logf
+from libc.math cimport NAN, atanf, ceilf, cosf, erff, expf, expm1f, fabsf, floorf, log1pf, logf, sinf
 
 
 cpdef enum Function:
@@ -9,8 +9,6 @@ cpdef enum Function:
     LEAKY_RELU
     LOGISTIC
     TANH
-    SOFT_RELU
-    ELU
     ABS
     SQUARE
     SQRT
@@ -21,11 +19,16 @@ cpdef enum Function:
     GELU_TANH
     HARD_SIGMOID
     EXP
+    RSQRT
+    SOFT_RELU  # from here on, `apply_to_one` has them
+    ELU
     LOG
     ERF
-    RSQRT
     FLOOR
     CEIL
+    SIN
+    COS
+    ATAN
 
 
 cdef inline vf bounded_exp(vf x) noexcept nogil:
@@ -121,6 +124,12 @@ cdef inline float apply_to_one(Function function, float x, float a) noexcept nog
         return logf(x)
     if function == ERF:
         return erff(x)
+    if function == SIN:
+        return sinf(x)
+    if function == COS:
+        return cosf(x)
+    if function == ATAN:
+        return atanf(x)
     return floorf(x) if function == FLOOR else ceilf(x) if function == CEIL else NAN
 
 
@@ -147,7 +156,7 @@ cdef void activate(const Activation* activation, const char* source, index strid
     if stride == out.stride == 4 * out.columns:
         out.columns *= out.rows
         out.rows = 1
-    if function in (SOFT_RELU, ELU, LOG, ERF, FLOOR, CEIL):
+    if function >= SOFT_RELU:
         for row in range(out.rows):
             for column in range(out.columns):
                 (<float*>(out.data + row * out.stride))[column] = apply_to_one(

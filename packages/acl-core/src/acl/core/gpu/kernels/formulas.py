@@ -27,6 +27,9 @@ ACTIVATIONS = {
     ActivationFunction.RSQRT: "rsqrt(x)",
     ActivationFunction.FLOOR: "floor(x)",
     ActivationFunction.CEIL: "ceil(x)",
+    ActivationFunction.SIN: "sin(x)",
+    ActivationFunction.COS: "cos(x)",
+    ActivationFunction.ATAN: "atan(x)",
 }
 
 # Of the operands `a` and `b`. 8-bit tensors need no formula: their results come from a table.

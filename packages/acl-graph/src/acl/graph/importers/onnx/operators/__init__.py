@@ -3,7 +3,6 @@
 from . import (  # noqa: F401 (they fill the table)
     einsum,
     elementwise,
-    host,
     indexing,
     linear,
     normalization,

@@ -39,7 +39,9 @@ def _define_inclusive_comparison(name: str, kind: CompareKind) -> None:
 
 
 _define_function("Abs", F.ABS)
+_define_function("Atan", F.ATAN)
 _define_function("Ceil", F.CEIL)
+_define_function("Cos", F.COS)
 _define_function("Erf", F.ERF)
 _define_function("Exp", F.EXP)
 _define_function("Floor", F.FLOOR)
@@ -47,6 +49,7 @@ _define_function("HardSwish", F.HARD_SWISH)
 _define_function("Log", F.LOG)
 _define_function("Relu", F.RELU)
 _define_function("Sigmoid", F.LOGISTIC)
+_define_function("Sin", F.SIN)
 _define_function("Softplus", F.SOFT_RELU)
 _define_function("Sqrt", F.SQRT)
 _define_function("Tanh", F.TANH)

@@ -1,0 +1,26 @@
+"""The conformance cases on rusticl, Mesa's driver for Mali and the Raspberry Pi, here over llvmpipe."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SCRIPT = """
+from dataclasses import replace
+from acl.cl.backend import ClBackend
+from acl.core.testing import CASES, check
+from acl.core.testing.gpu_refusals import GPU_REFUSALS
+
+backend = ClBackend("rusticl")
+backend.device.limits = replace(backend.device.limits, is_gpu={is_gpu}, fast_local_memory=False, group_size=256)
+print(sum(check(backend, case, refusals=GPU_REFUSALS) for case in CASES if "sample" in case.tags))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_gpu", [True, False], ids=["planned as for a board", "planned as for a CPU"])
+def test_conformance_on_rusticl(is_gpu):
+    launcher = Path(__file__).parents[3] / "scripts" / "rusticl_python.sh"
+    done = subprocess.run([launcher, "-c", SCRIPT.format(is_gpu=is_gpu)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert int(done.stdout) > 140
