@@ -39,6 +39,7 @@ class ActivationFunction(enum.Enum):
     SIN = "sin"
     COS = "cos"
     ATAN = "atan"
+    SINH = "sinh"
 
 
 _F = ActivationFunction

@@ -61,6 +61,7 @@ _ACTIVATIONS: dict[F, Callable[[Array, float, float], Array]] = {
     F.SIN: lambda x, a, b: np.sin(x),
     F.COS: lambda x, a, b: np.cos(x),
     F.ATAN: lambda x, a, b: np.arctan(x),
+    F.SINH: lambda x, a, b: np.sinh(x),
 }
 
 _BINARIES: dict[BinaryKind, Callable[[Array, Array], Array]] = {

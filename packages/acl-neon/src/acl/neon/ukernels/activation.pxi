@@ -1,7 +1,7 @@
 # Activation functions. Those that networks apply to large maps are vectorised; the rest go to the C library.
 # To add one, give it the name of its ActivationFunction here, and a formula in `apply` or `apply_to_one`.
 
-from libc.math cimport NAN, atanf, ceilf, cosf, erff, expf, expm1f, fabsf, floorf, log1pf, logf, sinf
+from libc.math cimport NAN, atanf, ceilf, cosf, erff, expf, expm1f, fabsf, floorf, log1pf, logf, sinf, sinhf
 
 
 cpdef enum Function:
@@ -29,6 +29,7 @@ cpdef enum Function:
     SIN
     COS
     ATAN
+    SINH
 
 
 cdef inline vf bounded_exp(vf x) noexcept nogil:
@@ -130,6 +131,8 @@ cdef inline float apply_to_one(Function function, float x, float a) noexcept nog
         return cosf(x)
     if function == ATAN:
         return atanf(x)
+    if function == SINH:
+        return sinhf(x)
     return floorf(x) if function == FLOOR else ceilf(x) if function == CEIL else NAN
 
 

@@ -30,6 +30,7 @@ ACTIVATIONS = {
     ActivationFunction.SIN: "sin(x)",
     ActivationFunction.COS: "cos(x)",
     ActivationFunction.ATAN: "atan(x)",
+    ActivationFunction.SINH: "0.5f * (expm1(0.5f * x) - expm1(-0.5f * x)) * (exp(0.5f * x) + exp(-0.5f * x))",
 }
 
 # Of the operands `a` and `b`. 8-bit tensors need no formula: their results come from a table.
