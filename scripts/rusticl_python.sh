@@ -18,6 +18,7 @@ if [ ! -f "$dir/icd/rusticl.icd" ]; then
     "${apt[@]}" install -y --download-only --no-install-recommends mesa-opencl-icd
     for deb in "$dir"/apt/cache/archives/*.deb; do dpkg-deb -x "$deb" "$dir/root"; done
     rm -r "$dir/apt"
+    ln -sfn llvm-19/lib "$dir/root/usr/lib/lib"  # where the driver looks for Clang's headers
     # The driver has libclc's folder compiled in. A path of the same length leads to file descriptor 9 instead.
     sed -i 's|/usr/lib/clc/|/dev/fd/9////|g' "$dir"/root/usr/lib/*/libRusticlOpenCL.so.1.0.0
     echo libRusticlOpenCL.so.1 >"$dir/icd/rusticl.icd"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from acl.core import ActivationFunction, Backend, DataType, Executable, ops
+from acl.core import ActivationFunction, Backend, DataType, Executable, Status, ops
 from acl.core.numerics.evaluate import KERNELS
 from acl.core.reference import ReferenceBackend
 from acl.core.testing import CASES, check
@@ -112,10 +112,10 @@ def test_the_back_end_reads_the_placed_inputs():
 
 def test_a_refusal_that_is_not_named_fails():
     class Lacking(ReferenceBackend):
-        def refusal(self, node):
-            return "it is shy"
+        def validate(self, node):
+            return Status.unsupported("it is shy") if isinstance(node.op, ops.Where) else Status()
 
     case = BY_NAME["compare-where-f32"]
     assert not check(Lacking(), case, refusals=["shy"])
-    with pytest.raises(AssertionError, match="is refused: reference: it is shy"):
+    with pytest.raises(AssertionError, match="is refused: it is shy"):
         check(Lacking(), case, refusals=["it is"])

@@ -51,11 +51,11 @@ vec4 turned_sine(vec4 x, int quarters) {
 
 // Two halvings of the angle bring it within the reach of a short series.
 vec4 c_atan(vec4 x) {
-    vec4 t = min(abs(x), 1e18);
+    vec4 t = clamp(x, -1e18, 1e18);
     t /= 1.0 + sqrt(1.0 + t * t);
     t /= 1.0 + sqrt(1.0 + t * t);
     vec4 s = t * t, tail = 1.0 / 9.0 - s * (1.0 / 11.0 - s * (1.0 / 13.0 - s / 15.0));
-    return with_sign_of(x, 4.0 * t * (1.0 - s * (1.0 / 3.0 - s * (1.0 / 5.0 - s * (1.0 / 7.0 - s * tail)))));
+    return 4.0 * t * (1.0 - s * (1.0 / 3.0 - s * (1.0 / 5.0 - s * (1.0 / 7.0 - s * tail))));
 }
 
 float c_pow(float base, float exponent) {
