@@ -21,7 +21,8 @@ SHADERS = {
     "echo": HEAD + "void main() { store_dst(0, ivec4(WHOLE)); store_dst(1, ivec4(floatBitsToInt(REAL))); }",
     "broken": HEAD + "void main() { store_dst(0, no_such_name); }",
     "digits": "".join(f"VIEW({name}, S32, 1)\n" for name in ("a", "b", "c", "d", "e", "dst"))
-    + "void main() { store_dst(0, load_a(0) + 10 * (load_b(0) + 10 * load_c(0) + 100 * (load_d(0) + 10 * load_e(0))));}",
+    + "void main() { ivec4 low = load_a(0) + 10 * load_b(0) + 100 * load_c(0);"
+    + "store_dst(0, low + 1000 * load_d(0) + 10000 * load_e(0)); }",
 }
 
 

@@ -23,6 +23,10 @@ NO_PAD_STRIDE = PadStrideInfo()
 TO_NHWC, TO_NCHW = ops.Transpose((0, 2, 3, 1)), ops.Transpose((0, 3, 1, 2))
 
 
+class Branch:
+    """A `Stream` or a `SubStream`, as the layers that join them see it."""
+
+
 @dataclass(eq=False)
 class Layer:
     """A description, which may be added to any number of streams. Its fields are part of the pickle format."""

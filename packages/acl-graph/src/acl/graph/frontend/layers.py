@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,10 +28,7 @@ from acl.core.functions.arguments import PairLike, axis_of, expect, margins, mem
 from acl.core.functions.infos import NormalizationLayerInfo, NormType, PoolingLayerInfo
 from acl.core.geometry import checked_extent
 
-from .base import NO_PAD_STRIDE, Layer, Site
-
-if TYPE_CHECKING:
-    from .stream import Stream, SubStream
+from .base import NO_PAD_STRIDE, Branch, Layer, Site
 
 
 @dataclass(eq=False)
@@ -246,7 +242,7 @@ class DequantizationLayer(Layer):
 class Join(Layer):
     """Reads the ends of its branches, as they are when it is added, and not the end of its own stream."""
 
-    branches: tuple[Stream | SubStream, ...]
+    branches: tuple[Branch, ...]
 
 
 class EltwiseLayer(Join):
@@ -254,8 +250,8 @@ class EltwiseLayer(Join):
 
     def __init__(
         self,
-        left: Stream | SubStream,
-        right: Stream | SubStream,
+        left: Branch,
+        right: Branch,
         operation: ops.BinaryKind | str = "add",
         *,
         output_quantization: QuantizationInfo | None = None,
@@ -274,7 +270,7 @@ class ConcatLayer(Join):
 
     def __init__(
         self,
-        *branches: Stream | SubStream,
+        *branches: Branch,
         axis: int | None = None,
         output_quantization: QuantizationInfo | None = None,
         name: str = "",

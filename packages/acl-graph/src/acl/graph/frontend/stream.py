@@ -12,7 +12,7 @@ from acl.core import ArgumentError, ConvolutionMethod, DataLayout, StateError
 from ..model import Model
 from ..options import Options
 from ..registry import canonical
-from .base import Layer
+from .base import Branch, Layer
 from .layers import InputLayer, Join, OutputLayer
 from .network import Entry, Network, model_of
 
@@ -24,7 +24,7 @@ class Default(enum.Enum):
     METHOD = "method"
 
 
-class _Chain:
+class _Chain(Branch):
     def __init__(self, entries: dict[str, Entry], parent: _Chain | None = None) -> None:
         self._entries = entries  # shared by a stream and all its sub-streams
         self._end: str | None = parent._end if parent else None
@@ -67,10 +67,11 @@ class _Chain:
         if not isinstance(layer, OutputLayer):
             self._end = layer.name
 
-    def _ends(self, branches: Sequence[_Chain], kind: str) -> list[str]:
-        if not branches or not all(isinstance(chain, _Chain) and chain._entries is self._entries for chain in branches):
+    def _ends(self, branches: Sequence[Branch], kind: str) -> list[str]:
+        own = [chain for chain in branches if isinstance(chain, _Chain) and chain._entries is self._entries]
+        if not own or len(own) < len(branches):
             raise ArgumentError(f"{kind} joins sub-streams of the stream that it is added to")
-        ends = [branch._end for branch in branches if branch._end is not None]
+        ends = [branch._end for branch in own if branch._end is not None]
         if len(ends) < len(branches):
             raise StateError(f"{kind} has nothing to read: a stream begins with an InputLayer")
         return ends

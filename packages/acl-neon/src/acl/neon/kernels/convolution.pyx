@@ -241,7 +241,8 @@ cdef class Direct(GemmLink):
 
     cdef inline PaddedRows lines(self, const Geometry* geo) noexcept nogil:
         cdef index count = min(geo.source.height, (geo.down.kernel - 1) * geo.down.dilation + 1)
-        cdef index pixels = geo.across.padding + tap_position(geo.across, geo.target.width - 1, geo.across.kernel - 1) + 1
+        cdef index last = tap_position(geo.across, geo.target.width - 1, geo.across.kernel - 1)
+        cdef index pixels = geo.across.padding + last + 1
         return PaddedRows(count, pixels, padded(pixels * geo.source.channels * geo.source.itemsize),
                           padded((count + self.filters.segments) * sizeof(index)))
 

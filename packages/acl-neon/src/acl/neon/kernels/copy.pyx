@@ -44,7 +44,8 @@ cdef void merge_axes(BoundCopy* copy) noexcept nogil:
     for position in range(copy.target.rank - 1, -1, -1):
         axis = Extent(copy.target.shape[position], copy.source.strides[position], copy.target.strides[position], 1)
         inner = &copy.axes[copy.rank - 1]
-        if axis.source_stride == inner.size * inner.source_stride and axis.target_stride == inner.size * inner.target_stride:
+        if (axis.source_stride == inner.size * inner.source_stride
+                and axis.target_stride == inner.size * inner.target_stride):
             inner.size *= axis.size
         elif axis.size > 1:
             copy.axes[copy.rank] = axis

@@ -8,6 +8,7 @@ from acl.neon.runtime.kernel cimport Setting
 from acl.neon.ukernels.table cimport CENTRED, FLOAT32, Activation, Binary, Block, Conversion, Operand, index
 
 
+@cython.internal
 cdef class Elementwise(Link):
     """Cuts a job into blocks that are as long as the strides allow."""
 

@@ -21,6 +21,7 @@ ctypedef fused item:
     int64_t
 
 
+@cython.internal
 cdef class LineLink(Link):
     """Works on pieces that hold `inner` lines of `length` elements, which are `inner` apart."""
 

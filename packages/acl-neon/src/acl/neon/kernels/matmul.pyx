@@ -43,7 +43,8 @@ cdef class MatMul(Kernel):
     cdef index lanes, panel
 
     def __init__(self, InstructionSet isa, GemmKernel kernel not None, left, right, target, Epilogue epilogue not None):
-        self.gemm, self.epilogue, self.lanes, self.panel = kernel.row, epilogue, isa.lanes, isa.lanes * max(kernel.tile_rows)
+        self.gemm, self.epilogue, self.lanes = kernel.row, epilogue, isa.lanes
+        self.panel = isa.lanes * max(kernel.tile_rows)
         self.left, self.right, self.target = view_of(left), view_of(right), view_of(target)
         if (self.left.element != self.gemm.left or self.right.element != self.gemm.weights
                 or self.target.element != self.gemm.target or self.gemm.weights not in (FLOAT32, CENTRED)

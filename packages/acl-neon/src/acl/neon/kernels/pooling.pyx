@@ -33,10 +33,11 @@ cdef class Pool(Link):
     cdef void compute(self, const Job* job) noexcept nogil:
         cdef const Geometry* geo = job.geo
         cdef Span channels = part_channels(job), inside = unpadded_columns(geo), taps
-        cdef index y, x, ky, counted_rows, skipped = channels.first * geo.source.itemsize
+        cdef index y, x, ky, counted_rows, terms, skipped = channels.first * geo.source.itemsize
         cdef Block out
         cdef Pooling p
-        p.kind, p.element, p.clamp, p.scale = self.kind, geo.source.element, self.scaling.clamp, scale_for(&self.scaling, 1)
+        p.kind, p.element, p.clamp = self.kind, geo.source.element, self.scaling.clamp
+        p.scale = scale_for(&self.scaling, 1)
         p.stride, p.step = geo.across.dilation * geo.source.pixel_stride, geo.across.stride * geo.source.pixel_stride
         p.rows = <const char**>job.scratch
         for y in range(job.rows.first, job.rows.end):
@@ -50,7 +51,8 @@ cdef class Pool(Link):
                 p.count = taps.end - taps.first
                 p.offset = tap_position(geo.across, x, taps.first) * geo.source.pixel_stride + skipped
                 if self.scaling.divides:
-                    p.scale = scale_for(&self.scaling, counted_rows * self.counted_taps(geo.across, x, geo.source.width))
+                    terms = counted_rows * self.counted_taps(geo.across, x, geo.source.width)
+                    p.scale = scale_for(&self.scaling, terms)
                 p.out = Block(out.data + x * out.stride, out.stride,
                               inside.end - x if inside.first <= x < inside.end else 1, out.columns)
                 self.table.pool(&p)

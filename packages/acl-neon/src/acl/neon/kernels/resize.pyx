@@ -95,11 +95,13 @@ cdef class Resize(Link):
         cdef Positions at = taps.positions
         cdef index position = at.start + at.step * output, first, tap, reached = 0
         cdef double total = 0, running = 0, weight
+        cdef float product
         cdef int* weights = taps.weights + place * taps.count
         if self.reach:
             first = floor_div(position, at.divisor) + 1 - taps.count // 2
         elif self.in_f32:
-            first = <index>floor(<double>((<float>output + self.before) * <float>(<double>at.step / at.divisor)) + self.after)
+            product = (<float>output + self.before) * <float>(<double>at.step / at.divisor)
+            first = <index>floor(product + self.after)
         else:
             first = floor_div(position + at.rounding_bias, at.divisor)
         for tap in range(taps.count):

@@ -43,12 +43,13 @@ cdef class Winograd(Kernel):
     cdef const unsigned char[::1] zeros
     cdef index weights, size, points, chunk, panel
 
-    def __init__(self, Operands operands not None, GemmKernel kernel not None, index size, index weights, index channels,
-                 index chunk, index panel, Epilogue epilogue not None):
+    def __init__(self, Operands operands not None, GemmKernel kernel not None, index size, index weights,
+                 index channels, index chunk, index panel, Epilogue epilogue not None):
         self.table, self.gemm, self.operands, self.epilogue = operands.table, kernel.row, operands, epilogue
-        self.weights, self.size, self.points, self.chunk, self.panel = weights, size, (size + 2) * (size + 2), chunk, panel
+        self.weights, self.size, self.chunk, self.panel = weights, size, chunk, panel
+        self.points, lanes = (size + 2) * (size + 2), self.table.lanes
         operands.require(FLOAT32, FLOAT32)
-        if size not in (2, 4) or chunk % panel or panel % self.table.lanes or panel // self.table.lanes not in kernel.tile_rows:
+        if size not in (2, 4) or chunk % panel or panel % lanes or panel // lanes not in kernel.tile_rows:
             raise ValueError("the weights do not suit this Winograd kernel")
         self.zeros, self.state_bytes = bytes(padded(4 * max(channels, panel))), sizeof(Grid)
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ...geometry import ceil_div
 from ...ops import ConvolutionMethod
 from ...types import DataType
 from ..driver.device import Limits
@@ -171,7 +172,7 @@ def _products(problem: Problem, limits: Limits) -> Iterator[tuple[Tiling, int]]:
         if limits.loop_iterations is not None:
             loops_per_term = tiling.tm * (tiling.tn // 4) * _LOOPS_PER_MULTIPLY_ADD / tiling.ks
             least = math.ceil(k * loops_per_term / limits.loop_iterations)
-        groups = -(-m // tiling.bm) * -(-n // tiling.bn) * problem.batches
+        groups = ceil_div(m, tiling.bm) * ceil_div(n, tiling.bn) * problem.batches
         for splits in {max(least, splits) for splits in (1, 2, 4, 8, 16)}:
             idle = groups * splits <= 4 * limits.compute_units and k >= 4 * tiling.bk * splits
             fits = splits == 1 or 4 * splits * m * n * problem.batches <= min(limits.buffer_bytes, 2**32)
