@@ -103,13 +103,13 @@ ENGINES = {
 }
 
 
-def peak_resident_bytes() -> int:
-    """Of this program alone: `getrusage` would include what the parent held when it forked."""
+def resident_bytes(field: str = "VmRSS") -> int:
+    """Of this program alone: `getrusage` would include what the parent held when it forked. VmHWM is the peak."""
     with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM:"))
+        return next(int(line.split()[1]) * 1024 for line in status if line.startswith(f"{field}:"))
 
 
 if __name__ == "__main__":
     engine, model_path, input_path, thread_count = sys.argv[1:]
     ENGINES[engine].load(model_path, int(thread_count))(np.load(input_path))
-    print(peak_resident_bytes(), flush=True)
+    print(resident_bytes("VmHWM"), flush=True)
