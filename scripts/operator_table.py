@@ -38,6 +38,16 @@ TYPE_GROUPS = {
     "bool": [DataType.BOOL],
 }
 IMAGE = (1, 8, 8, 4)
+DETECTION = ops.DetectionPostProcess(
+    classes=2,
+    max_detections=2,
+    classes_per_detection=1,
+    detections_per_class=2,
+    per_class=False,
+    score_threshold=0,
+    iou_threshold=0.5,
+    scales=(1, 1, 1, 1),
+)
 
 
 def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
@@ -100,6 +110,7 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
         ("GridSample", ops.GridSample(), [x, fed(1, 2, 2, 2)]),
         ("RoiAlign", ops.RoiAlign((2, 2)), [x, fed(1, 4), index]),
         ("NonMaxSuppression", ops.NonMaxSuppression(2), [fed(1, 8, 4), fed(1, 2, 8), number, number]),
+        ("DetectionPostProcess", DETECTION, [fed(1, 8, 4), fed(1, 8, 2), fed(8, 4)]),
     ]
     for row, op, operands in samples:
         try:

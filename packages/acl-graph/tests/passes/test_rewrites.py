@@ -369,7 +369,7 @@ def test_a_long_chain_needs_no_recursion():
     n = Net((2, 3))
     x = n.x
     for _ in range(1500):
-        x = n.transpose(n.op("add", x, 1), 1, 0)
+        x = n.transpose(n.op("add", x, 2**-7), 1, 0)
     assert n.becomes(x) == "linear"
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from acl.core import ActivationFunction, ActivationInfo, DataType, Node, Program, Value, ops
@@ -63,29 +65,36 @@ def _can_narrow(rw: Rewriter, node: Node) -> bool:
 
 def _beyond_half(program: Program) -> set[Node]:
     """The nodes that may meet numbers beyond F16's range, up to the product or normalization that tames them."""
-    before_softmax: set[Value] = set()
-    for node in reversed(program.nodes):
-        if isinstance(node.op, ops.Softmax) or (node.output in before_softmax and not node.op.sums_products):
-            before_softmax.update(node.operands)
-    # An input that reaches a softmax by no product may be a mask.
-    large = {value for value in program.inputs if value in before_softmax and value.data_type is DataType.F32}
+    before_softmax = _leading_to(program, lambda node: isinstance(node.op, ops.Softmax))
+    before_shift = _leading_to(program, lambda node: _largest_shift(node) > 0)
+    unrounded = {value for value in program.inputs if value.data_type is DataType.F32}
+    large = unrounded & before_softmax  # an input that reaches a softmax by no product may be a mask
     tiny: set[Value] = set()
     wide: set[Node] = set()
     for node in program.nodes:
         if node.op.sums_products:
             continue
         sizes = _constant_sizes(node, node.output in before_softmax)
-        adds = isinstance(node.op, ops.Binary) and node.op.kind in (ops.BinaryKind.ADD, ops.BinaryKind.SUB)
         is_large = not large.isdisjoint(node.operands) or sizes.max(initial=0) > _HALF.max
         is_tiny = not tiny.isdisjoint(node.operands) or sizes.min(initial=1) < _HALF.smallest_normal
-        if is_large or is_tiny or _largest_shift(node, sizes if adds else sizes[:0]) > _LARGEST_SHIFT:
+        # An input loses its mean before it is rounded.
+        is_unrounded = any(value in unrounded and value in before_shift for value in node.operands)
+        if is_large or is_tiny or is_unrounded or _largest_shift(node) > _LARGEST_SHIFT:
             wide.add(node)
         if not isinstance(node.op, ops.Softmax | ops.Normalize):
-            large.update(node.outputs if is_large else ())
-            tiny.update(
-                node.outputs if is_tiny and not (adds and sizes.size == 0) else ()
-            )  # a sum of two maps hides it
+            hides_tiny = _adds(node) and sizes.size == 0  # as a sum of two maps does
+            for values, holds in (large, is_large), (tiny, is_tiny and not hides_tiny), (unrounded, is_unrounded):
+                values.update(node.outputs if holds else ())
     return wide
+
+
+def _leading_to(program: Program, is_end: Callable[[Node], bool]) -> set[Value]:
+    """The values that reach such a node by way of no product."""
+    values: set[Value] = set()
+    for node in reversed(program.nodes):
+        if not node.op.sums_products and (node.output in values or is_end(node)):
+            values.update(node.operands)
+    return values
 
 
 def _constant_sizes(node: Node, may_mask: bool) -> Array:
@@ -96,17 +105,26 @@ def _constant_sizes(node: Node, may_mask: bool) -> Array:
         numbers.append(np.minimum(parameters, 1) if activation.bounds else parameters)  # a far bound is harmless
     scales = isinstance(node.op, ops.Binary) and node.op.kind in (ops.BinaryKind.MUL, ops.BinaryKind.DIV)
     for value in () if isinstance(node.op, ops.Normalize) else node.operands:
-        if value.constant and value.data_type is DataType.F32 and (may_mask or value.info.size <= _MAX_INSPECTED):
+        if value.constant and (_is_small(value) or (may_mask and value.data_type is DataType.F32)):
             sizes = abs(value.read()).ravel()
             numbers.append(sizes if scales else sizes[np.isfinite(sizes)].max(initial=0, keepdims=True))
     sizes = abs(np.concatenate(numbers))
     return np.asarray(sizes[np.isfinite(sizes) & (sizes > 0)])
 
 
-def _largest_shift(node: Node, addends: Array) -> float:
+def _adds(node: Node) -> bool:
+    return isinstance(node.op, ops.Binary) and node.op.kind in (ops.BinaryKind.ADD, ops.BinaryKind.SUB)
+
+
+def _largest_shift(node: Node) -> float:
     activation = _activation(node)
-    is_linear = activation is not None and activation.function is ActivationFunction.LINEAR
-    return float(addends.max(initial=abs(activation.b) if activation and is_linear else 0))
+    offset = abs(activation.b) if activation and activation.function is ActivationFunction.LINEAR else 0
+    addends = [value.read() for value in node.operands if _adds(node) and value.constant and _is_small(value)]
+    return float(max([offset, *(abs(addend).max(initial=0) for addend in addends)]))
+
+
+def _is_small(value: Value) -> bool:
+    return value.data_type is DataType.F32 and value.info.size <= _MAX_INSPECTED
 
 
 def _activation(node: Node) -> ActivationInfo | None:

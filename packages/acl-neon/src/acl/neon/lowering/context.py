@@ -46,7 +46,6 @@ class Context:
     memory: MemoryMap
     slabs: Slabs = field(default_factory=Slabs)
     rings: dict[Value, Location] = field(default_factory=dict)  # those of the chain that is being lowered
-    kept: list[object] = field(default_factory=list)  # cache entries that the routine must keep alive
 
     def place(self, value: Value) -> Location:
         return self.rings.get(value) or self.memory.location(value)
@@ -60,5 +59,5 @@ class Context:
     def packed(self, weights: Value, form: Hashable, pack: Callable[[Array], T]) -> T:
         assert weights.constant is not None
         entry = self.options.weights.get(weights.constant, (self.isa.name, weights.info, form), pack)
-        self.kept.append(entry)
+        self.memory.kept.append(entry)
         return entry

@@ -37,6 +37,7 @@ class MemoryMap:
     def __init__(self, program: Program, weights: WeightCache, reads_planes: Callable[[Node], bool]) -> None:
         self.readers, self._writers, self._weights = program.readers(), program.writers(), weights
         self.sizes: list[int] = []  # every extent that a kernel reads
+        self.kept: list[object] = []  # entries of the weight cache, which the routine must keep alive
         self.step = 0
         self._program = program
         self._buffer_bytes: list[int] = []
@@ -105,6 +106,7 @@ class MemoryMap:
     def _new_location(self, value: Value) -> Location:
         if value.constant is not None:
             stored = self._weights.get(value.constant, ("neon", value.info), lambda data: _stored(data, value))
+            self.kept.append(stored)
             return Location.dense(self.add_constant(stored), value.info)
         # Gaps pay where a convolution writes what only convolutions read.
         if all(isinstance(node.op, ops.Convolving) for node in (self._writers[value], *self.readers.get(value, []))):

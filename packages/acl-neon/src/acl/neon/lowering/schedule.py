@@ -75,7 +75,7 @@ def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> 
             kernel_counts.append(len(lowered.kernels))
             memory.step += 1
     buffers = memory.finish()
-    return Schedule(Routine(kernels, memory.sizes, buffers, context.budget), steps, kernel_counts, context.kept)
+    return Schedule(Routine(kernels, memory.sizes, buffers, context.budget), steps, kernel_counts, memory.kept)
 
 
 def _lower(context: Context, nodes: Sequence[Node]) -> Finished:
