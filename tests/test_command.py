@@ -2,11 +2,14 @@
 
 import json
 import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
+from onnx import TensorProto, helper, numpy_helper
 
-from acl.graph import registry
+from acl.graph import load, registry
 from acl.graph.cli import main
 
 GPUS = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("cl", "gles")]
@@ -76,3 +79,24 @@ def test_tune_stores_its_results_and_does_not_repeat_them(target, models_dir, tm
     again = report(*arguments)
     assert again["layers"] == []
     assert again["files"][0].startswith(str(tmp_path))
+
+
+@pytest.mark.slow
+@pytest.mark.cl
+@pytest.mark.parametrize(("gpu_seconds", "winner"), [(0.5, "cl"), (2.0, "neon")])
+def test_auto_takes_a_boards_gpu_only_after_it_has_won_the_race(gpu_seconds, winner, tmp_path, monkeypatch):
+    backend, seconds = registry.open_backend("cl"), iter([1.0, gpu_seconds])
+    monkeypatch.setenv("ACL_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(backend.device, "limits", replace(backend.device.limits, is_gpu=True, is_discrete=False))
+    monkeypatch.setattr(type(backend), "tune", lambda self, program, **options: [])
+    monkeypatch.setattr("acl.graph.placement._may_have_gpu", lambda: True)
+    monkeypatch.setattr("timeit.repeat", lambda run, **options: run() and [next(seconds)])
+    weights = numpy_helper.from_array(np.ones((256, 256, 1, 1), np.float32), "w")
+    ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, (1, 256, 32, 32))] for name in "xy"]
+    graph = helper.make_graph([helper.make_node("Conv", ["x", "w"], ["y"])], "heavy", *ports, [weights])
+    path = tmp_path / "heavy.onnx"
+    path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString())
+
+    assert {step.target for step in load(path).steps} == {"neon"}
+    assert f"{1 / gpu_seconds:g} times the CPU's speed" in output_of("tune", path)
+    assert {step.target for step in load(path).steps} == {winner}

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 _PACKAGES = {"neon": "acl-neon", "cl": "acl-cl", "gles": "acl-gles", "reference": "acl-core"}
+_EXTRAS = {"cl": ("pyopencl", "platformdirs"), "gles": ("moderngl", "platformdirs")}
 
 
 class Target(enum.StrEnum):
@@ -67,7 +68,8 @@ def backend_class(target: str) -> type[Backend]:
     except (ImportError, AttributeError) as error:
         # acl-compute holds every back end but leaves these to its extras; acl-cl on top of it would share its files.
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
-        hint = f"; run: pip install {missing}" if missing in ("pyopencl", "moderngl") else _install_hint(name)
+        extra = _EXTRAS.get(name, ())
+        hint = f"; run: pip install {' '.join(extra)}" if missing in extra else _install_hint(name)
         raise NotInstalledError(f"the {name} back end cannot be imported ({error}){hint}") from error
     if not (isinstance(found, type) and issubclass(found, Backend)):
         raise NotInstalledError(f"the entry point of the {name} back end, {entry_point.value}, is not a Backend class")
