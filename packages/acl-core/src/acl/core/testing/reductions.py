@@ -126,6 +126,7 @@ def _normalizations() -> Iterator[Case]:
     yield from each("softmax-masked", (F32,), lambda d: d.add(ops.Softmax(1), d.spoilt(4, 5, value=-math.inf)))
     yield from each("normalize-layer", FLOATS, partial(_normalize, shape=(2, 3, 4, 21), axes=(3,), affine=True))
     yield from each("normalize-instance", FLOATS, partial(_normalize, shape=(2, 5, 6, 7), axes=(1, 2), affine=True))
+    yield from each("normalize-first-axis", (F32,), partial(_normalize, shape=(5, 3, 4), axes=(0,), affine=True))
     yield from each("normalize-trailing-axes", (F32,), partial(_normalize, shape=(3, 4, 5), axes=(1, 2)))
     yield from each("normalize-large-mean", (F32,), partial(_normalize, shape=(3, 16), axes=(1,), mean=30))
     yield from each("normalize-long-sum", (F32,), partial(_normalize, shape=(1, 70_001, 2), axes=(1,)), tiny=False)

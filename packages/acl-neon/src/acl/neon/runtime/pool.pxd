@@ -19,6 +19,7 @@ cdef struct Member:
 @cython.final
 cdef class Team:
     cdef Member* members
+    cdef double spin_seconds
     cdef int wanted, size
     cdef long generation
     cdef uint64_t running, stopping, issued

@@ -46,8 +46,9 @@ cdef void* start_member(void* member) noexcept nogil:
 
 @cython.final
 cdef class Team:
-    def __cinit__(self, int size):
+    def __cinit__(self, int size, int cores):
         self.wanted, self.generation = size, generation
+        self.spin_seconds = SPIN_SECONDS if size <= cores else 0  # or it would take the callers' cores
         pthread_mutex_init(&self.lock, NULL)
         pthread_cond_init(&self.woken, NULL)
         self.members = <Member*>calloc(size, sizeof(Member))
@@ -133,7 +134,7 @@ cdef class Team:
                 continue
             if spins == SPINS_BETWEEN_YIELDS or atomic_load(&self.running):
                 idle_since = seconds()
-            if seconds() - idle_since < SPIN_SECONDS:
+            if atomic_load(&self.running) or seconds() - idle_since < self.spin_seconds:
                 sched_yield()
                 continue
             pthread_mutex_lock(&self.lock)
@@ -189,22 +190,22 @@ cdef int grant_teams() except -1:
         if busy_threads and busy_threads + request.size > request.cores:
             break
         del waiting_requests[0]
-        request.team = take_team(request.size, request.cores - busy_threads - request.size)
+        request.team = take_team(request.size, request.cores)
         busy_threads += request.size
         request.team.begin(request.scratch, request.scratch_stride)
         atomic_store(&request.granted, 1)
     return 0
 
 
-cdef Team take_team(int size, long spare_cores):
+cdef Team take_team(int size, int cores):
     """An idle team or else a new one, to which the oldest idle ones give way if cores are short."""
     cdef index position
     for position in range(len(idle_teams) - 1, -1, -1):
         if (<Team>idle_teams[position]).wanted == size:
             return idle_teams.pop(position)
-    while idle_teams and sum([(<Team>team).size for team in idle_teams]) > spare_cores:
+    while idle_teams and sum([(<Team>team).size for team in idle_teams]) > cores - busy_threads - size:
         del idle_teams[0]
-    return Team(size)
+    return Team(size, cores)
 
 
 cdef long fork_generation() noexcept nogil:
