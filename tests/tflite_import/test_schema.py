@@ -1,14 +1,13 @@
-"""The reader against LiteRT's own schema, which is newer than that of the `tflite` package."""
+"""The reader against LiteRT's own schema."""
 
-import inspect
 import struct
 
 import numpy as np
 import pytest
-import tflite
 
 from acl.core import ModelError, UnsupportedError
 from acl.graph.importers.tflite import import_tflite
+from acl.graph.importers.tflite import schema as ours
 from acl.graph.importers.tflite.reader import read_file
 from acl.graph.importers.tflite.rules import RULES
 
@@ -37,8 +36,7 @@ def test_every_operator_code_is_read_from_the_newer_field_alone():
     model.operatorCodes[0].deprecatedBuiltinCode = 0
     for name, number in members(schema.BuiltinOperator).items():
         model.operatorCodes[0].builtinCode = number
-        expected = name if hasattr(tflite.BuiltinOperator, name) else f"builtin operator {number}"
-        assert read_file(serialize(model), {}).operators[0].kind == {"CUSTOM": "custom Mine"}.get(name, expected)
+        assert read_file(serialize(model), {}).operators[0].kind == {"CUSTOM": "custom Mine"}.get(name, name)
 
 
 def test_every_tensor_type_is_known_by_name():
@@ -46,24 +44,25 @@ def test_every_tensor_type_is_known_by_name():
         assert read_file(serialize(dense_layer(type=number)), {}).operators[0].inputs[1].type_name == name
 
 
-@pytest.mark.parametrize("kind", [kind for kind, rule in RULES.items() if rule.fields])
+@pytest.mark.parametrize("kind", [kind for kind, rule in RULES.items() if rule.options])
 def test_options_have_the_schemas_places_and_defaults(kind):
-    rule = RULES[kind]
-    defaults, changed = (getattr(schema, f"{rule.options}T")() for _ in range(2))
-    for place, (name, default) in enumerate(vars(defaults).items()):
-        if name != "quantSpec":
-            setattr(changed, name, [place, 7] if default is None else type(default)(place + 2))
-    for stored, table in ((None, defaults), (defaults, defaults), (changed, changed)):
+    new_table = getattr(schema, f"{RULES[kind].options}OptionsT")
+    stored_tables = [None, new_table()]
+    for name, default in vars(new_table()).items():
+        stored_tables.append(new_table())
+        setattr(stored_tables[-1], name, [3, 7] if default is None else type(default)(5))
+    for stored in stored_tables:
         read = read_file(build(Op(kind, [fed([1])], [Tensor()], stored))[0], RULES).operators[0].options
-        for field in rule.fields:
-            expected = getattr(table, field[0].lower() + field[1:])
-            assert read[field] == (tuple(expected or ()) if isinstance(read[field], tuple) else expected)
+        assert read
+        for field, value in read.items():
+            expected = getattr(stored or new_table(), field[0].lower() + field[1:])
+            assert value == (tuple(expected or ()) if isinstance(value, tuple) else expected)
 
 
-def test_the_packages_enumerations_are_the_schemas():
-    for name, enum in inspect.getmembers(tflite, inspect.isclass):
-        if not hasattr(enum, "Init"):
-            assert members(enum).items() <= members(getattr(schema, name)).items()
+def test_the_enumerations_are_the_schemas():
+    for enum in schema.Padding, schema.MirrorPadMode, schema.DimensionType, schema.ActivationFunctionType:
+        assert members(enum).items() <= vars(ours).items()
+    assert {n: name for name, n in members(schema.SparseIndexVector).items()} == {0: "NONE"} | ours.INDEX_VECTORS
 
 
 def test_custom_options_may_follow_the_flatbuffer():

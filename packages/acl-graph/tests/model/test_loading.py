@@ -66,10 +66,10 @@ def test_what_is_no_file_is_refused(tmp_path):
 def test_importing_loads_no_parser_or_back_end(models_dir):
     script = """if True:
         import sys, acl.graph
-        heavy = {"onnx", "tflite", "flatbuffers", "acl.neon", "acl.cl", "acl.gles", "PIL", "click", "rich"}
+        heavy = {"onnx", "flatbuffers", "acl.neon", "acl.cl", "acl.gles", "PIL", "click", "rich"}
         print(sorted(heavy & sys.modules.keys()))
         acl.graph.load(sys.argv[1], "reference")
-        print(sorted(heavy - {"tflite", "flatbuffers"} & sys.modules.keys()))
+        print(sorted(heavy - {"flatbuffers"} & sys.modules.keys()))
     """
     command = [sys.executable, "-c", script, models_dir / "micro_speech_int8.tflite"]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "[]\n[]\n"

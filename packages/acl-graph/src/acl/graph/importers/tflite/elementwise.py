@@ -7,7 +7,7 @@ import functools
 from acl.core import ActivationInfo, DataType, UnsupportedError, Value, ops
 from acl.core.ops import BinaryKind, CompareKind
 
-from .rules import ANY, FUSED, Call, rule
+from .rules import ANY, Call, rule
 
 _ACTIVATIONS = {
     "RELU": ActivationInfo("relu"),
@@ -63,7 +63,7 @@ def _compare(kind: CompareKind, call: Call) -> Value:
 for _name, _activation in _ACTIVATIONS.items():
     rule(_name, 1)(functools.partial(_apply, _activation))
 for _name, _kind in _ARITHMETIC.items():
-    rule(_name, 2, f"{_name.title()}Options", FUSED)(functools.partial(_combine, _kind))
+    rule(_name, 2, _name.title())(functools.partial(_combine, _kind))
 for _name, _kind in _BINARIES_WITHOUT_OPTIONS.items():
     rule(_name, 2)(functools.partial(_combine, _kind))
 for _comparison in CompareKind:
@@ -77,12 +77,12 @@ def negate(call: Call) -> Value:
     return _apply(ActivationInfo.linear(-1), call)
 
 
-@rule("LEAKY_RELU", 1, "LeakyReluOptions", "Alpha")
+@rule("LEAKY_RELU", 1, "LeakyRelu")
 def leaky_relu(call: Call) -> Value:
     return _apply(ActivationInfo.leaky_relu(call.options["Alpha"]), call)
 
 
-@rule("GELU", 1, "GeluOptions", "Approximate")
+@rule("GELU", 1, "Gelu")
 def gelu(call: Call) -> Value:
     return _apply(ActivationInfo("gelu_tanh" if call.options["Approximate"] else "gelu"), call)
 

@@ -1,37 +1,71 @@
-"""Fields of a flatbuffer's tables by their number, for those that the `tflite` package lacks or misreads."""
+"""Reads a flatbuffer's fields by the names in `schema`."""
 
 from __future__ import annotations
 
+import functools
 import struct
+from typing import Any
 
+import numpy as np
+from flatbuffers import number_types
 from flatbuffers.table import Table
 
+from .schema import TABLES
+
 DAMAGE = (struct.error, ValueError, TypeError, IndexError, OverflowError)  # what flatbuffers raises on bad offsets
+_EMPTY = Table(struct.pack("<HHi", 4, 4, 4), 4)  # reads as each field's default
+_FLAGS = {
+    name: getattr(number_types, f"{name.title()}Flags")
+    for name in ("bool", "int8", "uint8", "uint16", "int32", "uint32", "int64", "uint64", "float32")
+}
 
 
-def root(data: bytes | memoryview) -> Table:
-    return Table(data, struct.unpack_from("<I", data)[0])
+@functools.cache
+def layout(kind: str) -> dict[str, tuple[int, str, int]]:
+    """Each field's slot, type and default."""
+    fields = {}
+    for number, entry in enumerate(TABLES[kind].split()):
+        if entry != "_":
+            name, field_type, default, *_ = [*entry.replace("=", ":").split(":"), "0"]
+            fields[name] = 4 + 2 * number, field_type, int(default)
+    return fields
 
 
-def offset_of(table: Table, field: int) -> int:
-    """Where the field lies in its table, or 0 if it is absent."""
-    return int(table.Offset(4 + 2 * field))
+class View:
+    def __init__(self, kind: str, table: Table = _EMPTY) -> None:
+        self._fields, self._table = layout(kind), table
+
+    def __getitem__(self, name: str) -> Any:
+        """A number, a text's bytes, or a vector of numbers that is a view of the file."""
+        slot, field_type, default = self._fields[name]
+        table, offset = self._table, self._table.Offset(slot)
+        if field_type == "text":
+            return table.String(table.Pos + offset) if offset else b""
+        if flags := _FLAGS.get(field_type):
+            return table.Get(flags, table.Pos + offset) if offset else flags.py_type(default)
+        flags = _FLAGS[field_type.strip("[]")]
+        return table.GetVectorAsNumpy(flags, offset) if offset else np.empty(0, flags.name)
+
+    def table(self, name: str, kind: str = "") -> View | None:
+        """A union's `kind` is known only from the field before it."""
+        slot, field_type, _ = self._fields[name]
+        offset = self._table.Offset(slot)
+        return self._follow(kind or field_type, self._table.Pos + offset) if offset else None
+
+    def length(self, name: str) -> int:
+        offset = self._table.Offset(self._fields[name][0])
+        return int(self._table.VectorLen(offset)) if offset else 0
+
+    def item(self, name: str, index: int) -> View:
+        slot, field_type, _ = self._fields[name]
+        return self._follow(field_type.strip("[]"), self._table.Vector(self._table.Offset(slot)) + 4 * index)
+
+    def items(self, name: str, most: int) -> list[View]:
+        return [self.item(name, index) for index in range(min(self.length(name), most))]
+
+    def _follow(self, kind: str, position: int) -> View:
+        return View(kind, Table(self._table.Bytes, self._table.Indirect(position)))
 
 
-def integer(table: Table, field: int, flags: type) -> int:
-    return int(table.GetSlot(4 + 2 * field, 0, flags))
-
-
-def text(table: Table, field: int) -> str:
-    offset = offset_of(table, field)
-    return str(table.String(table.Pos + offset), errors="replace") if offset else ""
-
-
-def length(table: Table, field: int) -> int:
-    offset = offset_of(table, field)
-    return int(table.VectorLen(offset)) if offset else 0
-
-
-def tables(table: Table, field: int, most: int) -> list[Table]:
-    offset, count = offset_of(table, field), min(length(table, field), most)
-    return [Table(table.Bytes, table.Indirect(table.Vector(offset) + 4 * index)) for index in range(count)]
+def root(kind: str, data: bytes | memoryview) -> View:
+    return View(kind, Table(data, struct.unpack_from("<I", data)[0]))

@@ -6,31 +6,29 @@ import math
 import struct
 
 import numpy as np
-import tflite
 
 from acl.core import DataType, ModelError, ShapeError, TensorInfo, UnsupportedError, Value, ops
 from acl.core.geometry import NO_PADDING, Padding, Pair, checked_extent, same_padding
 from acl.core.types import Shape
 
-from .rules import FUSED, Call, rule, shape_of
+from . import schema
+from .rules import Call, rule, shape_of
 
-WINDOW = "Padding", "StrideH", "StrideW", FUSED
-_DILATION = "DilationHFactor", "DilationWFactor"
 _TRANSPOSE_BIAS_OPTIONS = struct.Struct("<3i")  # padding (1: SAME, 2: VALID), stride across, stride down
 
 
 def window(call: Call, size: Shape, kernel: Shape, dilation: Pair = (1, 1)) -> tuple[Pair, Padding]:
     """The stride and the explicit padding of a window that slides over `size` pixels."""
     stride = call.options["StrideH"], call.options["StrideW"]
-    if call.options["Padding"] == tflite.Padding.VALID:
+    if call.options["Padding"] == schema.VALID:
         return stride, NO_PADDING
-    if call.options["Padding"] != tflite.Padding.SAME:
+    if call.options["Padding"] != schema.SAME:
         raise UnsupportedError(f"padding number {call.options['Padding']} is not supported")
     rows, columns = map(same_padding, size, kernel, stride, dilation)
     return stride, (rows, columns)
 
 
-@rule("CONV_2D", 3, "Conv2DOptions", *WINDOW, *_DILATION)
+@rule("CONV_2D", 3, "Conv2D")
 def convolve(call: Call) -> Value:
     source, weights = shape_of(call[0], 4), shape_of(call[1], 4, "the weights")
     dilation = call.options["DilationHFactor"], call.options["DilationWFactor"]
@@ -46,7 +44,7 @@ def convolve(call: Call) -> Value:
     return call.emit(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
 
 
-@rule("DEPTHWISE_CONV_2D", 3, "DepthwiseConv2DOptions", *WINDOW, *_DILATION)
+@rule("DEPTHWISE_CONV_2D", 3, "DepthwiseConv2D")
 def convolve_depthwise(call: Call) -> Value:
     """The shapes give the depth multiplier. As in LiteRT, the option is not read: converters have left it at 0."""
     source, weights = shape_of(call[0], 4), shape_of(call[1], 4, "the weights")
@@ -59,7 +57,7 @@ def convolve_depthwise(call: Call) -> Value:
     return call.emit(op, call[0], filters, _bias(call, call[0], 2))
 
 
-@rule("TRANSPOSE_CONV", 4, "TransposeConvOptions", *WINDOW)
+@rule("TRANSPOSE_CONV", 4, "TransposeConv")
 def convolve_transposed(call: Call) -> Value:
     _, height, width, channels = call.integers(0, 4)
     weights = shape_of(call[1], 4, "the weights")
@@ -93,9 +91,9 @@ def convolve_transposed_with_bias(call: Call) -> Value:
     return call.emit(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
 
 
-@rule("FULLY_CONNECTED", 3, "FullyConnectedOptions", FUSED, "WeightsFormat", "KeepNumDims")
+@rule("FULLY_CONNECTED", 3, "FullyConnected")
 def fully_connected(call: Call) -> Value:
-    if call.options["WeightsFormat"] != tflite.FullyConnectedOptionsWeightsFormat.DEFAULT:
+    if call.options["WeightsFormat"]:
         raise UnsupportedError("the weights format SHUFFLED4x16INT8 is not supported")
     source, depth = call[0], shape_of(call[1], 2, "the weights")[1]
     if depth == 0 or source.info.size % depth:
@@ -109,7 +107,7 @@ def fully_connected(call: Call) -> Value:
     return call.emit(ops.Dense(activation=call.activation, quantization=call.quantization), source, weights, bias)
 
 
-@rule("BATCH_MATMUL", 2, "BatchMatMulOptions", "AdjX", "AdjY")
+@rule("BATCH_MATMUL", 2, "BatchMatMul")
 def multiply_matrices(call: Call) -> Value:
     left, right = call.real(0), _weights(call, call[0], call.real(1))
     if call.output_type is DataType.S32:  # the sums of the stored integers, whatever they stand for

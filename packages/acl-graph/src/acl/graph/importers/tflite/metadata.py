@@ -10,17 +10,10 @@ import io
 from collections.abc import Mapping
 from typing import Any
 
-from flatbuffers.number_types import Float32Flags, Uint8Flags
-from flatbuffers.table import Table
+from .fields import DAMAGE, root
 
-from .fields import DAMAGE, integer, offset_of, root, tables, text
-
-# Field numbers in metadata_schema.fbs, which the tflite package does not include.
-_MODEL_TEXTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
-_MODEL_SUBGRAPHS, _SUBGRAPH_INPUTS, _SUBGRAPH_OUTPUTS = 3, 2, 3
-_TENSOR_PROCESS_UNITS, _TENSOR_FILES = 4, 6
-_UNIT_TYPE, _UNIT_OPTIONS, _NORMALIZATION = 0, 1, 1
-_FILE_NAME, _FILE_TYPE, _LABEL_FILE_TYPES = 0, 2, (2, 3)
+_MODEL_TEXTS = "name", "description", "version", "author", "license"
+_NORMALIZATION, _LABEL_FILE_TYPES = 1, (2, 3)
 _MAX_ENTRIES = 64
 _ZIP_END, _ZIP_END_REACH = b"PK\x05\x06", 22 + 2**16
 
@@ -57,23 +50,16 @@ def read_labels(source: bytes, label_file: str | None) -> tuple[str, ...] | None
 
 
 def _describe(data: memoryview) -> dict[str, Any]:
-    model = root(data)
-    found: dict[str, Any] = {key: value for key, field in _MODEL_TEXTS.items() if (value := text(model, field))}
-    for subgraph in tables(model, _MODEL_SUBGRAPHS, 1):
-        for tensor in tables(subgraph, _SUBGRAPH_INPUTS, 1):
-            for unit in tables(tensor, _TENSOR_PROCESS_UNITS, _MAX_ENTRIES):
-                if integer(unit, _UNIT_TYPE, Uint8Flags) == _NORMALIZATION and (
-                    offset := offset_of(unit, _UNIT_OPTIONS)
-                ):
-                    options = Table(data, unit.Indirect(unit.Pos + offset))
-                    found["input_mean"], found["input_std"] = _floats(options, 0), _floats(options, 1)
-        for tensor in tables(subgraph, _SUBGRAPH_OUTPUTS, _MAX_ENTRIES):
-            for file in tables(tensor, _TENSOR_FILES, _MAX_ENTRIES):
-                if "label_file" not in found and integer(file, _FILE_TYPE, Uint8Flags) in _LABEL_FILE_TYPES:
-                    found["label_file"] = text(file, _FILE_NAME)
+    model = root("ModelMetadata", data)
+    found = {key: text.decode(errors="replace") for key in _MODEL_TEXTS if (text := model[key.title()])}
+    for subgraph in model.items("Subgraphs", 1):
+        for tensor in subgraph.items("Inputs", 1):
+            for unit in tensor.items("ProcessUnits", _MAX_ENTRIES):
+                if unit["OptionsType"] == _NORMALIZATION and (options := unit.table("Options", "Normalization")):
+                    found["input_mean"] = tuple(options["Mean"][:_MAX_ENTRIES].tolist())
+                    found["input_std"] = tuple(options["Std"][:_MAX_ENTRIES].tolist())
+        for tensor in subgraph.items("Outputs", _MAX_ENTRIES):
+            for file in tensor.items("AssociatedFiles", _MAX_ENTRIES):
+                if "label_file" not in found and file["Type"] in _LABEL_FILE_TYPES:
+                    found["label_file"] = file["Name"].decode(errors="replace")
     return found
-
-
-def _floats(table: Table, field: int) -> tuple[float, ...]:
-    offset = offset_of(table, field)
-    return tuple(table.GetVectorAsNumpy(Float32Flags, offset)[:_MAX_ENTRIES].tolist()) if offset else ()

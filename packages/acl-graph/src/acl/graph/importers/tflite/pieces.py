@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import tflite
-
 from acl.core import ArgumentError, DataType, ModelError, ShapeError, UnsupportedError, Value, ops
 
 from ..operands import axis_of, index_of, scalar
-from .rules import ANY, FUSED, Call, rule
+from . import schema
+from .rules import ANY, Call, rule
 
 _MIRROR_MODES = {
-    tflite.MirrorPadMode.REFLECT: ops.PaddingMode.REFLECT,
-    tflite.MirrorPadMode.SYMMETRIC: ops.PaddingMode.SYMMETRIC,
+    schema.REFLECT: ops.PaddingMode.REFLECT,
+    schema.SYMMETRIC: ops.PaddingMode.SYMMETRIC,
 }
 _MASKS = "BeginMask", "EndMask", "EllipsisMask", "NewAxisMask", "ShrinkAxisMask"
 
 
-@rule("CONCATENATION", ANY, "ConcatenationOptions", "Axis", FUSED)
+@rule("CONCATENATION", ANY, "Concatenation")
 def concatenate(call: Call) -> Value:
     return call.activate(_join(call, call.all_inputs(), axis_of(call.options["Axis"], call[0].info.rank)))
 
 
-@rule("PACK", ANY, "PackOptions", "Axis")
+@rule("PACK", ANY, "Pack")
 def pack(call: Call) -> Value:
     axis = axis_of(call.options["Axis"], call[0].info.rank + 1)
     return _join(call, [call.emit.unsqueeze(value, [axis]) for value in call.all_inputs()], axis)
@@ -49,7 +48,7 @@ def split_unevenly(call: Call) -> list[Value]:
     return call.emit.split(source, axis, sizes)
 
 
-@rule("UNPACK", 1, "UnpackOptions", "Axis")
+@rule("UNPACK", 1, "Unpack")
 def unpack(call: Call) -> list[Value]:
     source = call[0]
     axis = axis_of(call.options["Axis"], source.info.rank)
@@ -70,7 +69,7 @@ def take_slice(call: Call) -> Value:
     return call.emit.slice(call[0], cuts)
 
 
-@rule("STRIDED_SLICE", 4, "StridedSliceOptions", *_MASKS, "Offset")
+@rule("STRIDED_SLICE", 4, "StridedSlice")
 def take_strided_slice(call: Call) -> Value:
     source, starts = call[0], call.integers(1)
     entries = list(zip(starts, call.integers(2, len(starts)), call.integers(3, len(starts))))
@@ -119,7 +118,7 @@ def pad(call: Call) -> Value:
     return call.emit(ops.Pad(call.pairs(1, source.info.rank), value=value), source)
 
 
-@rule("MIRROR_PAD", 2, "MirrorPadOptions", "Mode")
+@rule("MIRROR_PAD", 2, "MirrorPad")
 def mirror_pad(call: Call) -> Value:
     if call.options["Mode"] not in _MIRROR_MODES:
         raise UnsupportedError(f"mirror mode number {call.options['Mode']} is not supported")
@@ -129,7 +128,7 @@ def mirror_pad(call: Call) -> Value:
     return call.emit(ops.Pad(padding, mode), call[0])
 
 
-@rule("GATHER", 2, "GatherOptions", "Axis", "BatchDims")
+@rule("GATHER", 2, "Gather")
 def gather(call: Call) -> Value:
     source, indices, batch_axes = call[0], call[1], call.options["BatchDims"]
     axis = axis_of(call.options["Axis"], source.info.rank)

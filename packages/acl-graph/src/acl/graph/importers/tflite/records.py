@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from acl.core import DataType, QuantizationInfo
 from acl.core.types import Array, Shape
 
 
-@dataclass(frozen=True)
-class Sparsity:
+class Sparsity(NamedTuple):
     """The stored values lie at the leaves of a tree, with one level for each entry of `traversal_order`."""
 
     traversal_order: tuple[int, ...]  # the tensor's axes, then those within a block
@@ -19,8 +17,7 @@ class Sparsity:
     levels: tuple[int | tuple[Array, Array], ...]  # a dense size, or (segments, indices)
 
 
-@dataclass(frozen=True)
-class TensorRecord:
+class TensorRecord(NamedTuple):
     name: str  # unique within the file
     shape: Shape
     signature: Shape  # the shape with -1 for each free extent
@@ -33,12 +30,11 @@ class TensorRecord:
     refusal: str | None  # why acl cannot use the tensor
 
 
-@dataclass(frozen=True)
-class OperatorRecord:
+class OperatorRecord(NamedTuple):
     kind: str
     inputs: tuple[TensorRecord | None, ...]
     outputs: tuple[TensorRecord, ...]
-    options: Mapping[str, Any]  # by the name of the schema's accessor
+    options: Mapping[str, Any]  # by the field's name in `schema`
     custom_options: bytes
 
     @property
@@ -47,8 +43,7 @@ class OperatorRecord:
         return self.outputs[0].name if self.outputs else self.kind
 
 
-@dataclass(frozen=True)
-class FileRecord:
+class FileRecord(NamedTuple):
     name: str
     inputs: tuple[TensorRecord, ...]
     outputs: tuple[TensorRecord, ...]

@@ -8,8 +8,8 @@ from acl.core import ActivationInfo, DataType, ModelError, Value, ops
 from acl.core.ops import Coordinates, NearestRounding, PoolingType, ReduceKind
 
 from ..operands import axis_of
-from .linear import WINDOW, window
-from .rules import FUSED, Call, rule, shape_of
+from .linear import window
+from .rules import Call, rule, shape_of
 
 _L2_EPSILON = 1e-6
 _REDUCTIONS = {
@@ -37,12 +37,12 @@ def _reduce(kind: ReduceKind, call: Call) -> Value:
 
 
 for _name, _pooling in (("MAX_POOL_2D", PoolingType.MAX), ("AVERAGE_POOL_2D", PoolingType.AVG)):
-    rule(_name, 1, "Pool2DOptions", *WINDOW, "FilterHeight", "FilterWidth")(functools.partial(_pool, _pooling))
+    rule(_name, 1, "Pool2D")(functools.partial(_pool, _pooling))
 for _name, _reduction in _REDUCTIONS.items():
-    rule(_name, 2, "ReducerOptions", "KeepDims")(functools.partial(_reduce, _reduction))
+    rule(_name, 2, "Reducer")(functools.partial(_reduce, _reduction))
 
 
-@rule("SOFTMAX", 1, "SoftmaxOptions", "Beta")
+@rule("SOFTMAX", 1, "Softmax")
 def softmax(call: Call) -> Value:
     axis = axis_of(-1, call[0].info.rank)
     return call.emit(ops.Softmax(axis, call.options["Beta"], quantization=call.quantization), call.real(0))
@@ -54,7 +54,7 @@ def log_softmax(call: Call) -> Value:
     return call.as_output(call.emit(ops.Softmax(axis_of(-1, source.info.rank), log=True), source))
 
 
-@rule("L2_NORMALIZATION", 1, "L2NormOptions", FUSED)
+@rule("L2_NORMALIZATION", 1, "L2Norm")
 def normalize_length(call: Call) -> Value:
     """In F32 for every type: 8 bits cannot hold the sum of squares."""
     emit, source = call.emit, call.emit.cast(call[0], DataType.F32)
@@ -63,7 +63,7 @@ def normalize_length(call: Call) -> Value:
     return call.as_output(emit(ops.Binary(ops.BinaryKind.DIV, call.activation), source, length))
 
 
-@rule("LOCAL_RESPONSE_NORMALIZATION", 1, "LocalResponseNormalizationOptions", "Radius", "Bias", "Alpha", "Beta")
+@rule("LOCAL_RESPONSE_NORMALIZATION", 1, "LocalResponseNormalization")
 def normalize_locally(call: Call) -> Value:
     radius, bias, alpha, beta = (call.options[field] for field in ("Radius", "Bias", "Alpha", "Beta"))
     return call.emit(ops.LocalResponseNorm(radius, radius, alpha, beta, bias), call[0])
@@ -82,7 +82,7 @@ def top_k(call: Call) -> tuple[Value, Value]:
     return values, call.emit.cast(indices, DataType.S32)
 
 
-@rule("RESIZE_BILINEAR", 2, "ResizeBilinearOptions", "AlignCorners", "HalfPixelCenters")
+@rule("RESIZE_BILINEAR", 2, "ResizeBilinear")
 def resize_bilinear(call: Call) -> Value:
     height, width = call.integers(1, 2)
     coordinates = Coordinates.ALIGN_CORNERS if call.options["AlignCorners"] else Coordinates.ASYMMETRIC
@@ -93,7 +93,7 @@ def resize_bilinear(call: Call) -> Value:
     return call.emit(ops.Resize((height, width), ops.Interpolation.LINEAR, coordinates), call.real(0))
 
 
-@rule("RESIZE_NEAREST_NEIGHBOR", 2, "ResizeNearestNeighborOptions", "AlignCorners", "HalfPixelCenters")
+@rule("RESIZE_NEAREST_NEIGHBOR", 2, "ResizeNearestNeighbor")
 def resize_nearest(call: Call) -> Value:
     height, width = call.integers(1, 2)
     corners, centres = call.options["AlignCorners"], call.options["HalfPixelCenters"]

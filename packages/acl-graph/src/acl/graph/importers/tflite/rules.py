@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-
-import tflite
+from typing import NamedTuple
 
 from acl.core import ActivationInfo, DataType, ModelError, QuantizationInfo, ShapeError, UnsupportedError, Value, limits
 from acl.core.activation import IDENTITY
@@ -13,18 +11,17 @@ from acl.core.types import Shape
 
 from ..emitter import Emitter
 from ..operands import integers
+from . import schema
 from .records import OperatorRecord
 
-FUSED = "FusedActivationFunction"
 ANY = limits.MAX_NODES  # as a count of operands
 
-Fused = tflite.ActivationFunctionType
 _FUSED_ACTIVATIONS = {
-    Fused.NONE: IDENTITY,
-    Fused.RELU: ActivationInfo("relu"),
-    Fused.RELU_N1_TO_1: ActivationInfo.clamp(-1, 1),
-    Fused.RELU6: ActivationInfo("relu6"),
-    Fused.TANH: ActivationInfo.tanh(),
+    schema.NONE: IDENTITY,
+    schema.RELU: ActivationInfo("relu"),
+    schema.RELU_N1_TO_1: ActivationInfo.clamp(-1, 1),
+    schema.RELU6: ActivationInfo("relu6"),
+    schema.TANH: ActivationInfo.tanh(),
 }
 
 
@@ -67,9 +64,9 @@ class Call:
 
     @property
     def activation(self) -> ActivationInfo:
-        number = self.options.get(FUSED, Fused.NONE)
+        number = self.options.get("FusedActivationFunction", schema.NONE)
         if number not in _FUSED_ACTIVATIONS:
-            name = "SIGN_BIT" if number == Fused.SIGN_BIT else number
+            name = "SIGN_BIT" if number == schema.SIGN_BIT else number
             raise UnsupportedError(f"the fused activation {name} is not supported")
         return _FUSED_ACTIVATIONS[number]
 
@@ -92,22 +89,20 @@ class Call:
 Lowering = Callable[[Call], Value | Sequence[Value]]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     lower: Lowering
     most_inputs: int
-    options: str  # the name of the schema's table
-    fields: tuple[str, ...]
+    options: str  # its name in `schema.OPTIONS`, if it has any
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(kind: str, most_inputs: int, options: str = "", *fields: str) -> Callable[[Lowering], Lowering]:
-    """Registers the lowering of an operator, which reads `fields` of the table `options`."""
+def rule(kind: str, most_inputs: int, options: str = "") -> Callable[[Lowering], Lowering]:
+    """Registers the lowering of an operator, which is given the fields of the table `options`."""
 
     def register(lower: Lowering) -> Lowering:
-        RULES[kind] = Rule(lower, most_inputs, options, fields)
+        RULES[kind] = Rule(lower, most_inputs, options)
         return lower
 
     return register

@@ -11,7 +11,7 @@ from ..operands import axis_of, listed_shape
 from .rules import Call, rule, shape_of
 
 
-@rule("RESHAPE", 2, "ReshapeOptions", "NewShape")
+@rule("RESHAPE", 2, "Reshape")
 def reshape(call: Call) -> Value:
     source, given = call[0], call.optional(1)
     if given is not None and given.info.rank == 1 and given.data_type in (DataType.S32, DataType.S64):
@@ -23,7 +23,7 @@ def reshape(call: Call) -> Value:
     return call.emit.reshape_to_fit(source, () if is_scalar else shape)
 
 
-@rule("SQUEEZE", 1, "SqueezeOptions", "SqueezeDims")
+@rule("SQUEEZE", 1, "Squeeze")
 def squeeze(call: Call) -> Value:
     return call.emit.squeeze(
         call[0], sorted({axis_of(axis, call[0].info.rank) for axis in call.options["SqueezeDims"]})
@@ -63,7 +63,7 @@ def tile(call: Call) -> Value:
     return call.emit.tile(call[0], call.integers(1, call[0].info.rank))
 
 
-@rule("DEPTH_TO_SPACE", 1, "DepthToSpaceOptions", "BlockSize")
+@rule("DEPTH_TO_SPACE", 1, "DepthToSpace")
 def depth_to_space(call: Call) -> Value:
     batch, height, width, channels = shape_of(call[0], 4)
     block = checked_extent("the block size", call.options["BlockSize"], 1)
@@ -72,7 +72,7 @@ def depth_to_space(call: Call) -> Value:
     return call.emit.reshape(swapped, (batch, height * block, width * block, depth))
 
 
-@rule("SPACE_TO_DEPTH", 1, "SpaceToDepthOptions", "BlockSize")
+@rule("SPACE_TO_DEPTH", 1, "SpaceToDepth")
 def space_to_depth(call: Call) -> Value:
     batch, height, width, channels = shape_of(call[0], 4)
     block = checked_extent("the block size", call.options["BlockSize"], 1)
