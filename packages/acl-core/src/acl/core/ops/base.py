@@ -101,7 +101,20 @@ class Operator(ABC):
         """`infer`, with one argument for each operand."""
 
 
-class AlongAxis(Operator):
+class CoreOperator(Operator):
+    """Shares the methods that a dataclass would otherwise compile for each operator at start-up."""
+
+    def __eq__(self, other: object) -> bool:
+        return vars(self) == vars(other) if type(other) is type(self) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+
+
+class AlongAxis(CoreOperator):
     """An operator that mixes elements along `axis` alone."""
 
     axis: int

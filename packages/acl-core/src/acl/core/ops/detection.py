@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from ..errors import ArgumentError, ShapeError
 from ..types import DataType, TensorInfo
-from .base import Operator, require_float, require_real
+from .base import CoreOperator, require_float, require_real
 
 
-@dataclass(frozen=True)
-class NonMaxSuppression(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class NonMaxSuppression(CoreOperator):
     """For each image and class, the best boxes that overlap no better one by more than the IoU threshold.
 
     Boxes are (images, boxes, 4): two opposite corners or, if `centred`, the centre and the two sides. Scores are
@@ -42,8 +42,8 @@ class NonMaxSuppression(Operator):
         return TensorInfo((most, 3), DataType.S64), TensorInfo((), DataType.S64)
 
 
-@dataclass(frozen=True, kw_only=True)
-class DetectionPostProcess(Operator):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DetectionPostProcess(CoreOperator):
     """Decodes boxes against their anchors and keeps the best. The outputs have fixed sizes, and end in zeros.
 
     They are the corners (top, left, bottom, right), the classes, the scores and the number of detections.

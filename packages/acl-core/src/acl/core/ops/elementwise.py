@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from ..activation import IDENTITY, ActivationFunction, ActivationInfo
 from ..errors import DataTypeError
 from ..types import DataType, QuantizationInfo, TensorInfo
-from .base import Operator, broadcast, require_fusable, require_per_tensor, require_real, require_same_type, result_info
+from .base import (
+    CoreOperator,
+    broadcast,
+    require_fusable,
+    require_per_tensor,
+    require_real,
+    require_same_type,
+    result_info,
+)
 
 _EXACT_ON_INTEGERS = (ActivationFunction.ABS, ActivationFunction.SQUARE)
 _STEP_FUNCTIONS = (ActivationFunction.FLOOR, ActivationFunction.CEIL)
@@ -33,8 +41,8 @@ class CompareKind(enum.Enum):
     LESS = "less"
 
 
-@dataclass(frozen=True)
-class Activation(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Activation(CoreOperator):
     """A function of each element. Plain integers take only clamps, abs and square."""
 
     activation: ActivationInfo
@@ -54,8 +62,8 @@ class Activation(Operator):
         return result_info(source, source.shape, self.quantization)
 
 
-@dataclass(frozen=True)
-class Binary(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Binary(CoreOperator):
     """`activation(left <kind> right)`, broadcast as in NumPy. NaN passes through MIN and MAX."""
 
     kind: BinaryKind
@@ -83,8 +91,8 @@ class Binary(Operator):
         return result_info(left, broadcast(left.shape, right.shape), self.quantization)
 
 
-@dataclass(frozen=True)
-class Compare(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Compare(CoreOperator):
     kind: CompareKind
 
     operands = ("left operand", "right operand")
@@ -100,8 +108,8 @@ class Compare(Operator):
         return TensorInfo(broadcast(left.shape, right.shape), DataType.BOOL)
 
 
-@dataclass(frozen=True)
-class Where(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Where(CoreOperator):
     operands = ("condition", "value if true", "value if false")
     is_heavy = False
     is_elementwise = True
@@ -113,8 +121,8 @@ class Where(Operator):
         return chosen.with_shape(broadcast(condition.shape, chosen.shape, otherwise.shape))
 
 
-@dataclass(frozen=True)
-class Convert(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Convert(CoreOperator):
     """The same real numbers in another type: a cast, or quantization, dequantization or requantization.
 
     A quantized type converts only to and from floats and quantized types. Floats become integers by truncation.

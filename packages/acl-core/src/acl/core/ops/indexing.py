@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from ..errors import DataTypeError, ShapeError
 from ..types import DataType, TensorInfo
-from .base import AlongAxis, Operator, require_axes, require_per_tensor
+from .base import AlongAxis, CoreOperator, require_axes, require_per_tensor
 
 
-@dataclass(frozen=True)
-class Gather(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Gather(CoreOperator):
     """`numpy.take` along `axis`, within each index of the first `batch_axes` axes. Negative indices count back."""
 
     axis: int = 0
@@ -26,8 +26,8 @@ class Gather(Operator):
         return source.with_shape((*source.shape[: self.axis], *picked, *source.shape[self.axis + 1 :]))
 
 
-@dataclass(frozen=True)
-class GatherND(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class GatherND(CoreOperator):
     """The last axis of the indices holds coordinates in the input's axes after the first `batch_axes`."""
 
     batch_axes: int = 0
@@ -42,7 +42,7 @@ class GatherND(Operator):
         return source.with_shape((*indices.shape[:-1], *source.shape[self.batch_axes + indices.shape[-1] :]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ArgMax(AlongAxis):
     """The index of the first largest element, or of the last. NaN counts as the largest."""
 
@@ -67,8 +67,8 @@ class ArgMax(AlongAxis):
         return TensorInfo((*source.shape[: self.axis], *kept, *source.shape[self.axis + 1 :]), self.data_type)
 
 
-@dataclass(frozen=True)
-class TopK(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class TopK(CoreOperator):
     """The `count` largest or smallest elements in order, and their S64 indices. Ties go to the lower index."""
 
     axis: int

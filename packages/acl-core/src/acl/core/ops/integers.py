@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from ..errors import DataTypeError
 from ..types import TensorInfo
-from .base import Operator, broadcast, require_axes, require_float
+from .base import CoreOperator, broadcast, require_axes, require_float
 
 
-@dataclass(frozen=True)
-class IntegerPower(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class IntegerPower(CoreOperator):
     """Integers to the power of floats, broadcast as in NumPy. It is exact for whole exponents, and else float64."""
 
     operands = ("base", "exponent")
@@ -23,8 +23,8 @@ class IntegerPower(Operator):
         return base.with_shape(broadcast(base.shape, exponent.shape))
 
 
-@dataclass(frozen=True)
-class IntegerNorm(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class IntegerNorm(CoreOperator):
     """The root of the sum of squares over `axes`, which are kept. The sum does not overflow."""
 
     axes: tuple[int, ...]

@@ -11,7 +11,15 @@ from ..activation import IDENTITY, ActivationInfo
 from ..errors import ArgumentError, DataTypeError, ShapeError, UnsupportedError
 from ..geometry import NO_PADDING, Padding, Pair, checked_extent, window_count
 from ..types import DataType, QuantizationInfo, Shape, TensorInfo
-from .base import Operator, broadcast, require_fusable, require_rank, require_real, require_same_type, result_info
+from .base import (
+    CoreOperator,
+    broadcast,
+    require_fusable,
+    require_rank,
+    require_real,
+    require_same_type,
+    result_info,
+)
 
 
 class ConvolutionMethod(enum.Enum):
@@ -20,8 +28,8 @@ class ConvolutionMethod(enum.Enum):
     WINOGRAD = "winograd"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Weighted(Operator):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Weighted(CoreOperator):
     """`activation(products of input and weights + bias + residual)`, summed in F32 or exactly in int32.
 
     Floats: all operands have the input's type, but the bias may always be F32.
@@ -77,7 +85,7 @@ class Weighted(Operator):
         return output
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Convolving(Weighted):
     stride: Pair = (1, 1)
     padding: Padding = NO_PADDING
@@ -99,7 +107,7 @@ class Convolving(Weighted):
         return source.shape[0], height, width, channels
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Conv2D(Convolving):
     """Weights are (O, kh, kw, I / groups). A back end that cannot use a given `method` refuses the node."""
 
@@ -117,7 +125,7 @@ class Conv2D(Convolving):
         return self._slide(source, weights.shape[1:3], weights.shape[0])
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DepthwiseConv2D(Convolving):
     """Weights are (kh, kw, C * M), and output channel `c * M + m` reads input channel `c`."""
 
@@ -137,7 +145,7 @@ class DepthwiseConv2D(Convolving):
         return self._slide(source, weights.shape[:2], weights.shape[2])
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dense(Weighted):
     """Input (..., K) and weights (N, K) give (..., N)."""
 
@@ -148,8 +156,8 @@ class Dense(Weighted):
         return *source.shape[:-1], weights.shape[0]
 
 
-@dataclass(frozen=True, kw_only=True)
-class MatMul(Operator):
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MatMul(CoreOperator):
     """(..., M, K) times (..., K, N), both free to change between runs. The leading axes broadcast."""
 
     quantization: QuantizationInfo | None = None

@@ -10,7 +10,16 @@ import numpy as np
 
 from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
-from .base import AlongAxis, Operator, Order, broadcast, require_axes, require_per_tensor, require_same_type
+from .base import (
+    AlongAxis,
+    CoreOperator,
+    Operator,
+    Order,
+    broadcast,
+    require_axes,
+    require_per_tensor,
+    require_same_type,
+)
 
 
 class PaddingMode(enum.Enum):
@@ -23,12 +32,12 @@ class PaddingMode(enum.Enum):
     WRAP = "wrap"
 
 
-class Movement(Operator):
+class Movement(CoreOperator):
     is_heavy = False
     is_movement = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reshape(Movement):
     """Per-channel scales follow their axis, which the new shape must keep whole."""
 
@@ -49,7 +58,7 @@ class Reshape(Movement):
         return TensorInfo(self.shape, source.data_type, quantization=quantization)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reinterpret(Movement):
     """The same stored integers with another meaning: U8 and QASYMM8, or S8 and QASYMM8_SIGNED, with any scale."""
 
@@ -65,7 +74,7 @@ class Reinterpret(Movement):
         return source.with_type(self.data_type, self.quantization)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Transpose(Movement):
     """Output axis `i` is input axis `permutation[i]`."""
 
@@ -81,7 +90,7 @@ class Transpose(Movement):
         return TensorInfo(shape, source.data_type, quantization=quantization)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Slice(Movement):
     """Takes the indices of one `range` along each axis. Steps may be negative."""
 
@@ -100,7 +109,7 @@ class Slice(Movement):
         return source.with_shape(map(len, self.ranges))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Broadcast(Movement):
     shape: Shape
 
@@ -115,7 +124,7 @@ class Broadcast(Movement):
         return output
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Concat(Movement, AlongAxis):
     axis: int
 
@@ -135,7 +144,7 @@ class Concat(Movement, AlongAxis):
         return first.with_shape((*before, sum(source.shape[axis] for source in sources), *after))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pad(Movement):
     """Adds (before, after) elements along each axis. `value` is a real number, quantized for an 8-bit tensor."""
 
@@ -173,7 +182,7 @@ class Pad(Movement):
         return source.with_shape(size + sum(sides) for size, sides in zip(source.shape, self.padding))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Take(Movement, AlongAxis):
     """Fixed `indices` along `axis`, as in a channel shuffle."""
 

@@ -16,6 +16,7 @@ from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
 from .base import (
     AlongAxis,
     Builder,
+    CoreOperator,
     Operator,
     Order,
     V,
@@ -41,8 +42,8 @@ class ReduceKind(enum.Enum):
     MIN = "min"
 
 
-@dataclass(frozen=True)
-class Pool2D(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Pool2D(CoreOperator):
     """A window that holds only padding gives the lowest value (MAX) or zero (AVG). MAX keeps the quantization."""
 
     kind: PoolingType
@@ -101,8 +102,8 @@ class Pool2D(Operator):
         return result_info(source, shape, self.quantization)
 
 
-@dataclass(frozen=True)
-class Reduce(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Reduce(CoreOperator):
     """MAX and MIN keep the quantization."""
 
     kind: ReduceKind
@@ -136,7 +137,7 @@ class Reduce(Operator):
         return result_info(source, tuple(1 if axis in self.axes else size for axis, size in kept), self.quantization)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Softmax(AlongAxis):
     """softmax(beta * x) along `axis`, or its logarithm (floats only)."""
 
@@ -167,8 +168,8 @@ class Softmax(AlongAxis):
         return result_info(source, source.shape, self.quantization)
 
 
-@dataclass(frozen=True)
-class Normalize(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Normalize(CoreOperator):
     """(x - mean) / sqrt(variance + epsilon) over consecutive `axes`, then `* scale + offset` along the last axis."""
 
     axes: tuple[int, ...]
@@ -207,8 +208,8 @@ class Normalize(Operator):
         return source
 
 
-@dataclass(frozen=True)
-class LocalResponseNorm(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class LocalResponseNorm(CoreOperator):
     """x / (bias + scale * sum of squares) ** beta, summed over `before` and `after` neighbours on the last axis."""
 
     before: int

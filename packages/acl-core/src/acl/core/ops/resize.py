@@ -12,7 +12,7 @@ from .. import limits
 from ..errors import ArgumentError, LimitError, ShapeError, UnsupportedError
 from ..geometry import Pair, checked_extent
 from ..types import Array, TensorInfo
-from .base import Operator, require_rank, require_real
+from .base import CoreOperator, require_rank, require_real
 
 
 class Interpolation(enum.Enum):
@@ -48,8 +48,8 @@ _F32_OFFSETS = {
 }
 
 
-@dataclass(frozen=True)
-class Resize(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Resize(CoreOperator):
     """Resizes the height and width of an NHWC tensor, and keeps its quantization."""
 
     size: Pair

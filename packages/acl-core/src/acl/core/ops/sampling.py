@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from ..errors import ArgumentError, ShapeError
 from ..geometry import checked_extent
 from ..types import TensorInfo
-from .base import Operator, require_float, require_rank
+from .base import CoreOperator, require_float, require_rank
 from .indexing import require_index_type
 from .movement import PaddingMode
 from .resize import Interpolation
 
 
-@dataclass(frozen=True)
-class GridSample(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class GridSample(CoreOperator):
     """Samples an input of (images, *sides, channels) at the points of a grid of (images, *new sides, coordinates).
 
     A point lists its last axis first. -1 and 1 are the input's outer edges or, with `align_corners`, the centres of
@@ -40,8 +40,8 @@ class GridSample(Operator):
         return source.with_shape((*grid.shape[:-1], source.shape[-1]))
 
 
-@dataclass(frozen=True)
-class RoiAlign(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class RoiAlign(CoreOperator):
     """Divides each region of an image into `bins`, and averages bilinear samples in each bin.
 
     A region is (left, top, right, bottom), which `scale` turns into pixels. With `half_pixel` it then moves back by

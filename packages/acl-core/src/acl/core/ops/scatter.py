@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..types import DataType, TensorInfo
-from .base import Operator, require_axes, require_per_tensor, require_same_type
+from .base import CoreOperator, require_axes, require_per_tensor, require_same_type
 from .elementwise import BinaryKind
 from .indexing import GatherND, require_index_type
 
 _REDUCTIONS = (None, BinaryKind.ADD, BinaryKind.MUL, BinaryKind.MIN, BinaryKind.MAX)
 
 
-@dataclass(frozen=True)
-class GatherElements(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class GatherElements(CoreOperator):
     """Each index picks the element that stands at the index's own place, except along `axis`."""
 
     axis: int = 0
@@ -33,8 +33,8 @@ class GatherElements(Operator):
         return source.with_shape(indices.shape)
 
 
-@dataclass(frozen=True)
-class ScatterElements(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class ScatterElements(CoreOperator):
     """The input, with the updates at the places that `GatherElements` would read. `reduction` is as in `ScatterND`."""
 
     axis: int = 0
@@ -48,8 +48,8 @@ class ScatterElements(Operator):
         return source
 
 
-@dataclass(frozen=True)
-class ScatterND(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class ScatterND(CoreOperator):
     """The input, with the updates at the places that `GatherND` would read.
 
     A `reduction` (ADD, MUL, MIN or MAX) combines each update with what is there. Without one, the last update wins.
@@ -65,8 +65,8 @@ class ScatterND(Operator):
         return source
 
 
-@dataclass(frozen=True)
-class NonZero(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class NonZero(CoreOperator):
     """The coordinates of the elements that are not zero, in order, and their count. Both are S64.
 
     The coordinates have a row for each axis, padded with zeros to a column for each element of the input.

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from ..errors import DataTypeError, ShapeError
 from ..types import DataType, TensorInfo
-from .base import AlongAxis, Operator, require_axes, require_per_tensor, require_same_type
+from .base import AlongAxis, CoreOperator, require_axes, require_per_tensor, require_same_type
 from .indexing import require_index_type
 
 
-@dataclass(frozen=True)
-class Range(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Range(CoreOperator):
     """`start + index * step` for each of `count` indices."""
 
     count: int
@@ -27,7 +27,7 @@ class Range(Operator):
         return start.with_shape((self.count,))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CumSum(AlongAxis):
     """Running sums along `axis`, from its end if `reverse`. An `exclusive` sum leaves its own element out."""
 
@@ -43,8 +43,8 @@ class CumSum(AlongAxis):
         return source
 
 
-@dataclass(frozen=True)
-class Trilu(Operator):
+@dataclass(frozen=True, eq=False, repr=False)
+class Trilu(CoreOperator):
     """Keeps the upper or lower triangle of the last two axes, and sets the rest to zero.
 
     The triangle includes the diagonal on which `column - row` equals the second operand.

@@ -25,7 +25,7 @@ _Phases = dict[int, list[int]]
 _Families = dict[tuple[int, ...], _Phases]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ConvTranspose2D(Convolving):
     """Input pixel `y` and tap `k` add to output pixel `y * stride + k * dilation - padding before`.
 
