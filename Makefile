@@ -18,7 +18,7 @@ PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[1-9]
 WITH_TOOLS := CYTHON_CACHE_DIR="$(CACHE)/cython" CCACHE_NOHASHDIR=1 \
 	PATH="$(TOOLS)/bin:/usr/lib/ccache:$$PATH$(subst $() ,,$(PYENV_PYTHONS:%=:%))"
 
-.PHONY: help demo test test-slow dist bench bench-resources classifiers clean system-build system-test system-slow
+.PHONY: help demo test test-slow test-inputs dist bench bench-resources classifiers clean system-build system-test system-slow
 .NOTPARALLEL:
 
 help:
@@ -33,14 +33,18 @@ help:
 demo: .venv/installed
 	.venv/bin/acl classify -- "$${PHOTO:-$$(echo .venv/lib/*/site-packages/skimage/data/chelsea.png)}"
 
-test: system-test dist classifiers
+test: system-test test-inputs
 	@$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV)) -- $(ARGS)
 
-test-slow: system-slow dist classifiers
+test-slow: system-slow test-inputs
 	@$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV),-m slow) -- $(ARGS)
 
-bench bench-resources: dist classifiers
+bench bench-resources: test-inputs
 	@$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
+
+# Side by side, since on a new machine each takes minutes and leaves cores idle.
+test-inputs: system-build
+	@$(MAKE) --silent classifiers & $(MAKE) --silent dist; built=$$?; wait $$! && exit $$built
 
 dist: dist/.built
 

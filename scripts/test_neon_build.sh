@@ -39,7 +39,8 @@ fetch_simde() {
 
 case $variant in
 sanitize)
-    grep -qw avx512f /proc/cpuinfo || export ACL_BUILD_SKIP="avx512 avx512vnni"  # slow to build, and not run here
+    grep -qw avx512_vnni /proc/cpuinfo || export ACL_BUILD_SKIP=avx512vnni  # slow to build, and not run here
+    grep -qw avx512f /proc/cpuinfo || export ACL_BUILD_SKIP="avx512 avx512vnni"
     build ACL_BUILD_BOUNDSCHECK=1 ACL_BUILD_SANITIZE=1
     runtimes="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
     # CPython never frees some of its memory, and its own allocator would hide small overruns.
