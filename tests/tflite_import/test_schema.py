@@ -39,6 +39,13 @@ def test_every_operator_code_is_read_from_the_newer_field_alone():
         assert read_file(serialize(model), {}).operators[0].kind == {"CUSTOM": "custom Mine"}.get(name, name)
 
 
+def test_an_operator_code_beyond_the_schema_is_refused_by_number():
+    model, _ = describe(Op("Mine", [fed([1])], [Tensor()]))
+    model.operatorCodes[0].builtinCode = 999
+    with pytest.raises(UnsupportedError, match="builtin operator 999"):
+        import_tflite(serialize(model))
+
+
 def test_every_tensor_type_is_known_by_name():
     for name, number in members(schema.TensorType).items():
         assert read_file(serialize(dense_layer(type=number)), {}).operators[0].inputs[1].type_name == name

@@ -26,8 +26,9 @@ def layout(kind: str) -> dict[str, tuple[int, str, int]]:
     fields = {}
     for number, entry in enumerate(TABLES[kind].split()):
         if entry != "_":
-            name, field_type, default, *_ = [*entry.replace("=", ":").split(":"), "0"]
-            fields[name] = 4 + 2 * number, field_type, int(default)
+            declaration, _, default = entry.partition("=")
+            name, field_type = declaration.split(":")
+            fields[name] = 4 + 2 * number, field_type, int(default or 0)
     return fields
 
 
