@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from . import limits
 from .errors import ArgumentError, ShapeError
+from .sizes import Size, larger
 
 Pair = tuple[int, int]  # (height, width), or (before, after) on one axis
 Padding = tuple[Pair, Pair]  # ((top, bottom), (left, right))
@@ -75,7 +76,7 @@ class PadStrideInfo:
 
 def checked_extent(name: str, value: int, least: int) -> int:
     try:
-        extent = operator.index(value)
+        extent = value if type(value) is Size else operator.index(value)  # type: ignore[comparison-overlap]
     except TypeError:
         raise ArgumentError(f"{name} must be an integer, not {value!r}") from None
     if not least <= extent <= limits.MAX_WINDOW_EXTENT:
@@ -99,7 +100,7 @@ def span(kernel: int, dilation: int) -> int:
 def same_padding(size: int, kernel: int, stride: int, dilation: int = 1) -> Pair:
     """The padding that gives ceil(size / stride) outputs. The odd pixel goes after."""
     checked_extent("a stride", stride, 1)
-    total = max(0, (ceil_div(size, stride) - 1) * stride + span(kernel, dilation) - size)
+    total = larger(0, (ceil_div(size, stride) - 1) * stride + span(kernel, dilation) - size)
     return total // 2, total - total // 2
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import math
-import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import sha256
@@ -15,6 +14,7 @@ import numpy.typing as npt
 
 from . import limits
 from .errors import ArgumentError, DataTypeError, LimitError, ShapeError
+from .sizes import extent
 
 Array = npt.NDArray[Any]
 Shape = tuple[int, ...]
@@ -245,12 +245,12 @@ class TensorInfo:
 
 def _checked_shape(extents: Iterable[int]) -> Shape:
     try:
-        shape = tuple(map(operator.index, extents))
+        shape = tuple([size if type(size) is int else extent(size) for size in extents])
     except TypeError:
         raise ShapeError(f"a shape is a sequence of integers, not {extents!r}") from None
     if len(shape) > limits.MAX_RANK:
         raise LimitError(f"a tensor has {len(shape)} axes; the limit is {limits.MAX_RANK}")
-    if shape and min(shape) < 0:
+    if any(size < 0 for size in shape):
         raise ShapeError(f"shape {shape} has a negative extent")
     if math.prod(filter(None, shape)) > limits.MAX_TENSOR_ELEMENTS:
         raise LimitError(f"shape {shape} exceeds the limit of {limits.MAX_TENSOR_ELEMENTS} elements in a tensor")

@@ -12,23 +12,19 @@ from acl.core import (
     Backend,
     CompileOptions,
     ConvolutionMethod,
-    DataType,
     Executable,
     Node,
     Program,
     Tensor,
-    TensorInfo,
-    ops,
 )
 from acl.core.types import Array
 
 from .lowering.methods import convolution_method
+from .lowering.refusals import refusal
 from .lowering.schedule import LOWERINGS, Schedule, schedule
 from .machine import instruction_set
 from .runtime.cpu import supported_instruction_sets
 from .runtime.routine import PreparedRun
-
-_CONVERTIBLE = (DataType.U8, DataType.S8)  # besides real numbers
 
 
 class NeonBackend(Backend):
@@ -58,18 +54,7 @@ class NeonBackend(Backend):
         return convolution_method(node, options)
 
     def refusal(self, node: Node) -> str | None:
-        source, output = node.operands[0].info, node.output.info
-        if any(value.info.size == 0 for value in (*node.operands, node.output)):
-            return "a tensor is empty"
-        if any(info.quantization and info.quantization.per_channel for info in (source, output)):
-            return "only weights may be quantized per channel"
-        if isinstance(node.op, ops.Convert):
-            if (_is_real(source) or source.data_type in _CONVERTIBLE) and _is_real(output):
-                return None
-            return f"no kernel converts {source.data_type.name} to {output.data_type.name}"
-        if not (_is_real(source) or node.op.is_movement):
-            return f"no kernel computes on {source.data_type.name}"
-        return None
+        return refusal(node)
 
     def compile(self, program: Program, options: CompileOptions) -> Executable:
         self.require_support(program)
@@ -110,7 +95,3 @@ class _NeonExecutable(Executable):
 
     def close(self) -> None:
         self._routine.close()
-
-
-def _is_real(info: TensorInfo) -> bool:
-    return info.data_type.is_float or info.data_type.is_quantized

@@ -70,6 +70,10 @@ class Executable(ABC):
     def profile(self, inputs: Sequence[Array]) -> list[float]:
         """Run once, and return the seconds that each of `steps` took."""
 
+    def at(self, numbers: tuple[int, ...]) -> Executable:
+        """This executable at the sizes that `numbers` give its program's free ones. It starts at the planned sizes."""
+        return self
+
     def run_tensors(self, inputs: Sequence[Tensor]) -> list[Tensor] | None:
         """Run on this device's own tensors and return new ones there. None where the back end has no device memory."""
         return None
@@ -97,6 +101,12 @@ class Backend(ABC):
     name: ClassVar[str]
     lowerings: ClassVar[Mapping[type[Operator], Callable[..., Any]]]  # one entry for each operator that it runs
     decomposes: ClassVar[bool] = False  # whether `compile` itself takes apart the operators that `lowerings` lacks
+    # Whether programs may have free sizes, and float weights that are not constant. A subclass must say so again.
+    plans_ahead: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.plans_ahead = vars(cls).get("plans_ahead", False)
 
     def __init__(self, device: Any = None) -> None:
         if device is not None:
@@ -132,7 +142,7 @@ class Backend(ABC):
             return Status.unsupported(f"{self.name} has no kernel for {node.op.kind_name}")
         for index in node.op.weight_operands:
             value = node.inputs[index]
-            if value is not None and value.constant is None:
+            if value is not None and value.constant is None and not (self.plans_ahead and value.data_type.is_float):
                 return Status.unsupported(f"{self.name} needs constant {node.op.operands[index]}")
         if parts is not None:
             return next((status for part in parts if not (status := self.validate(part))), Status())

@@ -11,6 +11,7 @@ from .. import limits
 from ..errors import AclError, LimitError
 from ..numerics.evaluate import evaluate
 from ..ops import Operator
+from ..sizes import is_free
 from ..types import Array, QuantizationInfo, TensorInfo
 from .constant import Constant
 from .program import Node, Program, Value, live_nodes
@@ -42,7 +43,7 @@ class ProgramBuilder:
     def add_node(
         self, op: Operator, inputs: Sequence[Value | None], name: str = "", output_names: Sequence[str] = ()
     ) -> tuple[Value, ...]:
-        """Add a node, and return its outputs. They are constants if all of its inputs are."""
+        """Add a node, and return its outputs. They are constants if all of its inputs are, and no size is free."""
         name = name or self.scope
         operands = (*inputs, *[None] * (len(op.operands) - len(inputs)))
         infos = [None if value is None else value.info for value in operands]
@@ -53,7 +54,7 @@ class ProgramBuilder:
                 raise
             raise error.in_node(name, op.kind_name) from None
         names = output_names or [self.tensor_name or name] * len(output_infos)
-        if all(value is None or value.constant is not None for value in operands):
+        if all(value is None or value.constant is not None for value in operands) and not is_free(op):
             return self._fold(op, operands, names, output_infos)
         if len(self.nodes) >= limits.MAX_NODES:
             raise LimitError(f"the model exceeds the limit of {limits.MAX_NODES} nodes")

@@ -1,4 +1,4 @@
-"""Programs: operators wired together, with every shape and type known."""
+"""Programs: operators wired together, with every type and rank known. A size may be free."""
 
 from __future__ import annotations
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
-import numpy as np
 import numpy.typing as npt
 
 from ..activation import ActivationInfo
@@ -163,10 +163,13 @@ def require_fusable(activation: ActivationInfo, info: TensorInfo) -> None:
 
 
 def broadcast(*shapes: Shape) -> Shape:
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise ShapeError(f"shapes {' and '.join(map(str, shapes))} do not broadcast") from None
+    result = []
+    for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        first, *others = [size for size in sizes if size != 1] or [1]
+        if any(size != first for size in others):
+            raise ShapeError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
+        result.append(first)
+    return tuple(reversed(result))
 
 
 def result_info(source: TensorInfo, shape: Shape, quantization: QuantizationInfo | None) -> TensorInfo:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..errors import ArgumentError, ShapeError
+from ..sizes import smaller
 from ..types import DataType, TensorInfo
 from .base import CoreOperator, require_float, require_real
 
@@ -38,7 +39,7 @@ class NonMaxSuppression(CoreOperator):
         if self.max_per_class < 0:
             raise ArgumentError(f"max_per_class must not be negative, but is {self.max_per_class}")
         images, classes, candidates = scores.shape
-        most = images * classes * min(self.max_per_class, candidates)
+        most = images * classes * smaller(self.max_per_class, candidates)
         return TensorInfo((most, 3), DataType.S64), TensorInfo((), DataType.S64)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import ArgumentError, DataTypeError, ShapeError
+from ..sizes import length
 from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
 from .base import (
     AlongAxis,
@@ -101,12 +102,13 @@ class Slice(Movement):
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_per_tensor(source)
+        counts = list(map(length, self.ranges))
         if len(self.ranges) != source.rank or any(
-            indices and not (0 <= indices[0] < size and 0 <= indices[-1] < size)
-            for indices, size in zip(self.ranges, source.shape)
+            count and not (0 <= cut.start < size and 0 <= cut.start + (count - 1) * cut.step < size)
+            for cut, count, size in zip(self.ranges, counts, source.shape)
         ):
             raise ShapeError(f"the slice {self.ranges} does not fit shape {source.shape}")
-        return source.with_shape(map(len, self.ranges))
+        return source.with_shape(counts)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -175,7 +177,7 @@ class Pad(Movement):
 
     def _infer(self, source: TensorInfo) -> TensorInfo:
         require_per_tensor(source)
-        if len(self.padding) != source.rank or any(min(sides) < 0 for sides in self.padding):
+        if len(self.padding) != source.rank or any(side < 0 for sides in self.padding for side in sides):
             raise ArgumentError(f"padding {self.padding} does not fit shape {source.shape}")
         if self.mode is not PaddingMode.CONSTANT and source.size == 0:
             raise ShapeError(f"shape {source.shape} has no edge to pad from")

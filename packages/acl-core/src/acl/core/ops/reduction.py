@@ -12,6 +12,7 @@ import numpy as np
 from ..activation import ActivationInfo
 from ..errors import ArgumentError, DataTypeError, LimitError, ShapeError, UnsupportedError
 from ..geometry import NO_PADDING, Padding, Pair, checked_extent, window_count
+from ..sizes import larger, smaller, surely_equal
 from ..types import Array, DataType, QuantizationInfo, Shape, TensorInfo
 from .base import (
     AlongAxis,
@@ -60,7 +61,9 @@ class Pool2D(CoreOperator):
     @property
     def only_selects(self) -> bool:
         """Padding that fills a window would give the lowest value."""
-        sees_pixels = self.dilation == (1, 1) and all(max(pad) < size for pad, size in zip(self.padding, self.kernel))
+        sees_pixels = self.dilation == (1, 1) and all(
+            larger(*pad) < size for pad, size in zip(self.padding, self.kernel)
+        )
         return self.kind is PoolingType.MAX and sees_pixels
 
     @property
@@ -69,7 +72,7 @@ class Pool2D(CoreOperator):
 
     def is_global(self, shape: Shape) -> bool:
         """Whether its one window is the whole map."""
-        return self.padding == NO_PADDING and self.dilation == (1, 1) and self.kernel == shape[1:3]
+        return surely_equal((self.padding, self.dilation, self.kernel), (NO_PADDING, (1, 1), shape[1:3]))
 
     def divisors(self, axis: int, size: int) -> Array:
         """How many taps an average counts at each output along `axis` (0 or 1) of `size` pixels; at least 1."""
@@ -98,7 +101,7 @@ class Pool2D(CoreOperator):
         batch, height, width, channels = source.shape
         shape = batch, self._count(0, height), self._count(1, width), channels
         if self.kind is PoolingType.AVG:
-            _require_exact_sum(source, min(self.kernel[0], height) * min(self.kernel[1], width))
+            _require_exact_sum(source, smaller(self.kernel[0], height) * smaller(self.kernel[1], width))
         return result_info(source, shape, self.quantization)
 
 

@@ -144,8 +144,8 @@ class Resize(CoreOperator):
             raise ArgumentError(f"the cubic coefficient must be finite, not {self.cubic_coefficient}")
         for axis in range(2):
             checked_extent("an output size", self.size[axis], 1)
-            scale = self._scale(axis, source.shape[1 + axis])
-            if not 1 / limits.MAX_WINDOW_EXTENT <= scale <= limits.MAX_WINDOW_EXTENT:
+            new, old = (self.size[axis], source.shape[1 + axis]) if self.scale is None else (self.scale[axis], 1)
+            if not (old <= new * limits.MAX_WINDOW_EXTENT and new <= old * limits.MAX_WINDOW_EXTENT):
                 raise ArgumentError(f"cannot resize {source.shape[1:3]} pixels by scales {self.scale}")
             if self._filter_width(axis, source.shape[1 + axis])[1] * self.size[axis] > 16 * limits.MAX_WINDOW_EXTENT:
                 raise LimitError(f"resizing to {self.size} by scales {self.scale} needs too many taps")

@@ -13,6 +13,7 @@ from .. import limits
 from ..activation import IDENTITY
 from ..errors import ShapeError
 from ..geometry import span
+from ..sizes import index_range, surely_equal
 from ..types import DataType, QuantizationInfo, Shape, TensorInfo
 from .base import Builder, V
 from .elementwise import Binary, BinaryKind
@@ -46,7 +47,7 @@ class ConvTranspose2D(Convolving):
             - sum(self.padding[axis])
             for axis in range(2)
         )
-        if min(height, width, *source.shape[1:3]) < 1:
+        if any(side < 1 for side in (height, width, *source.shape[1:3])):
             raise ShapeError(f"input {source.shape} (NHWC) with padding {self.padding} leaves no output")
         return source.shape[0], height, width, weights.shape[0]
 
@@ -66,7 +67,7 @@ class ConvTranspose2D(Convolving):
             first = min(start // stride, *(each[0] for each in lags))
             beyond = (start + size[axis] - 1) // stride + 1 - source.info.shape[1 + axis]
             spans.append((first, max(beyond, *(each[-1] for each in lags))))
-            cuts.append(range(start - first * stride, start - first * stride + size[axis]))
+            cuts.append(index_range(start - first * stride, start - first * stride + size[axis]))
         height, width = (source.info.shape[1 + axis] + beyond - first for axis, (first, beyond) in enumerate(spans))
         wanted = np.arange(math.prod(self.stride) * filters).reshape(*self.stride, self.groups, -1)
         pieces, places = [], []
@@ -93,8 +94,8 @@ class ConvTranspose2D(Convolving):
         whole = batch, height * self.stride[0], width * self.stride[1], filters
         result = builder.add(Reshape((batch, height, width, self.stride[0], self.stride[1] * filters)), result)
         result = builder.add(Reshape(whole), builder.add(Transpose((0, 1, 3, 2, 4)), result))
-        if whole[1:3] != tuple(size):
-            result = builder.add(Slice((range(batch), *cuts, range(filters))), result)
+        if not surely_equal(whole[1:3], size):
+            result = builder.add(Slice((index_range(0, batch), *cuts, range(filters))), result)
         return [result]
 
     def _families(self, axis: int, kernel: int) -> _Families:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from ..backend.protocol import Backend, CompileOptions, Executable, Step
 from ..errors import Status
 from ..ir.program import Node, Program, Value
 from ..numerics.evaluate import KERNELS, evaluate
+from ..sizes import Numbers, Template
 from ..types import Array
 
 
@@ -19,6 +21,7 @@ class ReferenceBackend(Backend):
 
     name = "reference"
     lowerings = KERNELS
+    plans_ahead = True
 
     @property
     def description(self) -> str:
@@ -41,6 +44,13 @@ class _Interpreter(Executable):
         for value in program.outputs:
             self._last_readers.pop(value, None)
         self.steps = [Step.of([node], target, "numpy") for node in program.nodes]
+        self._calls = Template([(node.op, node.input_infos) for node in program.nodes])
+        self._numbers = self._calls.planned
+
+    def at(self, numbers: Numbers) -> Executable:
+        bound = copy.copy(self)
+        bound._numbers = numbers
+        return bound
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         return self._run(inputs)[0]
@@ -55,10 +65,10 @@ class _Interpreter(Executable):
         def fetch(value: Value) -> Array:
             return arrays[value] if value in arrays else value.read()
 
-        for node in self._program.nodes:
+        for node, (op, infos) in zip(self._program.nodes, self._calls.at(self._numbers)):
             start = time.perf_counter()
             operands = [None if value is None else fetch(value) for value in node.inputs]
-            arrays.update(zip(node.outputs, evaluate(node.op, operands, node.input_infos)))
+            arrays.update(zip(node.outputs, evaluate(op, operands, infos)))
             for value in node.operands:
                 if self._last_readers.get(value) is node:
                     arrays.pop(value, None)
