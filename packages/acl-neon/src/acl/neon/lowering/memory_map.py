@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acl.core import DataType, Node, Program, Value, ops
+from acl.core import DataType, Node, Program, TensorInfo, Value, ops
 from acl.core.backend.arena import Lifetime, plan_arena
 from acl.core.ir.constant import WeightCache
 from acl.core.numerics.quantized import centred
 from acl.core.types import Array
 
 from ..runtime.allocation import allocate
+from .kinds import is_empty, is_exact
 from .location import Location, View, stored_bytes
 
 NCHW_TO_NHWC = (0, 2, 3, 1)
@@ -75,6 +76,12 @@ class MemoryMap:
         buffer = self._new_buffer(block.nbytes)
         self._constants[buffer] = block.reshape(-1).view(np.uint8)
         return buffer
+
+    def add_temporary(self, info: TensorInfo) -> Location:
+        """A place in the arena that only the kernels of this step use."""
+        buffer = self._new_buffer(stored_bytes(info))
+        self._uses[buffer] = self.step, self.step
+        return Location.dense(buffer, info)
 
     def add_sizes(self, sizes: Iterable[int]) -> int:
         """Returns the slot of the first."""
@@ -161,7 +168,7 @@ class MemoryMap:
 
 def works_on_pixels(node: Node) -> bool:
     """Whether its kernel walks the rows of an NHWC image, whose pixels may lie apart or in a ring."""
-    if node.source.info.rank != 4 and not node.op.is_elementwise:
+    if is_exact(node) or is_empty(node) or (node.source.info.rank != 4 and not node.op.is_elementwise):
         return False
     if isinstance(node.op, ops.ArgMax | ops.Softmax | ops.Take):
         return node.op.axis == 3

@@ -21,7 +21,8 @@ def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> Convo
     if op.method is not None:
         return op.method
     filters, _, kernel_width, channels = weights.shape
-    if options.winograd and op.suits_winograd(source, weights) and channels >= _LEAST_WINOGRAD_CHANNELS:
+    may_transform = options.winograd and node.operand("weights").constant is not None  # or each run would pay for it
+    if may_transform and op.suits_winograd(source, weights) and channels >= _LEAST_WINOGRAD_CHANNELS:
         pixels = node.output.info.size // filters
         if _winograd_cost(node, winograd_size(node)) < 9 * channels * filters * max(pixels, _WEIGHT_COST):
             return ConvolutionMethod.WINOGRAD
