@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from acl.core import Backend, Program, Step, Value
+from acl.core.ir.program import with_numbers
 from acl.core.types import Array
 
-from .graph import Graph, Operation
+from .graph import Graph
 from .model import Model
 from .placement import HostBackend
 from .planning.inputs import checked_inputs
 from .planning.plan import Data, Part
-from .planning.staging import evaluate
+from .planning.stage import Binding
+
+_WITH_NUMBERS: WeakKeyDictionary[Binding, tuple[Program, list[Part]]] = WeakKeyDictionary()
 
 
 def graph_of(model: Model) -> Graph:
@@ -31,17 +34,17 @@ def plan_for(model: Model, inputs: Any) -> None:
     if stage is None or stage.remainder is not None:
         model.run(inputs)
     else:
-        model._remember([stage])
+        model._remember([stage.latest])
 
 
 def programs(model: Model) -> list[Program]:
-    """The optimized program of each stage of the latest plan. Most models have one."""
-    return [stage.plan.program for stage in model._stages]
+    """The optimized program of each stage of the latest plan. Most models have one. No size in it is free."""
+    return [_with_numbers(stage)[0] for stage in model._stages]
 
 
 def parts(model: Model) -> list[Part]:
     """The latest plan, as it is split between back ends. Each has `backend`, `program` and `executable`."""
-    return [part for stage in model._stages for part in stage.plan.parts]
+    return [part for stage in model._stages for part in _with_numbers(stage)[1]]
 
 
 def backends(model: Model) -> list[Backend]:
@@ -55,7 +58,7 @@ def describe(model: Model) -> str:
 
 
 def arena_bytes(model: Model) -> int:
-    return sum(stage.plan.arena_bytes for stage in model._stages)
+    return sum(part.executable.arena_bytes for stage in model._stages for part in stage.parts)
 
 
 def profile(model: Model, inputs: Any) -> list[tuple[Step, float]]:
@@ -68,14 +71,7 @@ def profile(model: Model, inputs: Any) -> list[tuple[Step, float]]:
         seconds.extend(part.executable.profile(arrays))
         return results
 
-    def evaluate_timed(operation: Operation, values: Sequence[Value | None]) -> Sequence[Value]:
-        start = time.perf_counter()
-        results = evaluate(operation, values)
-        seconds.append(time.perf_counter() - start)
-        return results
-
-    _, stages = model._open_planner().run(checked_inputs(inputs, model.inputs), execute, evaluate_timed)
-    model._remember(stages)
+    model._remember(model._open_planner().run(checked_inputs(inputs, model.inputs), execute)[1])
     return list(zip(model.steps, seconds, strict=True))
 
 
@@ -89,7 +85,7 @@ def tensors(model: Model, inputs: Any) -> dict[str, tuple[Value, Array]]:
     def execute(part: Part, data: list[Data]) -> Sequence[Data]:
         written = [value for node in part.program.nodes for value in node.outputs]
         exposed = replace(part.program, outputs=tuple(dict.fromkeys([*written, *part.program.outputs])))
-        executable = part.backend.compile(exposed, part.options)
+        executable = part.backend.compile(with_numbers(exposed, part.numbers), part.options)
         try:
             found.update(zip(exposed.outputs, executable.run(part.on_host(data))))
         finally:
@@ -99,8 +95,25 @@ def tensors(model: Model, inputs: Any) -> dict[str, tuple[Value, Array]]:
     _, stages = model._open_planner().run(checked_inputs(inputs, model.inputs), execute)
     model._remember(stages)
     named, counts = {}, Counter[str]()
-    for value in (value for program in programs(model) for node in program.nodes for value in node.outputs):
-        counts[value.name] += 1
-        suffix = f"#{counts[value.name]}" if counts[value.name] > 1 else ""
-        named[value.name + suffix] = value, np.asarray(found[value])
+    for stage in stages:
+        fixed = _with_numbers(stage)[0].writers()
+        for free, value in zip(stage.plan.program.writers(), fixed):
+            counts[value.name] += 1
+            suffix = f"#{counts[value.name]}" if counts[value.name] > 1 else ""
+            named[value.name + suffix] = value, np.asarray(found[free])
     return named
+
+
+def _with_numbers(stage: Binding) -> tuple[Program, list[Part]]:
+    """The stage's program and its parts, which share their nodes, with no size left free."""
+    if stage not in _WITH_NUMBERS:
+        free = stage.plan.program
+        fixed = with_numbers(free, stage.numbers)
+        old, new = ((*program.inputs, *program.writers(), *program.nodes) for program in (free, fixed))
+        twins: dict[Any, Any] = dict(zip(old, new))
+
+        def twin(program: Program) -> Program:
+            return Program(*(tuple(twins.get(each, each) for each in field) for field in vars(program).values()))
+
+        _WITH_NUMBERS[stage] = fixed, [part._replace(program=twin(part.program)) for part in stage.parts]
+    return _WITH_NUMBERS[stage]

@@ -13,9 +13,11 @@ from acl.core.types import Array, Shape
 
 from .graph import Graph, TensorSpec
 from .options import Options
+from .planning.free_axes import shapes_of
 from .planning.inputs import checked_inputs
 from .planning.plan import Data, Part
-from .planning.planner import Planner, Stage
+from .planning.planner import Planner
+from .planning.stage import Binding
 
 
 class Source(NamedTuple):
@@ -32,7 +34,7 @@ class _Shortcut(NamedTuple):
     shape: Shape
     dtype: np.dtype[Any]
     run: Callable[[Sequence[Array]], list[Array]]
-    stage: Stage  # keeps the plan open for as long as a run holds this
+    binding: Binding  # keeps the plan open for as long as a run holds this
 
 
 class Model:
@@ -45,13 +47,13 @@ class Model:
         self._read_labels: Callable[[], tuple[str, ...] | None] = functools.cache(graph.read_labels)
         self._options, self._source = options, source
         self._planner: Planner | None = Planner(graph, options)
-        self._stages: Sequence[Stage] = ()
+        self._stages: Sequence[Binding] = ()
         self._shortcut: _Shortcut | None = None
         shapes: list[Any] = [spec.shape for spec in graph.inputs]
         if all(shape is not None and None not in shape for shape in shapes):
             stage = self._planner.prepare(shapes)
             if stage is not None:
-                self._remember([stage])
+                self._remember([stage.latest])
 
     @property
     def labels(self) -> tuple[str, ...] | None:
@@ -122,12 +124,11 @@ class Model:
             for data, spec in zip(outputs, self.outputs)
         ]
 
-    def _remember(self, stages: list[Stage]) -> None:
-        planner, first, shortcut = self._planner, stages[0], None
-        is_one_call = first.remainder is None and first.plan.is_whole and len(self.inputs) == 1
-        if planner is not None and planner.depends_only_on_shapes and is_one_call:
-            info = first.plan.program.inputs[0].info
-            shortcut = _Shortcut(self.inputs[0].name, info.shape, info.dtype, first.plan.parts[0].executable.run, first)
+    def _remember(self, stages: list[Binding]) -> None:
+        first, shortcut = stages[0], None
+        if first.is_one_call and len(self.inputs) == 1 and not first.size_arrays:
+            [spec], run = self.inputs, first.parts[0].executable.run
+            shortcut = _Shortcut(spec.name, shapes_of(self.inputs, first.numbers)[0], spec.dtype, run, first)
         self._stages, self._shortcut = stages, shortcut
         if self._planner is None:  # closed by another thread during this run
             self.close()

@@ -38,6 +38,11 @@ class HostBackend(ReferenceBackend):
     """NumPy, where it stands in for a back end that lacks an index operator."""
 
     name = "host"
+    plans_ahead = True
+
+
+class NumbersNeeded(Exception):
+    """A back end that does not plan ahead has just been opened, so the program must be made again."""
 
 
 class Placer:
@@ -49,6 +54,7 @@ class Placer:
         self._host = HostBackend()
         _require_known([*options.target, *self._devices])
         self._preferred = None if "auto" in options.target else self._open_listed(options.target)
+        self.plans_ahead = all(backend.plans_ahead for backend in self._preferred or ())  # of all that were used
 
     def decompose(self, program: Program) -> Program:
         """Take a node apart where a back end that refuses it runs its parts, or where none runs it whole."""
@@ -91,7 +97,9 @@ class Placer:
             if node.op.is_view and node.target is None and node.operands[0] in homes:
                 backends = [homes[node.operands[0]], *backends]  # a view is not worth a transfer
             elif any(value.info.size == 0 for value in (*node.operands, *node.outputs)):
-                backends = [backend for backend in backends if isinstance(backend, ReferenceBackend)]
+                backends = [
+                    backend for backend in backends if backend.plans_ahead or isinstance(backend, ReferenceBackend)
+                ]
             place = next((backend for backend in backends if backend.validate(node)), None)
             if place is None and not (node.may_run_on_host and self._host.validate(node)):
                 reasons = "; ".join(backend.validate(node).reason for backend in backends)
@@ -109,16 +117,23 @@ class Placer:
     def _candidates(self, hint: str | None, program: Program) -> Sequence[Backend]:
         if hint is None and self._preferred is not None:
             return self._preferred
-        return self._choose(program) if hint in (None, "auto") else self._open_listed([hint])
+        return self._choose(program) if hint in (None, "auto") else self._admitted(self._open_listed([hint]))
+
+    def _admitted(self, backends: list[Backend]) -> list[Backend]:
+        if self.plans_ahead and not all(backend.plans_ahead for backend in backends):
+            self.plans_ahead = False
+            raise NumbersNeeded
+        return backends
 
     def _choose(self, program: Program) -> list[Backend]:
         """Target "auto": a device that is likely to win, then the CPU. Without a CPU back end, any device."""
         cpu = self._open("neon")
         if not isinstance(cpu, Backend):
-            return self._open_listed(["neon", *_device_targets()])
-        if sum(node.multiply_adds for node in program.nodes) >= _LEAST_WORK_FOR_A_GPU and _may_have_gpu():
+            return self._admitted(self._open_listed(["neon", *_device_targets()]))
+        self._admitted([cpu])
+        if _may_have_gpu() and sum(node.multiply_adds for node in program.nodes) >= _LEAST_WORK_FOR_A_GPU:
             for backend in map(self._open, _device_targets()):
-                if isinstance(backend, Backend) and backend.outpaces_cpu(program):
+                if isinstance(backend, Backend) and self._admitted([backend])[0].outpaces_cpu(program):
                     return [backend, cpu]
         return [cpu]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from acl.core import (
     Program,
     Tensor,
 )
+from acl.core.ir.constant import WeightCache
+from acl.core.sizes import Numbers
 from acl.core.types import Array
 
 from .lowering.methods import convolution_method
@@ -26,13 +29,16 @@ from .machine import instruction_set
 from .runtime.cpu import supported_instruction_sets
 from .runtime.routine import PreparedRun
 
+# The programs of one model share a cache of weights, and so their working memory too.
+_WORKSPACES: WeakKeyDictionary[WeightCache, list[object]] = WeakKeyDictionary()
+
 
 class NeonBackend(Backend):
     """SIMD kernels on a pool of threads. `device` names an instruction set; the default is the fastest."""
 
     name = "neon"
     lowerings = LOWERINGS
-    decomposes = True
+    decomposes = plans_ahead = True
 
     def __init__(self, device: Any = None) -> None:
         self._isa = instruction_set(device)
@@ -58,7 +64,9 @@ class NeonBackend(Backend):
 
     def compile(self, program: Program, options: CompileOptions) -> Executable:
         self.require_support(program)
-        return _NeonExecutable(program, schedule(program, self._isa, options))
+        scheduled = schedule(program, self._isa, options)
+        scheduled.routine.workspaces = _WORKSPACES.setdefault(options.weights, [])
+        return _NeonExecutable(program, scheduled)
 
 
 class _NeonExecutable(Executable):
@@ -66,15 +74,25 @@ class _NeonExecutable(Executable):
         super().__init__(program)
         self._schedule, self._routine = scheduled, scheduled.routine
         self._output_infos = [value.info for value in program.outputs]
-        self.steps, self.arena_bytes = scheduled.steps, scheduled.routine.arena_bytes
+        self._numbers: Numbers | None = None
+        self.steps = scheduled.steps
+
+    @property
+    def arena_bytes(self) -> int:  # type: ignore[override]
+        return self._routine.arena_bytes(self._numbers)
+
+    def at(self, numbers: Numbers) -> Executable:
+        bound = object.__new__(_NeonExecutable)
+        vars(bound).update(vars(self), _numbers=numbers)
+        return bound
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        return self._routine.run(inputs)
+        return self._routine.run(inputs, self._numbers)
 
     def profile(self, inputs: Sequence[Array]) -> list[float]:
         cuts = [0, *itertools.accumulate(self._schedule.kernel_counts)]
         timings = np.zeros(cuts[-1] + 1)
-        self._routine.run(inputs, timings)
+        self._routine.run(inputs, self._numbers, timings)
         return [float(timings[start:end].sum()) for start, end in itertools.pairwise(cuts)]
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[[], object]:

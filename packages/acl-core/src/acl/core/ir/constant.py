@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from hashlib import sha256
@@ -11,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from ..locks import ForkSafeLock
 from ..types import Array
 
 _SMALL_BYTES = 16384
@@ -82,7 +82,7 @@ class WeightCache:
 
     def __init__(self) -> None:
         self._entries: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
-        self._lock = threading.RLock()
+        self._lock = ForkSafeLock()
 
     def get(self, constant: Constant, form: Hashable, make: Callable[[Array], T]) -> T:
         """`make(data)`, made once for each constant and `form`. The result must allow weak references."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from ..ops import Operator
+from ..sizes import Numbers, Template
 from ..types import Array, DataType, Shape, TensorInfo
 from .constant import Constant
 
@@ -110,6 +111,24 @@ class Program:
 
     def writers(self) -> dict[Value, Node]:
         return {value: node for node in self.nodes for value in node.outputs}
+
+
+def with_numbers(program: Program, numbers: Numbers) -> Program:
+    """A copy in which no size is free."""
+    values = list(dict.fromkeys([*program.inputs, *program.writers()]))
+    infos, operators = Template(([value.info for value in values], [node.op for node in program.nodes])).at(numbers)
+    renamed = {value: Value(value.name, info) for value, info in zip(values, infos) if info is not value.info}
+    if not renamed and all(op is node.op for op, node in zip(operators, program.nodes)):
+        return program
+
+    def fixed(free: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple([renamed.get(value, value) for value in free])
+
+    nodes = (
+        Node(node.name, op, fixed(node.inputs), fixed(node.outputs), node.target)
+        for node, op in zip(program.nodes, operators)
+    )
+    return Program(fixed(program.inputs), fixed(program.outputs), tuple(nodes))
 
 
 def live_nodes(nodes: Sequence[Node], outputs: Sequence[Value]) -> tuple[Node, ...]:

@@ -154,7 +154,9 @@ class Resize(CoreOperator):
 
 def scaled_size(size: int, scale: float) -> int:
     """The whole pixels in `size * scale`. 10 pixels by 0.7 are 7, though 0.7 in F32 is a little less."""
-    outputs, inputs = (scale + _rounding_error(scale)).as_integer_ratio()
+    outputs, inputs = _as_fraction(scale)
+    if size >= math.floor(0.5 / (inputs * _rounding_error(scale))):  # below that the two fractions agree
+        outputs, inputs = (scale + _rounding_error(scale)).as_integer_ratio()
     return size * outputs // inputs
 
 

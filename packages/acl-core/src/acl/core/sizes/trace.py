@@ -110,6 +110,7 @@ class Trace:
         return self.define(opcode, min(left, right), max(left, right), (low, high))
 
     def define(self, opcode: Opcode, left: Polynomial, right: Polynomial, bounds: Bounds = _INT64) -> Polynomial:
+        left, right = self._within_int64(left), self._within_int64(right)
         definition = opcode, left, right
         if definition not in self._atoms:
             self._values.append(OPERATIONS[opcode](self.value(left), self.value(right)))
@@ -117,6 +118,13 @@ class Trace:
             self._atoms[definition] = len(self._values) - 1
             self.definitions[len(self._values) - 1] = definition
         return self.simplified(polynomials.atom(self._atoms[definition]))
+
+    def _within_int64(self, polynomial: Polynomial) -> Polynomial:
+        """Native code wraps around, which does no harm to sums and products, but does to anything else."""
+        low, high = (polynomials.add(polynomial, constant(-bound)) for bound in (_INT64[0], _INT64[1] + 1))
+        if self.is_negative(low) or not self.is_negative(high):
+            raise OverflowError("a size does not fit 64 bits")
+        return polynomial
 
     def _divide_remainder(self, dividend: Polynomial, divisor: int) -> Polynomial:
         """A chain of strides becomes one division, so that two ways to the same size give the same atom."""

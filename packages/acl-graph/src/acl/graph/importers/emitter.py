@@ -24,8 +24,10 @@ from acl.core import (
     ops,
 )
 from acl.core.ir.constant import Constant
+from acl.core.sizes import Size, index_range, is_free, surely_equal
 from acl.core.types import Array
 
+from ..graph import size_value
 from .operands import axes_of, index_of, integers, require_choice, require_constant, require_one_type
 
 MAX_LISTED_INDICES = 4096  # more stay a tensor, and do not become part of an operator
@@ -70,9 +72,15 @@ class Emitter:
     def constant(self, data: npt.ArrayLike, data_type: DataType = DataType.S64) -> Value:
         return self.builder.constant(np.asarray(data).astype(data_type.dtype))
 
+    def sizes(self, sizes: Sequence[int] | int, data_type: DataType = DataType.S64) -> Value:
+        """A list of integers that may be free, or one of them."""
+        shape, elements = ((len(sizes),), sizes) if isinstance(sizes, Sequence) else ((), [sizes])
+        return self.cast(size_value(self.builder.scope, TensorInfo(shape, DataType.S64), elements), data_type)
+
     def derive(self, recipe: object, info: TensorInfo, compute: Callable[..., Array], *operands: Value) -> Value:
         """A constant that NumPy computes from the operands' data when it is read. `recipe` tells `compute` apart."""
         require_constant(*operands)
+        info = info.with_shape(map(int, info.shape))
 
         def result(*arrays: Array) -> Array:
             with np.errstate(all="ignore"):
@@ -87,6 +95,8 @@ class Emitter:
 
     def like(self, operand: Value | float, model: Value) -> Value:
         """`operand`, where a plain number becomes a constant of `model`'s type."""
+        if isinstance(operand, Size):
+            return self.sizes(operand, model.data_type)
         return operand if isinstance(operand, Value) else self.constant(operand, model.data_type)
 
     def cast(self, x: Value, data_type: DataType, quantization: QuantizationInfo | None = None) -> Value:
@@ -135,7 +145,7 @@ class Emitter:
 
     def reshape(self, x: Value, shape: Iterable[int]) -> Value:
         shape = tuple(shape)
-        return x if shape == x.shape else self(ops.Reshape(shape), x)
+        return x if surely_equal(shape, x.shape) else self(ops.Reshape(shape), x)
 
     def reshape_to_fit(self, x: Value, shape: Iterable[int]) -> Value:
         """One size may be -1, which stands for whatever the others leave."""
@@ -143,7 +153,7 @@ class Emitter:
         sizes = list(wanted)
         if sizes.count(-1) == 1 and (rest := -math.prod(sizes)) > 0:
             sizes[sizes.index(-1)] = x.info.size // rest
-        if math.prod(sizes) != x.info.size or min(sizes, default=0) < 0:
+        if math.prod(sizes) != x.info.size or any(size < 0 for size in sizes):
             raise ShapeError(f"shape {x.shape} cannot be reshaped to {wanted}")
         return self.reshape(x, sizes)
 
@@ -170,7 +180,7 @@ class Emitter:
 
     def broadcast(self, x: Value, shape: Iterable[int]) -> Value:
         shape = tuple(shape)
-        return x if shape == x.shape else self(ops.Broadcast(shape), x)
+        return x if surely_equal(shape, x.shape) else self(ops.Broadcast(shape), x)
 
     def tile(self, x: Value, counts: Sequence[int]) -> Value:
         for axis, count in enumerate(counts):
@@ -186,7 +196,7 @@ class Emitter:
         return self(ops.Concat(axis), *parts) if len(parts) > 1 else parts[0]
 
     def split(self, x: Value, axis: int, sizes: Sequence[int]) -> list[Value]:
-        if sum(sizes) != x.shape[axis] or min(sizes) < 0:
+        if sum(sizes) != x.shape[axis] or any(size < 0 for size in sizes):
             raise ShapeError(f"axis {axis} of shape {x.shape} does not split into parts of {tuple(sizes[:16])}")
         return [self.slice(x, {axis: slice(end - size, end)}) for size, end in zip(sizes, itertools.accumulate(sizes))]
 
@@ -195,8 +205,11 @@ class Emitter:
         if indices.constant is None or indices.info.size > MAX_LISTED_INDICES:
             return self(ops.Gather(axis), x, indices)
         picked = tuple(index_of(index, x.shape[axis]) for index in integers(indices, "the indices", indices.info.size))
-        run = range(picked[0], picked[0] + len(picked)) if picked else range(0)
-        result = self.slice(x, {axis: run}) if picked == tuple(run) else self(ops.Take(axis, picked), x)
+        start = picked[0] if picked else 0
+        if surely_equal(picked, [start + offset for offset in range(len(picked))]):
+            result = self.slice(x, {axis: slice(start, start + len(picked))})
+        else:
+            result = self(ops.Gather(axis), x, indices) if is_free(picked) else self(ops.Take(axis, picked), x)
         return self.reshape(result, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
     def slice(self, x: Value, cuts: Mapping[int, Cut]) -> Value:
@@ -205,7 +218,7 @@ class Emitter:
         bounds = list(whole)
         for axis, cut in cuts.items():
             bounds[axis] = cut.start, cut.stop, cut.step or 1
-        return x if bounds == whole else self(ops.Slice(tuple(range(*each) for each in bounds)), x)
+        return x if surely_equal(bounds, whole) else self(ops.Slice(tuple(index_range(*each) for each in bounds)), x)
 
     def aligned(self, vector: Value, axis: int, x: Value) -> Value:
         """`vector`, with an element for each index of `x`'s `axis`, shaped to broadcast over `x`."""

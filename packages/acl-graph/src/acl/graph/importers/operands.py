@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from acl.core import LimitError, ModelError, ShapeError, UnsupportedError, Value, limits
 from acl.core.errors import printable
 
-from ..graph import known
+from ..graph import ValueNeeded, elements_of, known
 
 Ints = tuple[int, ...]
 Floats = tuple[float, ...]
@@ -20,7 +20,7 @@ def require_constant(*values: Value | None) -> None:
     """Has planning fetch the data of those operands that are not constant. It reads none of them."""
     for value in values:
         if value is not None and value.constant is None:
-            known(value)
+            raise ValueNeeded(value)
 
 
 def require_least_rank(x: Value, rank: int) -> None:
@@ -36,20 +36,25 @@ def require_one_type(*values: Value) -> None:
 
 
 def integers(value: Value, what: str, count: int | None = None) -> Ints:
-    """The elements of an operand that lists sizes, axes or the like. With a `count`, it may have any shape."""
+    """The elements of an operand that lists axes or the like. With a `count`, it may have any shape."""
+    return tuple(map(int, free_sizes(value, what, count)))
+
+
+def free_sizes(value: Value, what: str, count: int | None = None) -> Ints:
+    """As `integers`, for a rule that lets them change from run to run."""
     if value.info.dtype.kind != "i":
         raise ModelError(f"{what} must be integers, not {value.data_type.name}")
     if count is None:
-        return numbers(value, what)
-    if value.info.size != count:
+        _require_short(value, what)
+    elif value.info.size != count:
         raise ShapeError(f"{what} must have {count} elements, not shape {value.shape}")
-    return tuple(known(value).ravel().tolist())
+    return elements_of(value)
 
 
 def listed_shape(value: Value) -> Ints:
     if value.info.size > limits.MAX_RANK:
         raise LimitError(f"a shape has {value.info.size} axes; the limit is {limits.MAX_RANK}")
-    return integers(value, "the shape")
+    return free_sizes(value, "the shape")
 
 
 def index_of(index: int, size: int) -> int:
@@ -60,9 +65,13 @@ def index_of(index: int, size: int) -> int:
 
 
 def numbers(value: Value, what: str) -> tuple[Any, ...]:
+    _require_short(value, what)
+    return tuple(known(value).ravel().tolist())
+
+
+def _require_short(value: Value, what: str) -> None:
     if value.info.rank > 1 or value.info.size > limits.MAX_NODES:
         raise ShapeError(f"{what} must be a short list, not of shape {value.shape}")
-    return tuple(known(value).ravel().tolist())
 
 
 def scalar(value: Value, what: str) -> Any:

@@ -55,7 +55,7 @@ def _unpadded(rw: Rewriter, image: Value, padding: Padding) -> tuple[Value, Padd
     batch, rows, columns, channels = (pad.op.padding[axis] for axis in (turn.op.permutation if turn else range(4)))
     (top, bottom), (left, right) = padding
     total = (top + rows[0], bottom + rows[1]), (left + columns[0], right + columns[1])
-    if any(batch + channels) or max(total[0] + total[1]) > limits.MAX_WINDOW_EXTENT:
+    if any(batch + channels) or any(side > limits.MAX_WINDOW_EXTENT for side in total[0] + total[1]):
         return None
     return _turned(rw, turn, pad.source), total
 

@@ -10,8 +10,9 @@ from __future__ import annotations
 from acl.core import Node, Program, Value, ops
 from acl.core.ops.base import Order
 from acl.core.rewrites.rewriter import Rewriter
+from acl.core.sizes import estimate, surely_equal
 
-from .views import View, ranks, runs_by_axis
+from .views import View, outermost_first, ranks, runs_by_axis
 
 _MAX_REORDERED_WEIGHTS = 1 << 24  # beyond it, copying the weights costs more than a model's runs will save
 
@@ -76,15 +77,13 @@ class _Layout:
     def apply_to_bases(self, node: Node) -> View | None:
         """Where all operands but scalars are viewed alike, the view makes no difference to an element-wise node."""
         views = [self.view(value) for value in node.operands]
-        large = [view for view in views if view.size > 1 or view.base.constant is None]
+        large = list(filter(_is_large, views))
         first = large[0]
-        if any(
-            (view.shape, view.runs, view.base.shape) != (node.output.shape, first.runs, first.base.shape)
-            for view in large
-        ):
+        alike = node.output.shape, first.runs, first.base.shape
+        if not all(surely_equal((view.shape, view.runs, view.base.shape), alike) for view in large):
             return None
         bases = [
-            view.base if view in large else view.reshaped(()).materialise(self.rw, view.base.name) for view in views
+            view.base if _is_large(view) else view.reshaped(()).materialise(self.rw, view.base.name) for view in views
         ]
         return View(self.rw.add(node.op, *bases), first.shape, first.runs)
 
@@ -93,7 +92,7 @@ class _Layout:
         rank = max(value.info.rank for value in (*data, node.output))
         plain = tuple(range(rank))
         views = [self.view(value).reshaped(_extended(value, rank)) for value in data if value.constant is None]
-        by_size = sorted(views, key=lambda view: view.size, reverse=True)
+        by_size = sorted(views, key=lambda view: estimate(view.size), reverse=True)
         order = next((order for view in by_size if (order := view.stored_order()) != plain), None)
         if order is None or (op := node.op.in_order(order)) is None:
             return None
@@ -120,7 +119,7 @@ class _Layout:
         if axes is None or weights.constant is None or weights.info.size > _MAX_REORDERED_WEIGHTS:
             return None
         counts = [count for count, _ in axes[-1]]
-        order = ranks([-stride for _, stride in axes[-1]])
+        order = outermost_first(axes[-1])
         outer = len(axes) - 1
         stored = view.reshaped((*view.shape[:-1], *counts)).transposed((*range(outer), *(outer + i for i in order)))
         if stored is None or not stored.is_free or len(counts) > 4:
@@ -131,6 +130,10 @@ class _Layout:
         others = [None if value is None else self.fetch(value) for value in node.inputs[2:]]
         features = stored.reshaped(view.shape).materialise(rw, source.name)
         return View.of(rw.add(node.op, features, rw.add(ops.Reshape(weights.shape), columns), *others))
+
+
+def _is_large(view: View) -> bool:
+    return view.size > 1 or view.base.constant is None
 
 
 def _can_be_viewed(value: Value) -> bool:
@@ -144,7 +147,7 @@ def _extended(value: Value, rank: int) -> tuple[int, ...]:
 
 def _moved(views: list[View], order: Order) -> int:
     """How many elements must be transposed to have `views` in `order`."""
-    results = ((view.size, view.transposed(order)) for view in views)
+    results = ((estimate(view.size), view.transposed(order)) for view in views)
     return sum(size for size, result in results if not (result and (result.is_free or result.only_shuffles_channels)))
 
 

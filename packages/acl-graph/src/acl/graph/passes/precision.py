@@ -11,6 +11,8 @@ from acl.core.numerics.evaluate import KERNELS
 from acl.core.rewrites.rewriter import Rewriter
 from acl.core.types import Array
 
+from ..graph import SizeValue
+
 _HALF = np.finfo(np.float16)
 _MAX_INSPECTED = 4096  # elements of a constant, unless it may be a mask
 _LARGEST_SHIFT = 256  # beyond it, F16 cannot tell apart the inputs that a shift brings near zero
@@ -19,7 +21,8 @@ _LARGEST_SHIFT = 256  # beyond it, F16 cannot tell apart the inputs that a shift
 def narrow_to_half(program: Program) -> Program:
     rw = Rewriter(program)
     replaced: dict[Value, Value] = {}
-    whole: set[Value] = set()  # floats made of integers, such as indices, which F16 would round
+    # Floats made of integers, such as indices, which F16 would round.
+    whole: set[Value] = {value for value in program.inputs if isinstance(value, SizeValue)}
 
     def fetch(value: Value, data_type: DataType) -> Value:
         result = replaced.get(value, value)

@@ -12,6 +12,7 @@ from acl.core import DataType, Node, Program, Value, ops
 from acl.core.geometry import NO_PADDING
 from acl.core.rewrites.forms import pool_as_reduction
 from acl.core.rewrites.rewriter import Rewriter
+from acl.core.sizes import index_range, is_free, surely_equal
 from acl.core.types import Shape
 
 MAX_PICKED = 1 << 14  # indices that a Take may list
@@ -43,15 +44,19 @@ def simplify(program: Program) -> Program:
 def reshape(rw: Rewriter, value: Value, shape: Shape) -> Value:
     if earlier := rw.writer(value, ops.Reshape):
         value = earlier.source
-    return value if value.shape == shape else rw.add(ops.Reshape(shape), value)
+    return value if surely_equal(value.shape, shape) else rw.add(ops.Reshape(shape), value)
 
 
 def picked(match: Node[ops.Slice | ops.Take]) -> tuple[int, Sequence[int]] | None:
     """The axis and the indices, for a node that picks along one axis and leaves the others whole."""
     if isinstance(match.op, ops.Take):
         return match.op.axis, match.op.indices
-    cuts = [cut for cut, size in zip(enumerate(match.op.ranges), match.source.shape) if cut[1] != range(size)]
-    return cuts[0] if len(cuts) == 1 and len(cuts[0][1]) <= MAX_PICKED else None
+    cuts = _cuts(match.op, match.source.shape)
+    return cuts[0] if len(cuts) == 1 and not is_free(cuts) and len(cuts[0][1]) <= MAX_PICKED else None
+
+
+def _cuts(op: ops.Slice, shape: Shape) -> list[tuple[int, range]]:
+    return [(axis, cut) for axis, cut in enumerate(op.ranges) if not surely_equal(cut, index_range(0, shape[axis]))]
 
 
 def pick(rw: Rewriter, value: Value, axis: int, indices: Sequence[int]) -> Value:
@@ -67,9 +72,9 @@ def pick(rw: Rewriter, value: Value, axis: int, indices: Sequence[int]) -> Value
     is_even = isinstance(indices, range) or all(b - a == step for a, b in itertools.pairwise(indices))
     if step < 1 or not is_even:
         return rw.add(ops.Take(axis, tuple(indices)), value)
-    if len(indices) == value.shape[axis]:
+    if surely_equal(len(indices), value.shape[axis]):
         return value
-    ranges = [range(size) for size in value.shape]
+    ranges = [index_range(0, size) for size in value.shape]
     ranges[axis] = range(indices[0], indices[-1] + 1, step)
     return rw.add(ops.Slice(tuple(ranges)), value)
 
@@ -78,7 +83,7 @@ def _merge_picks(rw: Rewriter, node: Node[ops.Slice | ops.Take]) -> Value | None
     source = node.source
     if node.output.info.size == 0:
         return None
-    if isinstance(node.op, ops.Slice) and node.op.ranges == tuple(map(range, source.shape)):
+    if isinstance(node.op, ops.Slice) and not _cuts(node.op, source.shape):
         return source
     if (cut := picked(node)) is None or (isinstance(cut[1], range) and cut[1].step < 0):
         return None
@@ -88,7 +93,8 @@ def _merge_picks(rw: Rewriter, node: Node[ops.Slice | ops.Take]) -> Value | None
         *outer, channels = split.source.shape
         inner = math.prod(source.shape[axis + 1 :])
         if (
-            channels <= MAX_PICKED
+            not is_free((channels, source.shape[axis:]))
+            and channels <= MAX_PICKED
             and len(indices) <= source.shape[axis]
             and channels % (source.shape[axis] * inner) == 0
         ):
@@ -102,19 +108,27 @@ def _gather_as_take(rw: Rewriter, node: Node[ops.Gather]) -> Value | None:
     if indices.constant is None or node.op.batch_axes or not 0 < indices.info.size <= MAX_PICKED:
         return None
     listed = indices.read().ravel().tolist()
-    if not -size <= min(listed) <= max(listed) < size:
+    if not -size <= min(listed) <= max(listed) < size or (min(listed) < 0 and is_free(size)):
         return None
-    return reshape(rw, pick(rw, node.source, node.op.axis, [index % size for index in listed]), node.output.shape)
+    return reshape(
+        rw,
+        pick(rw, node.source, node.op.axis, [index + size if index < 0 else index for index in listed]),
+        node.output.shape,
+    )
 
 
 def _merge_reshapes(rw: Rewriter, node: Node[ops.Reshape]) -> Value | None:
-    if node.source.shape == node.output.shape or rw.writer(node.source, ops.Reshape):
+    if surely_equal(node.source.shape, node.output.shape) or rw.writer(node.source, ops.Reshape):
         return reshape(rw, node.source, node.output.shape)
     return None
 
 
 def _reshape_if_same_size(rw: Rewriter, node: Node[ops.Broadcast | ops.Pad]) -> Value | None:
-    return reshape(rw, node.source, node.output.shape) if node.source.info.size == node.output.info.size > 0 else None
+    return reshape(rw, node.source, node.output.shape) if _keeps_size(node) else None
+
+
+def _keeps_size(node: Node) -> bool:
+    return surely_equal(node.source.info.size, node.output.info.size) and node.output.info.size > 0
 
 
 def _drop_identity(rw: Rewriter, node: Node[ops.Activation]) -> Value | None:
@@ -154,7 +168,7 @@ def _flatten_concat(rw: Rewriter, node: Node[ops.Concat]) -> Value | None:
 def _broadcast_implicitly(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     for index in range(2):
         if (spread := rw.writer(node.operand(index), ops.Broadcast)) and (
-            node.operand(1 - index).shape == node.output.shape
+            surely_equal(node.operand(1 - index).shape, node.output.shape)
         ):
             operands = list(node.inputs)
             operands[index] = spread.source
@@ -168,13 +182,13 @@ def _drop_pool(rw: Rewriter, node: Node[ops.Pool2D]) -> Value | None:
 
 
 def _drop_reduction(rw: Rewriter, node: Node[ops.Reduce]) -> Value | None:
-    source, output = node.source.info, node.output.info
-    if source.size == output.size > 0 and source.quantization == output.quantization:
-        return reshape(rw, node.source, output.shape)
+    if _keeps_size(node) and node.source.info.quantization == node.output.info.quantization:
+        return reshape(rw, node.source, node.output.shape)
     return None
 
 
 def _drop_resize(rw: Rewriter, node: Node[ops.Resize]) -> Value | None:
     op = node.op
     shifts = op.coordinates is ops.Coordinates.TF_HALF_PIXEL_FOR_NN
-    return node.source if node.source.shape == node.output.shape and op.scale in (None, (1, 1)) and not shifts else None
+    is_idle = surely_equal(node.source.shape, node.output.shape) and op.scale in (None, (1, 1)) and not shifts
+    return node.source if is_idle else None

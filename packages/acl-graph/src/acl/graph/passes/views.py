@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from acl.core import Value, limits, ops
 from acl.core.ops.base import Order
 from acl.core.rewrites.rewriter import Rewriter
+from acl.core.sizes import estimate, exact_quotient, is_free, surely_equal
 from acl.core.types import Shape
 
 from .simplify import MAX_PICKED
@@ -44,10 +44,10 @@ class View:
     @property
     def only_shuffles_channels(self) -> bool:
         channels = self.shape[-1]
-        if self.base.shape[-1] != channels or channels > MAX_PICKED:
+        if is_free((channels, self.runs[1:])) or not surely_equal(self.base.shape[-1], channels):
             return False
         count, stride = self.runs[0]
-        return count * stride == self.size and channels % stride == 0
+        return channels <= MAX_PICKED and surely_equal(count * stride, self.size) and _divides(stride, channels)
 
     def reshaped(self, shape: Shape) -> View:
         return View(self.base, shape, self.runs)
@@ -64,10 +64,10 @@ class View:
     def materialise(self, rw: Rewriter, name: str) -> Value:
         """Add the fewest nodes that compute this view."""
         value = self.base
-        if self.is_free and self.shape == value.shape:
+        if self.is_free and surely_equal(self.shape, value.shape):
             return value
         for op in self._operators():
-            if not (isinstance(op, ops.Reshape) and op.shape == value.shape):
+            if not (isinstance(op, ops.Reshape) and surely_equal(op.shape, value.shape)):
                 value = rw.add_node(op, [value], output_names=[name])[0]
         return value
 
@@ -77,30 +77,40 @@ class View:
             return [last]
         if (order := self._base_order()) is not None:
             return [ops.Transpose(order), last]
-        stored = sorted(self.runs, key=lambda run: run[1], reverse=True)
         if self.only_shuffles_channels:
             runs = [(self.shape[-1] // self.runs[0][1], self.runs[0][1]), *self.runs[1:]]
             indices = sum(np.ix_(*(np.arange(count) * stride for count, stride in runs)))
             return [ops.Take(self.base.info.rank - 1, tuple(np.ravel(indices).tolist())), last]
-        return [ops.Reshape(tuple(run[0] for run in stored)), ops.Transpose(tuple(map(stored.index, self.runs))), last]
+        stored = outermost_first(self.runs)
+        return [ops.Reshape(tuple(self.runs[run][0] for run in stored)), ops.Transpose(ranks(stored)), last]
 
     def _base_order(self) -> Order | None:
         """The permutation of the base's own axes that gives these runs, if there is one."""
         shape = self.base.shape
         strides = {axis: math.prod(shape[axis + 1 :]) for axis, extent in enumerate(shape) if extent > 1}
-        if not {run[1] for run in self.runs} <= set(strides.values()):
+        if not all(any(surely_equal(low, stride) for stride in strides.values()) for _, low in self.runs):
             return None
-        order = [axis for count, low in self.runs for axis, stride in strides.items() if low <= stride < low * count]
+        spans = [(estimate(low), estimate(low * count)) for count, low in self.runs]
+        order = [axis for low, high in spans for axis, stride in strides.items() if low <= estimate(stride) < high]
         return _matching_order(order, shape, self.shape) or _units_first(order, shape)
 
 
-def permuted(items: Sequence[int], order: Order) -> Shape:
+def permuted(items: Sequence[int], order: Sequence[int]) -> Shape:
     return tuple([items[axis] for axis in order])
 
 
 def ranks(order: Sequence[int]) -> Order:
     """The permutation that sorts `order`, and so undoes it."""
     return tuple(sorted(range(len(order)), key=order.__getitem__))
+
+
+def outermost_first(runs: Sequence[Run]) -> Order:
+    """Each stride is a multiple of the next smaller one, so their order is the same at all sizes."""
+    return ranks([-estimate(stride) for _, stride in runs])
+
+
+def _divides(divisor: int, size: int) -> bool:
+    return exact_quotient(size, divisor) is not None
 
 
 def runs_by_axis(shape: Shape, runs: tuple[Run, ...]) -> list[list[Run]] | None:
@@ -111,8 +121,8 @@ def runs_by_axis(shape: Shape, runs: tuple[Run, ...]) -> list[list[Run]] | None:
         axes.append([])
         while extent > 1:
             count, stride = pending.pop()
-            if extent % count:
-                if count % extent:
+            if not _divides(count, extent):
+                if not _divides(extent, count):
                     return None
                 pending.append((count // extent, stride))
                 count, stride = extent, stride * count // extent
@@ -121,7 +131,6 @@ def runs_by_axis(shape: Shape, runs: tuple[Run, ...]) -> list[list[Run]] | None:
     return axes
 
 
-@lru_cache(maxsize=256)  # a network repeats a few shapes
 def _transposed(shape: Shape, runs: tuple[Run, ...], order: Order) -> tuple[Shape, tuple[Run, ...]] | None:
     axes = runs_by_axis(shape, runs)
     if axes is None:
@@ -130,9 +139,10 @@ def _transposed(shape: Shape, runs: tuple[Run, ...], order: Order) -> tuple[Shap
     return (permuted(shape, order), runs) if len(runs) <= limits.MAX_RANK else None
 
 
-@lru_cache(maxsize=256)
 def _stored_order(shape: Shape, runs: tuple[Run, ...], base: Shape) -> Order:
-    strides = {axis: min(run[1] for run in own) for axis, own in enumerate(runs_by_axis(shape, runs) or ()) if own}
+    strides = {
+        axis: min(estimate(run[1]) for run in own) for axis, own in enumerate(runs_by_axis(shape, runs) or ()) if own
+    }
     order = sorted(strides, key=strides.__getitem__, reverse=True)
     if (matched := _matching_order(order, shape, base)) is not None:
         return matched
@@ -142,7 +152,7 @@ def _stored_order(shape: Shape, runs: tuple[Run, ...], base: Shape) -> Order:
 def _joined(runs: Iterable[Run]) -> tuple[Run, ...]:
     joined: list[Run] = []
     for count, stride in runs:
-        if joined and joined[-1][1] == count * stride:
+        if joined and surely_equal(joined[-1][1], count * stride):
             count *= joined.pop()[0]
         joined.append((count, stride))
     return tuple(joined)
@@ -150,7 +160,7 @@ def _joined(runs: Iterable[Run]) -> tuple[Run, ...]:
 
 def _matching_order(order: list[int], shape: Shape, wanted: Shape) -> Order | None:
     """`order`, with the axes of extent 1 that it leaves out put in so that `shape` becomes `wanted`."""
-    if len(shape) != len(wanted) or [shape[axis] for axis in order] != [extent for extent in wanted if extent > 1]:
+    if len(shape) != len(wanted) or not surely_equal(permuted(shape, order), [size for size in wanted if size > 1]):
         return None
     long, units = iter(order), (axis for axis, extent in enumerate(shape) if extent == 1)
     return tuple([next(long if extent > 1 else units) for extent in wanted])

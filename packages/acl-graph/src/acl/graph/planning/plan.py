@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from acl.core import Backend, CompileOptions, Executable, Program, Tensor, Value
 from acl.core.backend.overflow import warn_of_overflow
+from acl.core.sizes import Numbers
 from acl.core.tensor import conform
 from acl.core.types import Array
 
@@ -19,12 +20,18 @@ Data = Array | Tensor  # a Tensor is on a device
 Execute = Callable[["Part", list[Data]], Sequence[Data]]
 
 
-class Part:
-    """What one back end runs without a break."""
+class Part(NamedTuple):
+    """What one back end runs without a break. The executable has the sizes that `numbers` give the program."""
 
-    def __init__(self, backend: Backend, program: Program, options: CompileOptions) -> None:
-        self.backend, self.program, self.options = backend, program, options
-        self.executable = backend.compile(program, options)
+    backend: Backend
+    program: Program
+    options: CompileOptions
+    executable: Executable
+    numbers: Numbers = ()
+
+    def at(self, numbers: Numbers) -> Part:
+        executable = self.executable.at(numbers) if numbers and self.backend.plans_ahead else self.executable
+        return Part(self.backend, self.program, self.options, executable, numbers)
 
     def run(self, inputs: list[Any]) -> Sequence[Data]:
         return self.executable.run(inputs)
@@ -39,28 +46,29 @@ class Part:
         return self.executable.run(self.on_host(inputs)) if results is None else results
 
     def on_host(self, inputs: Sequence[Data]) -> list[Array]:
-        return [conform(np.asarray(data), value.info, "an input") for data, value in zip(inputs, self.program.inputs)]
+        infos = (value.info.with_shape(data.shape) for data, value in zip(inputs, self.program.inputs))
+        return [conform(np.asarray(data), info, "an input") for data, info in zip(inputs, infos)]
 
 
 class Plan:
     def __init__(self, program: Program, parts: Sequence[tuple[Backend, Program]], options: CompileOptions) -> None:
         warn_of_overflow(program)
         self.program = program
-        self.parts = [Part(backend, part, options) for backend, part in parts]
+        self.parts = [Part(backend, part, options, backend.compile(part, options)) for backend, part in parts]
         self.is_whole = len(parts) == 1 and parts[0][1] is program
         self.arena_bytes = sum(part.executable.arena_bytes for part in self.parts)
-        self.steps = [step for part in self.parts for step in part.executable.steps]
-        last_readers = {value: part for part in self.parts for value in part.program.inputs}
-        self._last_readers = {value: part for value, part in last_readers.items() if value not in program.outputs}
+        last_readers = {value: index for index, part in enumerate(self.parts) for value in part.program.inputs}
+        self._last_readers = {value: index for value, index in last_readers.items() if value not in program.outputs}
 
-    def run(self, inputs: list[Data], execute: Execute) -> list[Data]:
+    def run(self, parts: Sequence[Part], inputs: list[Data], execute: Execute) -> list[Data]:
+        """`parts` are this plan's, at the run's sizes."""
         if self.is_whole:
-            return list(execute(self.parts[0], inputs))
+            return list(execute(parts[0], inputs))
         held: dict[Value, Data] = dict(zip(self.program.inputs, inputs))
-        for part in self.parts:
+        for index, part in enumerate(parts):
             held.update(zip(part.program.outputs, execute(part, [held[value] for value in part.program.inputs])))
             for value in part.program.inputs:
-                if self._last_readers.get(value) is part:
+                if self._last_readers.get(value) == index:
                     del held[value]
         # No output may share memory with an input, a constant or another output.
         taken = set(self.program.inputs)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from acl.core import ConvolutionMethod, Node, ops
 from acl.core.geometry import ceil_div, span
+from acl.core.sizes import estimate, surely_equal
 
 from ..kernels.chain import CACHE_SHARE, LONGEST_CHAIN, measure_chain
 from .context import Context
@@ -47,7 +48,8 @@ class Footprint(NamedTuple):
             reach, stride = span(kernel, op.dilation[0]), op.stride[0]
         weight_bytes = stored_bytes(node.operand("weights").info) if isinstance(op, ops.Weighted) else 0
         row_bytes, is_tiled = math.prod(output.shape[2:]) * element_bytes(output), isinstance(op, ops.Conv2D)
-        return cls(height, width, row_bytes, weight_bytes, reach, stride, batch, node.multiply_adds, is_tiled)
+        sizes = height, width, row_bytes, weight_bytes, reach, stride, batch, node.multiply_adds
+        return cls._make((*map(estimate, sizes), is_tiled))
 
 
 def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]:
@@ -98,7 +100,7 @@ def _feeds(context: Context, writer: Node, reader: Node) -> bool:
     if context.memory.readers.get(value) != [reader] or not context.memory.is_free(value) or value.info.rank != 4:
         return False
     if reader.op.is_elementwise:
-        reads_rows = value.shape == reader.output.shape
+        reads_rows = surely_equal(value.shape, reader.output.shape)
     else:
         reads_rows = reader.source is value and not isinstance(reader.op, ops.Resize)
     return reads_rows and _is_link(context, writer) and _is_link(context, reader)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from acl.core import DataType, TensorInfo
+from acl.core.sizes import exact_quotient, index_range, length, surely_equal
 from acl.core.types import Shape
 
 from ..ukernels.table import Element
@@ -66,7 +67,7 @@ class Location:
         """An image with a gap after each pixel, if a window's pixels would else crowd into a few cache sets."""
         _, height, width, channels = info.shape
         pixel = element_bytes(info) * channels
-        pixel += 64 * (pixel % 512 == 0 and width != 1)
+        pixel += 64 * (exact_quotient(pixel, 512) is not None and width != 1)
         strides = height * width * pixel, width * pixel, pixel, element_bytes(info)
         return cls(buffer, 0, info.shape, strides, ELEMENTS[info.data_type])
 
@@ -77,10 +78,10 @@ class Location:
     @property
     def is_dense(self) -> bool:
         dense = dense_strides(self.shape, self.itemsize)
-        return all(size == 1 or stride == wanted for size, stride, wanted in zip(self.shape, self.strides, dense))
+        return all(size == 1 or surely_equal(a, b) for size, a, b in zip(self.shape, self.strides, dense))
 
     def reshaped(self, shape: Shape) -> Location:
-        if shape == self.shape:
+        if surely_equal(shape, self.shape):
             return self
         assert self.is_dense
         return replace(self, shape=shape, strides=dense_strides(shape, self.itemsize))
@@ -93,13 +94,13 @@ class Location:
         return replace(
             self,
             offset=self.offset + sum(cut.start * stride for cut, stride in zip(ranges, self.strides)),
-            shape=tuple(map(len, ranges)),
-            strides=tuple(stride * (cut.step if len(cut) > 1 else 1) for cut, stride in zip(ranges, self.strides)),
+            shape=tuple(map(length, ranges)),
+            strides=tuple(stride * (cut.step if length(cut) > 1 else 1) for cut, stride in zip(ranges, self.strides)),
         )
 
     def cut(self, axis: int, start: int, count: int) -> Location:
-        ranges = [range(size) for size in self.shape]
-        ranges[axis] = range(start, start + count)
+        ranges = [index_range(0, size) for size in self.shape]
+        ranges[axis] = index_range(start, start + count)
         return self.sliced(ranges)
 
     def broadcast(self, shape: Shape) -> Location:
@@ -122,7 +123,7 @@ def merge_axes(shape: Shape, *strides: Shape) -> list[tuple[int, ...]]:
     for size, *steps in zip(shape, *strides):
         if size == 1:
             continue
-        if axes and all(outer == size * step for outer, step in zip(axes[-1][1:], steps)):
+        if axes and all(surely_equal(outer, size * step) for outer, step in zip(axes[-1][1:], steps)):
             size *= axes.pop()[0]
         axes.append((size, *steps))
     return axes

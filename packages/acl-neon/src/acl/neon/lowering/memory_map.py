@@ -11,6 +11,7 @@ from acl.core import DataType, Node, Program, TensorInfo, Value, ops
 from acl.core.backend.arena import Lifetime, plan_arena
 from acl.core.ir.constant import WeightCache
 from acl.core.numerics.quantized import centred
+from acl.core.sizes import estimate, surely_equal
 from acl.core.types import Array
 
 from ..runtime.allocation import allocate
@@ -96,7 +97,9 @@ class MemoryMap:
     def finish(self) -> Buffers:
         """Call it once every step has said what it uses."""
         lifetimes = [(buffer, *steps) for buffer, steps in self._uses.items()]
-        offsets, _ = plan_arena([Lifetime(self._buffer_bytes[buffer], *steps) for buffer, *steps in lifetimes])
+        offsets, _ = plan_arena(
+            [Lifetime(estimate(self._buffer_bytes[buffer]), *steps) for buffer, *steps in lifetimes]
+        )
         return Buffers(
             len(self._buffer_bytes),
             self.add_sizes(self._buffer_bytes),
@@ -159,8 +162,8 @@ class MemoryMap:
             return False
         _, height, width, _ = place.shape
         pixel = place.strides[2]
-        evenly_spaced = pixel > 0 and place.strides == (height * width * pixel, width * pixel, pixel, place.itemsize)
-        return evenly_spaced and all(map(_takes_gaps, self.readers.get(value, [])))
+        evenly_spaced = surely_equal(place.strides, (height * width * pixel, width * pixel, pixel, place.itemsize))
+        return evenly_spaced and pixel > 0 and all(map(_takes_gaps, self.readers.get(value, [])))
 
     def _fits_writer(self, value: Value, place: Location) -> bool:
         return place.is_dense or _takes_gaps(self._writers[value])

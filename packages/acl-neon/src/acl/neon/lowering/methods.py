@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from acl.core import CompileOptions, ConvolutionMethod, Node, ops
 from acl.core.geometry import ceil_div
+from acl.core.sizes import larger
 
 _MOST_DIRECT_CHANNELS = 8
 _LEAST_WINOGRAD_CHANNELS = 12
@@ -24,7 +25,7 @@ def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> Convo
     may_transform = options.winograd and node.operand("weights").constant is not None  # or each run would pay for it
     if may_transform and op.suits_winograd(source, weights) and channels >= _LEAST_WINOGRAD_CHANNELS:
         pixels = node.output.info.size // filters
-        if _winograd_cost(node, winograd_size(node)) < 9 * channels * filters * max(pixels, _WEIGHT_COST):
+        if _winograd_cost(node, winograd_size(node)) < 9 * channels * filters * larger(pixels, _WEIGHT_COST):
             return ConvolutionMethod.WINOGRAD
     if channels <= _MOST_DIRECT_CHANNELS and kernel_width > 1 and op.groups == op.dilation[1] == 1:
         return ConvolutionMethod.DIRECT
@@ -44,7 +45,7 @@ def _winograd_tiles(node: Node, size: int) -> int:
 def _winograd_cost(node: Node, size: int) -> int:
     filters, _, _, channels = node.operand("weights").shape
     tiles = _winograd_tiles(node, size)
-    per_point = channels * filters * max(tiles, _WEIGHT_COST) + _TRANSFORM_COST * tiles * (channels + filters)
+    per_point = channels * filters * larger(tiles, _WEIGHT_COST) + _TRANSFORM_COST * tiles * (channels + filters)
     return (size + 2) ** 2 * per_point
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from acl.core import Node, ops
 from acl.core.ir.builder import constant_value
+from acl.core.sizes import is_free, surely_equal
 
 from ..kernels.copy import Copy
 from ..runtime.kernel import Kernel
 from .context import Context, Finished
-from .location import Location, merge_axes
+from .location import Location
 
 
 def lower_view(context: Context, node: Node) -> Finished:
@@ -36,19 +37,26 @@ def lower_concat(context: Context, node: Node[ops.Concat]) -> Finished:
 def lower_pad(context: Context, node: Node[ops.Pad]) -> Finished:
     op, source, output = node.op, node.source, node.output.info
     # A row of the constant, so that the borders are filled by runs.
-    fill = context.place(constant_value(op.fill(output).repeat(output.shape[-1:] or 1), output.quantization))
+    run = output.shape[-1] if output.rank and not is_free((output.shape[-1], op.padding[-1])) else 1
+    fill = context.place(constant_value(op.fill(output).repeat(run), output.quantization))
     inside, kernels = context.place(node.output), []
     for axis, (before, after) in enumerate(op.padding):
         for start, count in ((0, before), (before + source.shape[axis], after)):
             border = inside.cut(axis, start, count)
-            kernels += _copy(context, fill.cut(0, 0, border.shape[-1]).broadcast(border.shape), border)
+            kernels += _copy(
+                context, fill.cut(0, 0, 1 if run == 1 else border.shape[-1]).broadcast(border.shape), border
+            )
         inside = inside.cut(axis, before, source.shape[axis])
     return Finished("copy", kernels + _copy(context, context.place(source), inside))
 
 
 def _copy(context: Context, source: Location, target: Location) -> list[Kernel]:
-    axes = merge_axes(target.shape, source.strides, target.strides)
-    in_place = (source.buffer, source.offset) == (target.buffer, target.offset) and all(a == b for _, a, b in axes)
-    if in_place or 0 in target.shape:
+    axes = zip(target.shape, source.strides, target.strides)
+    pairs = (
+        (source.buffer, target.buffer),
+        (source.offset, target.offset),
+        *(steps for size, *steps in axes if not surely_equal(size, 1)),
+    )
+    if all(surely_equal(*pair) for pair in pairs) or any(surely_equal(size, 0) for size in target.shape):
         return []
     return [Copy(context.isa, context.memory.view(source), context.memory.view(target))]

@@ -1,16 +1,20 @@
 """Runs kernels: one release of the GIL, one wake of the pool, and no allocation but the outputs."""
 
+import contextlib
 from queue import SimpleQueue
 
 import numpy as np
 
 from acl.core import LimitError, StateError, limits
+from acl.core.sizes import Formulas, Size, estimate
 from acl.neon.runtime.allocation import allocate
 
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.math cimport ceilf, floorf, sqrtf
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
 from acl.neon.runtime.kernel cimport Budget, Kernel, Setting, Task, Worker, round_up, tiles_for
@@ -18,6 +22,8 @@ from acl.neon.runtime.pool cimport TeamRequest, fork_generation
 from acl.neon.runtime.threads cimport seconds
 from acl.neon.ukernels.table cimport index
 
+include "sizes.pxi"
+include "workspace.pxi"
 include "frame.pxi"
 
 cdef object new_array = np.empty
@@ -29,43 +35,56 @@ cdef class Routine:
 
     cdef tuple kernels
     cdef object buffers
-    cdef const index[::1] sizes
+    cdef SizeTable table
     cdef const index[:, ::1] lifetimes
     cdef Budget budget
     cdef index input_count, port_count
-    cdef readonly index arena_bytes
+    cdef public list workspaces  # those that no run is using; routines may share the list
     cdef list idle, waiting  # like the counts, guarded by the GIL
     cdef index frames, most_frames
     cdef long generation
     cdef bint closed
 
     def __init__(self, kernels, sizes, buffers, budget):
-        self.kernels, self.sizes, self.buffers = tuple(kernels), np.array([*sizes, 0], np.intp), buffers
+        self.kernels, self.table, self.buffers = tuple(kernels), SizeTable(sizes), buffers
         self.lifetimes, self.budget = np.array(buffers.lifetimes, np.intp).reshape(-1, 3), budget._asdict()
         self.input_count, self.port_count = buffers.input_count, buffers.input_count + len(buffers.outputs)
         cdef Frame frame = Frame(self)
-        self.idle, self.generation, self.arena_bytes = [frame], -1, frame.arena_bytes
+        frame.bind(self.table.planned)
+        self.idle, self.generation, self.workspaces = [frame], -1, []
         # More runs at once than the cores can serve would only cost memory.
         self.most_frames = max(1, self.budget.cores // (self.budget.threads if frame.shared else 1))
 
     def close(self):
         """Runs that have begun finish."""
-        self.closed = True
+        self.closed, self.workspaces = True, []
         del self.idle[:]
 
-    def run(self, inputs, double[::1] timings=None):
-        """New output arrays. `timings`, if given, receives each kernel's seconds."""
+    def arena_bytes(self, tuple numbers=None):
+        cdef Frame frame = self.borrow_frame()
+        try:
+            frame.bind(self.numbers_for(numbers))
+            return frame.arena_bytes
+        finally:
+            self.return_frame(frame)
+
+    def run(self, inputs, tuple numbers=None, double[::1] timings=None):
+        """New output arrays, at the planned sizes unless there are `numbers`. `timings` gets each kernel's seconds."""
         cdef PreparedRun prepared
         if timings is not None and timings.shape[0] <= len(self.kernels):
             raise ValueError("too few timings")
         cdef Frame frame = self.borrow_frame()
         try:
+            frame.bind(self.numbers_for(numbers))
             outputs = [new_array(*form) for form in frame.output_forms]
             prepared = PreparedRun(self, (*inputs, *outputs))
-            frame.run(prepared.ports, prepared.held, NULL if timings is None else &timings[0])
+            frame.run(prepared.ports, prepared.held, self.workspaces, NULL if timings is None else &timings[0])
         finally:
             self.return_frame(frame)
         return outputs
+
+    cdef inline tuple numbers_for(self, tuple numbers):
+        return numbers if numbers and self.table.planned else self.table.planned
 
     cdef Frame borrow_frame(self):
         if self.closed:
@@ -129,6 +148,7 @@ cdef class PreparedRun:
     def __call__(self):
         cdef Frame frame = self.routine.borrow_frame()
         try:
-            frame.run(self.ports, self.held, NULL)
+            frame.bind(self.routine.table.planned)
+            frame.run(self.ports, self.held, self.routine.workspaces, NULL)
         finally:
             self.routine.return_frame(frame)

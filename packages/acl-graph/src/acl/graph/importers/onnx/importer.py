@@ -16,7 +16,7 @@ from acl.core.ir.builder import constant_value
 
 from ...graph import Graph, Operation, TensorSpec
 from ..emitter import Emitter, translating
-from ..operands import scalar
+from ..operands import free_sizes, scalar
 from .external import ExternalFiles
 from .operators import DEFINITIONS, Definition, find_definition
 from .protobuf import parse_model, text
@@ -165,7 +165,7 @@ def _operations(node: FileNode, opset: int, needed: Collection[str], reader: Ten
 
 def _unpadded(axis: int, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> Sequence[Value]:
     padded, count = filter(None, inputs)
-    return [Emitter(builder, ()).slice(padded, {axis: slice(0, scalar(count, "the count"))})]
+    return [Emitter(builder, ()).slice(padded, {axis: slice(0, free_sizes(count, "the count", 1)[0])})]
 
 
 @dataclass(frozen=True)
@@ -230,4 +230,5 @@ def _spec(entry: Any, role: str) -> TensorSpec:
     shape = tuple(
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in tensor.shape.dim
     )
-    return TensorSpec(name, shape if tensor.HasField("shape") else None, dtype)
+    names = tuple(text(dim.dim_param) or None for dim in tensor.shape.dim)
+    return TensorSpec(name, shape if tensor.HasField("shape") else None, dtype, None, names if any(names) else ())

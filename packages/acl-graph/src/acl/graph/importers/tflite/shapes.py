@@ -45,7 +45,7 @@ def transpose(call: Call) -> Value:
 def report_shape(call: Call) -> Value:
     if call.output_type not in (DataType.S32, DataType.S64):
         raise ModelError(f"a shape is INT32 or INT64, not {call.output_type.name}")
-    return call.emit.constant(call[0].shape, call.output_type)
+    return call.emit.sizes(call[0].shape, call.output_type)
 
 
 @rule("BROADCAST_TO", 2)

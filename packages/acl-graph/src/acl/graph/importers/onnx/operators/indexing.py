@@ -6,6 +6,7 @@ import math
 
 from acl.core import DataType, ModelError, ShapeError, Value, ops
 from acl.core.geometry import checked_extent
+from acl.core.sizes import is_free, smaller
 
 from ....graph import known
 from ...emitter import MAX_LISTED_INDICES, Emitter
@@ -13,11 +14,11 @@ from ...operands import (
     Ints,
     axes_of,
     axis_of,
+    free_sizes,
     index_of,
     integers,
     require_choice,
     require_length,
-    scalar,
 )
 from .table import operator
 
@@ -31,8 +32,8 @@ def slice_by_attributes(emit: Emitter, x: Value, *, starts: Ints, ends: Ints, ax
 def slice_by_inputs(
     emit: Emitter, x: Value, starts: Value, ends: Value, axes: Value | None = None, steps: Value | None = None
 ) -> Value:
-    operands = {"starts": starts, "ends": ends, "axes": axes, "steps": steps}
-    return _slice(emit, x, *(() if value is None else integers(value, name) for name, value in operands.items()))
+    fixed = (() if value is None else integers(value, name) for name, value in (("axes", axes), ("steps", steps)))
+    return _slice(emit, x, free_sizes(starts, "starts"), free_sizes(ends, "ends"), *fixed)
 
 
 def _slice(emit: Emitter, x: Value, starts: Ints, ends: Ints, axes: Ints, steps: Ints) -> Value:
@@ -51,7 +52,7 @@ def _cut(size: int, start: int, end: int, step: int) -> slice:
     """Unlike Python, ONNX moves an early start onto index 0 even when it steps back."""
     start, end = (index + size if index < 0 else index for index in (start, end))
     last = size if step > 0 else size - 1
-    start, end = min(max(start, 0), last), min(max(end, 0 if step > 0 else -1), last)
+    start, end = min(max(start, 0), last), smaller(max(end, 0 if step > 0 else -1), last)
     distance = end - start if step > 0 else start - end
     if distance <= 0:
         return slice(0, 0)
@@ -68,6 +69,8 @@ def gather_nd(emit: Emitter, x: Value, indices: Value, *, batch_dims: int = 0) -
     op = ops.GatherND(batch_dims)
     (result,) = op.infer([x.info, indices.info])
     if batch_dims or indices.constant is None or indices.info.size > MAX_LISTED_INDICES * indices.shape[-1]:
+        return emit(op, x, indices)
+    if is_free(x.shape[: indices.shape[-1]]):
         return emit(op, x, indices)
     # PyTorch exports some pads and pools so. As one index each, they stay on the back end.
     extents = x.shape[: indices.shape[-1]]
@@ -117,7 +120,7 @@ def non_zero(emit: Emitter, x: Value) -> tuple[Value, ...]:
 def one_hot(emit: Emitter, indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Value:
     if values.shape != (2,):
         raise ShapeError(f"the values must be a pair, not of shape {values.shape}")
-    count = checked_extent("the depth", scalar(emit.cast(depth, DataType.S64), "the depth"), 1)
+    count = checked_extent("the depth", free_sizes(emit.cast(depth, DataType.S64), "the depth", 1)[0], 1)
     axis = axis_of(axis, indices.info.rank + 1)
     places = emit.reshape(emit.cast(indices, DataType.S64), (*indices.shape[:axis], 1, *indices.shape[axis:]))
     places = emit.where(emit.compare(ops.CompareKind.LESS, places, 0), emit.add(places, count), places)
@@ -138,7 +141,7 @@ def non_max_suppression(
     center_point_box: int = 0,
 ) -> tuple[Value, ...]:
     require_choice("center_point_box", center_point_box, (0, 1))
-    (most,) = (0,) if max_per_class is None else integers(max_per_class, "max_output_boxes_per_class", 1)
+    (most,) = (0,) if max_per_class is None else free_sizes(max_per_class, "max_output_boxes_per_class", 1)
     overlap = iou_threshold or emit.constant(0, DataType.F32)
     least = score_threshold or emit.constant(-math.inf, DataType.F32)
     return emit.several(ops.NonMaxSuppression(max(0, most), bool(center_point_box)), boxes, scores, overlap, least)

@@ -51,9 +51,14 @@ def batch_normalization(
     def shaped(parameter: Value) -> Value:
         return emit.reshape(emit.cast(parameter, x.data_type), info.shape)
 
+    if scale.constant is None or variance.constant is None:
+        wide_scale, wide_variance = (emit.cast(value, DataType.F32) for value in (scale, variance))
+        factor = shaped(emit.divide(wide_scale, emit.apply(F.SQRT, emit.add(wide_variance, epsilon))))
+    else:
+        factor = emit.derive(("batch norm factors", epsilon), info, factors, scale, variance)
     # The mean goes first, by itself, so that a large one cancels exactly. Passes merge the steps where that is safe.
     centred = emit.subtract(x, shaped(mean))
-    scaled = emit.multiply(centred, emit.derive(("batch norm factors", epsilon), info, factors, scale, variance))
+    scaled = emit.multiply(centred, factor)
     return emit.add(scaled, shaped(offset))
 
 

@@ -14,7 +14,7 @@ from acl.core.ops import ReduceKind
 from acl.core.ops.base import require_float
 
 from ...emitter import Emitter
-from ...operands import Ints, axes_of, axis_of, integers
+from ...operands import Ints, axes_of, axis_of, free_sizes, integers
 from .table import operator
 
 Reduction = Callable[[Emitter, Value, Ints, bool], Value]
@@ -117,5 +117,5 @@ def top_k_by_attribute(emit: Emitter, x: Value, *, k: int, axis: int = -1) -> tu
 @operator("TopK", since=10)
 def top_k(emit: Emitter, x: Value, k: Value, *, axis: int = -1, largest: int = 1, sorted: int = 1) -> tuple[Value, ...]:
     """Where `sorted` is 0 any order will do, so the sorted one does."""
-    (count,) = integers(k, "k", 1)
+    (count,) = free_sizes(k, "k", 1)
     return emit.several(ops.TopK(axis_of(axis, x.info.rank), count, bool(largest)), x)

@@ -13,18 +13,19 @@ from acl.core import DataType, ModelError, QuantizationInfo, ShapeError, Value, 
 from acl.core.geometry import checked_extent
 from acl.core.ops import Coordinates, Interpolation, NearestRounding
 from acl.core.ops.resize import scaled_size
+from acl.core.sizes import surely_equal
 
 from ...emitter import Emitter
-from ...operands import Floats, Ints, axes_of, integers, member, numbers, require_choice, require_length
+from ...operands import Floats, Ints, axes_of, free_sizes, member, numbers, require_choice, require_length
 from .quantization import as_quantized, as_stored
 from .table import operator
 
 
 class _Stretch(NamedTuple):
-    """An axis's new size, and its scale, which that size may have been rounded from."""
+    """An axis's new size, and its scale, if that size may have been rounded from one."""
 
     size: int
-    scale: float
+    scale: float | None = None
 
 
 @operator("Upsample", since=7)
@@ -41,7 +42,7 @@ def upsample(emit: Emitter, x: Value, scales: Value, *, mode: str = "nearest") -
 def resize_by_scales(emit: Emitter, x: Value, scales: Value, *, mode: str = "nearest") -> Value:
     method, stretches = _early_method(mode), _by_scales(x, tuple(range(x.info.rank)), numbers(scales, "the scales"))
     if mode == "nearest":  # in this opset alone, an axis that shrinks rounds up
-        shrinking = {axis: stretches.pop(axis) for axis in list(stretches) if stretches[axis].scale < 1}
+        shrinking = {axis: stretches.pop(axis) for axis in list(stretches) if (stretches[axis].scale or 1) < 1}
         x = _resize(emit, x, shrinking, dataclasses.replace(method, rounding=NearestRounding.CEIL))
     return _resize(emit, x, stretches, method)
 
@@ -69,7 +70,7 @@ def resize(
     if scales is not None and sizes is None:
         stretches = _by_scales(x, axes, numbers(scales, "the scales"))
     elif sizes is not None and scales is None:
-        stretches = _by_sizes(x, axes, integers(sizes, "the sizes"), keep_aspect_ratio_policy)
+        stretches = _by_sizes(x, axes, free_sizes(sizes, "the sizes"), keep_aspect_ratio_policy)
     else:
         raise ModelError("it needs either scales or sizes")
     interpolation = member(Interpolation, "mode", mode)
@@ -111,15 +112,19 @@ def _by_scales(x: Value, axes: Ints, scales: Floats) -> dict[int, _Stretch]:
 def _by_sizes(x: Value, axes: Ints, sizes: Ints, policy: str) -> dict[int, _Stretch]:
     require_length(sizes, len(axes), f"for input {x.shape}, the sizes")
     require_choice("keep_aspect_ratio_policy", policy, ("stretch", "not_larger", "not_smaller"))
-    scales = [size / x.shape[axis] if x.shape[axis] else 1.0 for axis, size in zip(axes, sizes)]
     if policy == "stretch":
-        return dict(zip(axes, map(_Stretch, sizes, scales)))
+        return dict(zip(axes, map(_Stretch, sizes)))
+    scales = [size / x.shape[axis] if x.shape[axis] else 1.0 for axis, size in zip(axes, sizes)]
     scale = min(scales) if policy == "not_larger" else max(scales)
     return {axis: _Stretch(math.floor(scale * x.shape[axis] + 0.5), scale) for axis in axes}
 
 
 def _resize(emit: Emitter, x: Value, stretches: dict[int, _Stretch], method: ops.Resize) -> Value:
-    changed = {axis: stretch for axis, stretch in stretches.items() if stretch != (x.shape[axis], 1)}
+    changed = {
+        axis: stretch
+        for axis, stretch in stretches.items()
+        if stretch.scale not in (None, 1) or not surely_equal(stretch.size, x.shape[axis])
+    }
     if all(stretch.size == x.shape[axis] for axis, stretch in changed.items()):  # ONNX Runtime and PyTorch copy too
         return x
     is_nearest = method.interpolation is Interpolation.NEAREST
@@ -139,9 +144,9 @@ def _resize(emit: Emitter, x: Value, stretches: dict[int, _Stretch], method: ops
 
     def resized(height: _Stretch | None, width: _Stretch | None, image: Value) -> Value:
         height, width = height or _Stretch(image.shape[1], 1), width or _Stretch(image.shape[2], 1)
-        size, scale = (height.size, width.size), (height.scale, width.scale)
-        exact = all(old and new / old == each for old, new, each in zip(image.shape[1:3], size, scale))
-        op = dataclasses.replace(method, size=size, scale=None if exact else scale)
+        is_exact = all(map(_is_exact, (height, width), image.shape[1:3]))
+        scale = None if is_exact else (height.scale, width.scale)
+        op = method.changed(size=(height.size, width.size), scale=scale)
         if image.data_type.is_float or image.data_type.is_quantized:
             return emit(op, image)
         op.infer([image.info.with_type(DataType.F32)])
@@ -156,6 +161,13 @@ def _resize(emit: Emitter, x: Value, stretches: dict[int, _Stretch], method: ops
     for axis, stretch in changed.items():
         x = emit.along_axis(x, axis, functools.partial(resized, stretch, None))
     return x
+
+
+def _is_exact(stretch: _Stretch, size: int) -> bool:
+    if stretch.scale is None:
+        return True
+    outputs, inputs = float(stretch.scale).as_integer_ratio()
+    return surely_equal(stretch.size * inputs, size * outputs)
 
 
 def _crop(

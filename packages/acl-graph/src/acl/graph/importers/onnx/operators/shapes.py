@@ -4,15 +4,27 @@ from __future__ import annotations
 
 import math
 
-from acl.core import DataType, LimitError, ModelError, PaddingMode, ShapeError, TensorInfo, Value, ops
+from acl.core import (
+    ActivationFunction,
+    DataType,
+    LimitError,
+    ModelError,
+    PaddingMode,
+    ShapeError,
+    TensorInfo,
+    Value,
+    ops,
+)
 from acl.core.geometry import ceil_div, checked_extent
 from acl.core.ops.base import broadcast, require_rank
+from acl.core.sizes import surely_equal
 
 from ...emitter import Emitter
 from ...operands import (
     Ints,
     axes_of,
     axis_of,
+    free_sizes,
     integers,
     listed_shape,
     require_choice,
@@ -27,12 +39,12 @@ MAX_RANGE_ELEMENTS = 2**26
 
 @operator("Shape")
 def shape_of(emit: Emitter, x: Value, *, start: int = 0, end: int | None = None) -> Value:
-    return emit.constant(x.shape[start:end])
+    return emit.sizes(x.shape[start:end])
 
 
 @operator("Size")
 def size_of(emit: Emitter, x: Value) -> Value:
-    return emit.constant(x.info.size)
+    return emit.sizes(x.info.size)
 
 
 @operator("ConstantOfShape")
@@ -45,14 +57,23 @@ def constant_of_shape(emit: Emitter, shape: Value, *, value: Value | None = None
 def arange(emit: Emitter, start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Value:
     require_choice("stash_type", stash_type, (1,))
     require_one_type(start, limit, delta)
-    first, end, step = scalar(start, "start"), scalar(limit, "limit"), scalar(delta, "delta")
-    if step == 0 or (start.data_type.is_float and not all(map(math.isfinite, (first, end, step)))):
-        raise ModelError(f"there is no range from {first} to {end} in steps of {step}")
-    distance = max(0, end - first if step > 0 else first - end)
-    count = math.ceil(distance / abs(step)) if start.data_type.is_float else ceil_div(distance, abs(step))
+    count = _range_length(emit, start, limit, scalar(delta, "delta"))
     if count > MAX_RANGE_ELEMENTS:
         raise LimitError(f"a range of {count} elements exceeds the limit of {MAX_RANGE_ELEMENTS}")
     return emit(ops.Range(count), start, delta)
+
+
+def _range_length(emit: Emitter, start: Value, limit: Value, step: float) -> int:
+    if not start.data_type.is_float:
+        first, end = (free_sizes(value, "an end of the range", 1)[0] for value in (start, limit))
+    elif start.data_type is DataType.F32 and limit.constant is None and (scalar(start, "start"), step) == (0, 1):
+        return max(0, *free_sizes(emit.cast(emit.apply(ActivationFunction.CEIL, limit), DataType.S64), "the limit", 1))
+    else:
+        first, end = scalar(start, "start"), scalar(limit, "limit")
+    if step == 0 or (start.data_type.is_float and not all(map(math.isfinite, (first, end, step)))):
+        raise ModelError(f"there is no range from {first} to {end} in steps of {step}")
+    distance = max(0, end - first if step > 0 else first - end)
+    return math.ceil(distance / abs(step)) if start.data_type.is_float else ceil_div(distance, abs(int(step)))
 
 
 @operator("Reshape", since=5)
@@ -102,7 +123,7 @@ def expand(emit: Emitter, x: Value, shape: Value) -> Value:
 
 @operator("Tile", since=6)
 def tile(emit: Emitter, x: Value, repeats: Value) -> Value:
-    return emit.tile(x, integers(repeats, f"for input {x.shape}, the repeats", x.info.rank))
+    return emit.tile(x, free_sizes(repeats, f"for input {x.shape}, the repeats", x.info.rank))
 
 
 @operator("Concat")
@@ -122,7 +143,7 @@ def split_by_attribute(emit: Emitter, x: Value, *, axis: int = 0, split: Ints = 
 def split(
     emit: Emitter, x: Value, sizes: Value | None = None, *, axis: int = 0, num_outputs: int | None = None
 ) -> list[Value]:
-    listed = () if sizes is None else integers(sizes, "the sizes")
+    listed = () if sizes is None else free_sizes(sizes, "the sizes")
     if num_outputs is not None:
         if listed:
             raise ModelError("it has both sizes and num_outputs")
@@ -156,7 +177,7 @@ def pad(
 ) -> Value:
     padded = axes_of(range(x.info.rank) if axes is None else integers(axes, "the axes"), x.info.rank)
     value = 0 if fill is None or fill.info.size == 0 else scalar(fill, "the constant value")
-    return _pad(emit, x, padded, integers(pads, "the pads"), mode, value)
+    return _pad(emit, x, padded, free_sizes(pads, "the pads"), mode, value)
 
 
 def _pad(emit: Emitter, x: Value, axes: Ints, pads: Ints, mode: str, value: float) -> Value:
@@ -174,7 +195,11 @@ def _pad(emit: Emitter, x: Value, axes: Ints, pads: Ints, mode: str, value: floa
             (leading, size - leading - kept),
         )
     x = emit.slice(x, cuts)
-    return emit(ops.Pad(tuple(padding), PaddingMode(mode), value), x) if any(map(any, padding)) else x
+    return (
+        emit(ops.Pad(tuple(padding), PaddingMode(mode), value), x)
+        if not surely_equal(padding, [(0, 0)] * x.info.rank)
+        else x
+    )
 
 
 @operator("DepthToSpace")
