@@ -68,7 +68,7 @@ class Resize(CoreOperator):
         if self.interpolation is Interpolation.NEAREST:
             indices, weights = self._nearest(positions, step, divisor), np.ones(positions.shape)
         else:
-            squeeze, reach = self._filter_width(axis, size)
+            squeeze, reach = self.filter_width(axis, size)
             indices = positions // divisor + np.arange(1 - reach, reach + 1)
             weights = self._filter(np.abs(indices * divisor - positions) / divisor * squeeze)
             if self.exclude_outside:
@@ -80,7 +80,8 @@ class Resize(CoreOperator):
     def _scale(self, axis: int, size: int) -> float:
         return self.size[axis] / size if self.scale is None else self.scale[axis]
 
-    def _filter_width(self, axis: int, size: int) -> tuple[float, int]:
+    def filter_width(self, axis: int, size: int) -> tuple[float, int]:
+        """The factor on a tap's distance, and how many taps lie on each side."""
         squeeze = min(1.0, self._scale(axis, size)) if self.antialias else 1.0
         return squeeze, math.ceil((1 if self.interpolation is Interpolation.LINEAR else 2) / squeeze)
 
@@ -147,7 +148,7 @@ class Resize(CoreOperator):
             new, old = (self.size[axis], source.shape[1 + axis]) if self.scale is None else (self.scale[axis], 1)
             if not (old <= new * limits.MAX_WINDOW_EXTENT and new <= old * limits.MAX_WINDOW_EXTENT):
                 raise ArgumentError(f"cannot resize {source.shape[1:3]} pixels by scales {self.scale}")
-            if self._filter_width(axis, source.shape[1 + axis])[1] * self.size[axis] > 16 * limits.MAX_WINDOW_EXTENT:
+            if self.filter_width(axis, source.shape[1 + axis])[1] * self.size[axis] > 16 * limits.MAX_WINDOW_EXTENT:
                 raise LimitError(f"resizing to {self.size} by scales {self.scale} needs too many taps")
         return source.with_shape((source.shape[0], *self.size, source.shape[3]))
 

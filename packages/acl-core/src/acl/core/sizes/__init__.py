@@ -9,6 +9,8 @@ from .formulas import Formulas as Formulas
 from .formulas import Guards as Guards
 from .formulas import Numbers as Numbers
 from .formulas import Template as Template
+from .formulas import as_fixed as as_fixed
+from .formulas import as_planned as as_planned
 from .formulas import is_free as is_free
 from .opcodes import Opcode as Opcode
 from .size import Size as Size

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from . import polynomials
 from .opcodes import OPERATIONS, Opcode
 from .polynomials import Polynomial
-from .size import FreeRange, Size, apply
+from .size import FreeRange, Size, apply, estimate
 from .trace import Trace
 
 Numbers = tuple[int, ...]  # what a run's free sizes are computed from: the inputs' free extents, and some data
@@ -144,6 +144,22 @@ class Template(Generic[T]):
 def is_free(thing: object) -> bool:
     """Whether a size, or anything that a `Template` takes, depends on the run."""
     return _builder(thing, []) is not None
+
+
+def as_planned(thing: T) -> T:
+    """Anything that a `Template` takes, with each size as its `estimate`. No guard."""
+    return _with_each(thing, estimate)
+
+
+def as_fixed(thing: T) -> T:
+    """As `as_planned`, with the guards that fix its sizes."""
+    return _with_each(thing, int)
+
+
+def _with_each(thing: T, number: Callable[[Size], int]) -> T:
+    sizes: list[Size] = []
+    build = _builder(thing, sizes)
+    return build(list(map(number, sizes))) if build else thing
 
 
 def _builder(thing: Any, sizes: list[Size]) -> Callable[[Sequence[int]], Any] | None:
