@@ -20,6 +20,7 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 NEON = ["-DACL_NEON", "-fno-schedule-insns"]  # scheduling before register allocation spills the tiles' sums
 # Tiles keep their sums in registers only if the loops over them are unrolled completely.
 UNROLL = ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
+VECTORIZED = ("exact", "selection")  # kernels whose plain loops the compiler turns into vectors only at -O3
 OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
 
 
@@ -74,7 +75,8 @@ def extensions(root: Path) -> list[Extension]:
     ]
     portable = ["-O2", *(["-DACL_SIMDE"] if enabled("ACL_BUILD_SIMDE") else [])]
     for pattern in ("ukernels/table.pyx", "runtime/*.pyx", "kernels/*.pyx"):
-        modules += [extension(path, portable) for path in sorted(package.glob(pattern))]
+        for path in sorted(package.glob(pattern)):
+            modules.append(extension(path, [*portable, *(["-O3"] if path.stem in VECTORIZED else [])]))
     directives = {
         "language_level": 3,
         "boundscheck": checked,

@@ -12,11 +12,8 @@ from acl.neon import machine
 from acl.neon.backend import NeonBackend
 
 REFUSALS = (
-    "no kernel for (Equal|Greater|Less|Where|Gather|GatherElements|GatherND|ScatterElements|ScatterND|NonZero|TopK)",
-    "no kernel for (CumSum|Range|Trilu|IntegerNorm|IntegerPower|GridSample|RoiAlign)",
-    "no kernel for (NonMaxSuppression|DetectionPostProcess)",
+    "no kernel for (IntegerNorm|IntegerPower|GridSample|RoiAlign|DetectionPostProcess)",
     "no kernel computes on (S32|S64)",
-    "no kernel converts (F32 to S32|(BOOL|S32|S64) to F32)",
     "a tensor is empty",
     "only weights may be quantized per channel",
 )

@@ -64,7 +64,7 @@ def test_plans_share_packed_weights_while_any_of_them_lives():
     assert len(options.weights) == 0
 
 
-def test_integer_arithmetic_is_refused_by_name():
+def test_an_integer_matrix_product_is_refused_by_name():
     draft = Draft(DataType.S32, 0)
     with pytest.raises(UnsupportedError, match="S32"):
-        compiled(draft, draft.binary("add", draft.tensor(3), draft.tensor(3)))
+        compiled(draft, draft.add(ops.MatMul(), draft.tensor(3, 3), draft.tensor(3, 3)))

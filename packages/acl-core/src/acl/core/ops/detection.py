@@ -18,10 +18,12 @@ class NonMaxSuppression(CoreOperator):
     (images, classes, boxes), and only those above the score threshold count. Each threshold is one number.
 
     The outputs are S64: rows of (image, class, box), padded with zeros to the most that there can be, and their count.
+    Without `zero_fill`, the rows beyond the count may hold anything.
     """
 
     max_per_class: int
     centred: bool = False
+    zero_fill: bool = True
 
     operands = ("boxes", "scores", "IoU threshold", "score threshold")
     is_heavy = False

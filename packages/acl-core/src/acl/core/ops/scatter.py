@@ -70,7 +70,10 @@ class NonZero(CoreOperator):
     """The coordinates of the elements that are not zero, in order, and their count. Both are S64.
 
     The coordinates have a row for each axis, padded with zeros to a column for each element of the input.
+    Without `zero_fill`, the columns beyond the count may hold anything.
     """
+
+    zero_fill: bool = True
 
     is_heavy = False
     is_step = True

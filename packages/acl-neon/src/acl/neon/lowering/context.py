@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from acl.core import CompileOptions, Value
-from acl.core.types import Array
+from acl.core.types import Array, Shape
 
+from ..kernels.copy import Copy
 from ..kernels.link import Link
 from ..machine import Budget
 from ..runtime.allocation import Slabs
 from ..runtime.image import Operands
 from ..runtime.kernel import Kernel
 from ..ukernels.table import InstructionSet
-from .location import Location
+from .location import Location, View
 from .memory_map import MemoryMap
 
 T = TypeVar("T")
@@ -49,6 +51,23 @@ class Context:
 
     def place(self, value: Value) -> Location:
         return self.rings.get(value) or self.memory.location(value)
+
+    def view(self, value: Value, shape: Shape | None = None) -> View:
+        """`value` as kernels take it, broadcast to `shape` if there is one."""
+        return self.memory.view(self.place(value) if shape is None else self.place(value).broadcast(shape))
+
+    def repeated(self, number: Value, shape: Shape) -> View:
+        """The one element of `number` at each place of `shape`."""
+        return self.memory.view(self.place(number).reshaped(()).broadcast(shape))
+
+    def lines(self, value: Value, axes: Sequence[int]) -> Location:
+        """`value` as (all before the adjacent `axes`, all after them, all along them)."""
+        shape, first, end = value.shape, min(axes), max(axes) + 1
+        merged = math.prod(shape[:first]), math.prod(shape[first:end]), math.prod(shape[end:])
+        return self.place(value).reshaped(merged).transposed((0, 2, 1))
+
+    def copy(self, source: Location, target: Location) -> Kernel:
+        return Copy(self.isa, self.memory.view(source), self.memory.view(target))
 
     def operands(self, places: Sequence[Location], window: Sequence[Axis] = ()) -> Operands:
         """`places` are the source, the target and, if there is one, the second source."""

@@ -7,25 +7,33 @@ moved; and every output is a tensor of its own that some node writes.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from acl.core import DataType, Node, Program, ProgramBuilder, Value, ops
 from acl.core.rewrites import forms
 from acl.core.rewrites.rewriter import Rewriter, Rules
 
+from .kinds import is_empty, is_exact
+
+_GATHERS = (ops.Gather, ops.GatherND, ops.GatherElements)
+
 
 def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Program:
     rules: Rules = {
         ops.Binary: [_broadcast_explicitly],
-        ops.Convert: [_drop_if_idle],
+        ops.Convert: [_drop_if_idle, _cast_by_way_of_f32],
         ops.DepthwiseConv2D: [forms.add_residual_apart, forms.remove_depth_multiplier],
+        ops.MatMul: [_multiply_nothing],
         ops.Normalize: [_scale_apart],
         ops.Pad: [forms.pad_by_taking],
-        ops.Reduce: [forms.reduce_adjacent_axes],
+        ops.Reduce: [_reduce_nothing, forms.reduce_adjacent_axes],
         ops.Reinterpret: [_drop_if_idle],
+        **{kind: [_gather_stored_bytes] for kind in _GATHERS},
     }
     # First, so that a layer that is taken apart is still rounded to F16 only once.
-    program = Rewriter.sweep(program, {ops.Operator: [forms.compute_halves_in_f32]})
+    program = Rewriter.sweep(program, {ops.Operator: [_compute_halves_in_f32]})
     return _with_plain_ends(Rewriter.exhaust(program, {**rules, ops.Operator: [forms.decompose_all_but(native)]}))
 
 
@@ -59,10 +67,59 @@ def _drop_if_idle(rw: Rewriter, node: Node) -> Value | None:
     return node.source if node.source.info == node.output.info else None
 
 
+def _compute_halves_in_f32(rw: Rewriter, node: Node) -> Value | Sequence[Value] | None:
+    op = node.op
+    replaces = isinstance(op, ops.ScatterND | ops.ScatterElements) and op.reduction is None
+    if replaces or isinstance(op, (*_GATHERS, ops.Where, ops.Trilu)):
+        return None
+    if len(node.outputs) == 1 or all(value.data_type is not DataType.F16 for value in node.operands):
+        return forms.compute_halves_in_f32(rw, node)
+    wide = [rw.add(ops.Convert(DataType.F32), x) if x.data_type is DataType.F16 else x for x in node.operands]
+    return [
+        result if result.info == output.info else rw.add(ops.Convert(output.data_type), result)
+        for result, output in zip(rw.add_node(op, wide), node.outputs)
+    ]
+
+
+def _cast_by_way_of_f32(rw: Rewriter, node: Node[ops.Convert]) -> Value | None:
+    """It rounds only once, since F32 holds every integer in the range of F16."""
+    if not is_exact(node) or DataType.F16 not in (node.source.data_type, node.output.data_type):
+        return None
+    return rw.add(node.op, rw.add(ops.Convert(DataType.F32), node.source))
+
+
+def _gather_stored_bytes(rw: Rewriter, node: Node) -> Value | None:
+    """So that only what is read of a constant 8-bit table is centred."""
+    table, indices = node.operands
+    if table.constant is None or not table.data_type.is_quantized:
+        return None
+    stored = rw.add(node.op, rw.add(ops.Reinterpret(_plain(table)), table), indices)
+    return rw.add(ops.Reinterpret(table.data_type, table.info.quantization), stored)
+
+
+def _reduce_nothing(rw: Rewriter, node: Node[ops.Reduce]) -> Value | None:
+    if 0 not in node.source.shape or is_empty(node):
+        return None
+    result = rw.add(node.op.changed(axes=(0,), keep_axes=False), _empty_like(rw, node.source, 0))
+    return rw.add(ops.Broadcast(node.output.shape), result)
+
+
+def _multiply_nothing(rw: Rewriter, node: Node[ops.MatMul]) -> Value | None:
+    left, right = node.operands
+    if left.shape[-1] != 0:
+        return None
+    zero = rw.add(node.op, _empty_like(rw, left, 1, 0), _empty_like(rw, right, 0, 1))
+    return rw.add(ops.Broadcast(node.output.shape), zero)
+
+
+def _empty_like(rw: Rewriter, value: Value, *shape: int) -> Value:
+    return rw.constant(np.empty(shape, value.info.dtype), value.info.quantization)
+
+
 def _scale_apart(rw: Rewriter, node: Node[ops.Normalize]) -> Value | None:
     """The kernel scales lines that run along the channels, or along the axes just before them."""
     op, source, last = node.op, node.source, node.source.info.rank - 1
-    if len(node.operands) == 1 or op.axes == (last,) or (op.axes[-1] == last - 1 and source.shape[last] > 1):
+    if len(node.operands) == 1 or op.axes == (last,) or (op.axes[-1] == last - 1 and source.shape[last] != 1):
         return None
     result = rw.add(op, source)
     for kind, operand in zip((ops.BinaryKind.MUL, ops.BinaryKind.ADD), node.inputs[1:]):
@@ -72,9 +129,10 @@ def _scale_apart(rw: Rewriter, node: Node[ops.Normalize]) -> Value | None:
 
 def _broadcast_explicitly(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
     """The kernel has four axes, once neighbours that broadcast alike are merged."""
-    if node.output.info.rank <= 4:
+    if node.output.info.rank <= 4 or is_exact(node):
         return None
     sizes = itertools.zip_longest(*(reversed(value.shape) for value in node.operands), fillvalue=1)
-    if len(list(itertools.groupby((left == 1, right == 1) for left, right in sizes if left * right > 1))) <= 4:
+    repeats = [(left == 1, right == 1) for left, right in sizes]
+    if len(list(itertools.groupby(pair for pair in repeats if not all(pair)))) <= 4:
         return None
     return rw.add(node.op, *(rw.add(ops.Broadcast(node.output.shape), value) for value in node.operands))

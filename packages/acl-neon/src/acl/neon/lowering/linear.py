@@ -62,7 +62,7 @@ def lower_depthwise(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked
         and weights.data_type.is_float
         and channels >= isa.lanes
         and can_slide(width, op.stride[1], op.dilation[1])
-        and max(op.padding[1]) <= width // 2
+        and all(side <= width // 2 for side in op.padding[1])
     )
     packed = context.packed(weights, "depthwise", pack)
     link = (SlidingWindow if slides else GeneralDepthwise)(

@@ -15,7 +15,7 @@ from acl.core.sizes import estimate, surely_equal
 from acl.core.types import Array
 
 from ..runtime.allocation import allocate
-from .kinds import is_empty, is_exact
+from .kinds import is_exact
 from .location import Location, View, stored_bytes
 
 NCHW_TO_NHWC = (0, 2, 3, 1)
@@ -171,7 +171,7 @@ class MemoryMap:
 
 def works_on_pixels(node: Node) -> bool:
     """Whether its kernel walks the rows of an NHWC image, whose pixels may lie apart or in a ring."""
-    if is_exact(node) or is_empty(node) or (node.source.info.rank != 4 and not node.op.is_elementwise):
+    if is_exact(node) or (node.source.info.rank != 4 and not node.op.is_elementwise):
         return False
     if isinstance(node.op, ops.ArgMax | ops.Softmax | ops.Take):
         return node.op.axis == 3

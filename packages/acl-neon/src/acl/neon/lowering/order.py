@@ -14,14 +14,14 @@ def arrange(program: Program, options: CompileOptions) -> Program:
     """Each node directly after the writer of its first input, with side branches before both."""
     writers = program.writers()
     ordered: list[Node] = []
-    seen: set[Value] = set()
+    seen: set[Node] = set()
     pending: list[Value | Node] = list(reversed(program.outputs))
     while pending:
         item = pending.pop()
         if isinstance(item, Node):
             ordered.append(item)
-        elif item in writers and item not in seen:
-            seen.add(item)
+        elif item in writers and writers[item] not in seen:
+            seen.add(writers[item])
             node = _without_residual_padding(writers[item], writers, options)
             pending += [node, *node.operands]
     return replace(program, nodes=tuple(ordered))

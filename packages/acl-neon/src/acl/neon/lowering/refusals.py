@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from acl.core import DataType, Node, TensorInfo, ops
+from acl.core import Node, ops
 
-_CONVERTIBLE = (DataType.U8, DataType.S8)  # besides real numbers
+from .kinds import is_empty, is_real
 
 
 def refusal(node: Node) -> str | None:
-    source, output = node.operands[0].info, node.output.info
-    if any(value.info.size == 0 for value in (*node.operands, node.output)):
-        return "a tensor is empty"
+    source, output = node.source.info, node.output.info
     if any(info.quantization and info.quantization.per_channel for info in (source, output)):
         return "only weights may be quantized per channel"
-    if isinstance(node.op, ops.Convert):
-        if (_is_real(source) or source.data_type in _CONVERTIBLE) and _is_real(output):
-            return None
-        return f"no kernel converts {source.data_type.name} to {output.data_type.name}"
-    if not (_is_real(source) or node.op.is_movement):
+    if is_empty(node):
+        return None
+    if 0 in source.shape and isinstance(node.op, ops.Convolving | ops.Pool2D):
+        return "a tensor is empty"
+    if isinstance(node.op, ops.MatMul) and not is_real(source):
         return f"no kernel computes on {source.data_type.name}"
     return None
-
-
-def _is_real(info: TensorInfo) -> bool:
-    return info.data_type.is_float or info.data_type.is_quantized

@@ -14,16 +14,19 @@ from ..runtime.image import RING
 from ..runtime.kernel import Kernel
 from ..runtime.routine import Routine
 from ..ukernels.table import InstructionSet
-from . import elementwise, linear, movement, reduction
+from . import elementwise, exact, indexing, linear, movement, reduction, selection, sequences
 from .chains import group_nodes
 from .context import Context, Finished, Linked
+from .kinds import is_empty, is_exact
 from .legalize import legalize
 from .location import Location
 from .memory_map import MemoryMap
 from .methods import convolution_method
 from .order import arrange
 
-LOWERINGS: dict[type[ops.Operator], Callable[[Context, Node[Any]], Linked | Finished]] = {
+Lowerings = dict[type[ops.Operator], Callable[[Context, Node[Any]], Linked | Finished]]
+
+LOWERINGS: Lowerings = {
     ops.Conv2D: linear.lower_convolution,
     ops.DepthwiseConv2D: linear.lower_depthwise,
     ops.Dense: linear.lower_pointwise,
@@ -46,6 +49,27 @@ LOWERINGS: dict[type[ops.Operator], Callable[[Context, Node[Any]], Linked | Fini
     ops.Broadcast: movement.lower_view,
     ops.Concat: movement.lower_concat,
     ops.Pad: movement.lower_pad,
+    ops.Compare: exact.lower_compare,
+    ops.Where: exact.lower_where,
+    ops.Gather: indexing.lower_gather,
+    ops.GatherND: indexing.lower_gather_nd,
+    ops.GatherElements: indexing.lower_gather_elements,
+    ops.ScatterND: indexing.lower_scatter,
+    ops.ScatterElements: indexing.lower_scatter,
+    ops.Range: sequences.lower_range,
+    ops.CumSum: sequences.lower_cumulative_sum,
+    ops.Trilu: sequences.lower_triangle,
+    ops.TopK: selection.lower_top_k,
+    ops.NonZero: selection.lower_non_zero,
+    ops.NonMaxSuppression: selection.lower_suppression,
+}
+_EXACT_LOWERINGS: Lowerings = {
+    **LOWERINGS,
+    ops.Activation: exact.lower_activation,
+    ops.Binary: exact.lower_binary,
+    ops.Convert: exact.lower_cast,
+    ops.Reduce: sequences.lower_reduce,
+    ops.ArgMax: sequences.lower_arg_max,
 }
 
 
@@ -67,7 +91,7 @@ def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> 
     context = Context(isa, budget_for(options.threads), options, memory)
     kernels: list[Kernel] = []
     steps, kernel_counts = [], []
-    for nodes in group_nodes(context, program.nodes):
+    for nodes in group_nodes(context, [node for node in program.nodes if not is_empty(node)]):
         lowered = _lower(context, nodes)
         if lowered.kernels:
             kernels += lowered.kernels
@@ -81,7 +105,7 @@ def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> 
 def _lower(context: Context, nodes: Sequence[Node]) -> Finished:
     context.rings.clear()
     context.rings.update({node.output: Location.spread(RING, node.output.info) for node in nodes[:-1]})
-    lowered = [LOWERINGS[type(node.op)](context, node) for node in nodes]
+    lowered = [(_EXACT_LOWERINGS if is_exact(node) else LOWERINGS)[type(node.op)](context, node) for node in nodes]
     if isinstance(lowered[0], Finished):
         return lowered[0]
     links = [each.link for each in lowered if isinstance(each, Linked)]
