@@ -8,11 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from acl.core import ArgumentError, FileError, MissingFileError, ModelError
+from acl.core import ArgumentError, FileError, MissingFileError, ModelError, ShapeError
 from acl.core.errors import printable
 
 from .model import Model, Source
 from .options import Options
+from .resizing import Shapes, with_input_shapes
 
 PICKLE_VERSION = 1
 
@@ -39,6 +40,7 @@ def load(
     winograd: bool = True,
     fuse: bool = True,
     device: Any = None,
+    shapes: Shapes | None = None,
 ) -> Model:
     """Load an ONNX or TFLite model from a path or from bytes. Its content tells which it is.
 
@@ -47,30 +49,32 @@ def load(
     precision: "f32", or "f16" for half storage with F32 sums.
     winograd, fuse: False turns off Winograd convolution, or the merging of layers.
     device: the first target's device, or a dict of devices by target.
+    shapes: by input name, shapes to use in place of the file's. None in one leaves that size free.
     """
     options = Options(target=target, threads=threads, precision=precision, winograd=winograd, fuse=fuse, device=device)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(source), options)
+        return _from_bytes(bytes(source), options, shapes)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     path = os.fsdecode(source)
     content = _read(path)
     folder, file_name = os.path.split(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
     try:
-        return _from_bytes(content, options, os.path.splitext(file_name)[0], folder, file_name)
+        return _from_bytes(content, options, shapes, os.path.splitext(file_name)[0], folder, file_name)
     except ModelError as error:
         raise ModelError(f"{printable(path)}: {error}") from error.__cause__
 
 
 def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -> Model:
     """Pickles name this function, so it stays here, and goes on reading each version."""
-    if version != PICKLE_VERSION or kind not in ("file", "stream"):
+    if version != PICKLE_VERSION or kind not in ("file", "resized file", "stream"):
         raise ModelError(f"this pickled model has format {version} ({kind}); this acl reads format {PICKLE_VERSION}")
     if kind == "stream":
         from .frontend.network import model_of
 
         return model_of(content, Options(**options))
-    return _from_bytes(content["bytes"], Options(**options), content["name"], external=content["external_data"])
+    shapes = content["shapes"] if kind == "resized file" else None
+    return _from_bytes(content["bytes"], Options(**options), shapes, content["name"], external=content["external_data"])
 
 
 copyreg.pickle(Model, lambda model: (restore, (PICKLE_VERSION, *model._stored())))
@@ -90,6 +94,7 @@ def _read(path: str) -> bytes:
 def _from_bytes(
     content: bytes,
     options: Options,
+    shapes: Shapes | None,
     name: str = "",
     folder: str | None = None,
     file_name: str = "",
@@ -106,7 +111,17 @@ def _from_bytes(
         graph = import_onnx(content, folder, file_name=file_name, external=external)
     graph = replace(graph, name=name or graph.name)
     stored = {"name": graph.name, "bytes": content, "external_data": dict(graph.metadata.get("external_data", {}))}
-    return Model(graph, options, Source("file", stored))
+    if shapes is None:
+        return Model(graph, options, Source("file", stored))
+    graph = with_input_shapes(graph, shapes)
+    given = {spec.name: spec.shape for spec in graph.inputs if spec.name in shapes}
+    try:
+        model = Model(graph, options, Source("resized file", {**stored, "shapes": given}))
+    except ShapeError as error:
+        listed = ", ".join(f"'{printable(name)}' of shape {shape}" for name, shape in given.items())
+        raise ShapeError(f"the model cannot take input {listed}: {error}") from None
+    model._state_output_shapes()
+    return model
 
 
 def _refuse_foreign(content: bytes) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -107,6 +108,12 @@ class Model:
         if not all(isinstance(device, int | str | None) for device in self._options.device.values()):
             raise UnsupportedError("a model on a caller's own queue or context cannot be pickled; name the device")
         return *self._source, dict(vars(self._options))
+
+    def _state_output_shapes(self) -> None:
+        """Takes them from the plan that was made at loading, if that is the only one."""
+        if self._stages and self._stages[0].is_last:
+            shapes = [value.shape for value in self._stages[0].plan.program.outputs]
+            self.outputs = tuple(replace(spec, shape=shape, size_names=()) for spec, shape in zip(self.outputs, shapes))
 
     def __repr__(self) -> str:
         inputs = ", ".join(f"{spec.name!r}: {spec.dtype} {spec.shape}" for spec in self.inputs)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from .. import ops
 from ..activation import IDENTITY
 from ..ir.program import Node, Value
+from ..sizes import index_range, is_free
 from ..types import DataType
 from .rewriter import Rewriter, Rule
 
@@ -54,9 +55,36 @@ def pad_by_taking(rw: Rewriter, node: Node[ops.Pad]) -> Value | None:
         return None
     result = node.source
     for axis, size in enumerate(result.shape):
-        if any(node.op.padding[axis]):
+        sides = node.op.padding[axis]
+        if is_free((size, sides)) and (node.op.mode is ops.PaddingMode.EDGE or all(side < size for side in sides)):
+            result = _with_borders(rw, result, axis, sides, node.op.mode)
+        elif any(sides):
             result = rw.add(ops.Take(axis, tuple(node.op.sources(axis, size).tolist())), result)
     return result
+
+
+def _with_borders(rw: Rewriter, source: Value, axis: int, sides: tuple[int, int], mode: ops.PaddingMode) -> Value:
+    """Slices of `source` around it, which need no list of indices."""
+    (before, after), size, shape = sides, source.shape[axis], source.shape
+    edge = int(mode is ops.PaddingMode.REFLECT)  # whether the mirror leaves the outermost element out
+    cuts = {
+        ops.PaddingMode.EDGE: (index_range(0, 1), index_range(size - 1, size)),
+        ops.PaddingMode.WRAP: (index_range(size - before, size), index_range(0, after)),
+    }.get(mode) or (
+        index_range(before + edge - 1, edge - 1, -1),
+        index_range(size - 1 - edge, size - 1 - edge - after, -1),
+    )
+
+    def border(cut: range, count: int) -> list[Value]:
+        if count == 0:
+            return []
+        ranges = tuple(cut if each == axis else index_range(0, extent) for each, extent in enumerate(shape))
+        piece = rw.add(ops.Slice(ranges), source)
+        spread = ops.Broadcast((*shape[:axis], count, *shape[axis + 1 :]))
+        return [rw.add(spread, piece) if mode is ops.PaddingMode.EDGE else piece]
+
+    parts = [*border(cuts[0], before), source, *border(cuts[1], after)]
+    return rw.add(ops.Concat(axis), *parts) if len(parts) > 1 else source
 
 
 def pool_as_reduction(rw: Rewriter, node: Node[ops.Pool2D]) -> Value | None:

@@ -60,7 +60,8 @@ class Binding:
     def __init__(self, stage: Stage, numbers: Numbers) -> None:
         self.plan, self.numbers = stage.plan, numbers
         self.parts = [part.at(numbers) for part in stage.plan.parts]
-        self.is_one_call = stage.plan.is_whole and stage.remainder is None and not stage.reads_data
+        self.is_last = stage.remainder is None
+        self.is_one_call = self.is_last and stage.plan.is_whole and not stage.reads_data
         self.size_arrays = stage.size_arrays(numbers)
 
     @property

@@ -59,7 +59,7 @@ def convolve_depthwise(call: Call) -> Value:
 
 @rule("TRANSPOSE_CONV", 4, "TransposeConv")
 def convolve_transposed(call: Call) -> Value:
-    _, height, width, channels = call.integers(0, 4)
+    _, height, width, channels = call.sizes(0, 4)
     weights = shape_of(call[1], 4, "the weights")
     if channels != weights[0]:
         raise ShapeError(f"weights {weights} (OHWI) do not give {channels} channels")

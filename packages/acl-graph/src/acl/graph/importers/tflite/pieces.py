@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from acl.core import ArgumentError, DataType, ModelError, ShapeError, UnsupportedError, Value, ops
+from acl.core.sizes import index_range, larger, length, smaller
 
 from ..operands import axis_of, index_of, scalar
 from . import schema
@@ -41,7 +42,7 @@ def split(call: Call) -> list[Value]:
 
 @rule("SPLIT_V", 3)
 def split_unevenly(call: Call) -> list[Value]:
-    source, sizes = call[0], list(call.integers(1, len(call.operator.outputs)))
+    source, sizes = call[0], list(call.sizes(1, len(call.operator.outputs)))
     axis = axis_of(call.integers(2, 1)[0], source.info.rank)
     if sizes.count(-1) == 1:
         sizes[sizes.index(-1)] = source.shape[axis] - sum(sizes) - 1
@@ -58,11 +59,11 @@ def unpack(call: Call) -> list[Value]:
 @rule("SLICE", 3)
 def take_slice(call: Call) -> Value:
     shape = call[0].shape
-    starts, sizes = call.integers(1, len(shape)), call.integers(2, len(shape))
+    starts, sizes = call.sizes(1, len(shape)), call.sizes(2, len(shape))
     if any(size < -1 for size in sizes):
         raise ArgumentError(f"the sizes {sizes} must be -1 or above")
     cuts = {
-        axis: range(start, shape[axis] if size == -1 else start + size)
+        axis: slice(start, shape[axis] if size == -1 else start + size)
         for axis, (start, size) in enumerate(zip(starts, sizes))
         if (start, size) != (0, -1)
     }
@@ -71,8 +72,8 @@ def take_slice(call: Call) -> Value:
 
 @rule("STRIDED_SLICE", 4, "StridedSlice")
 def take_strided_slice(call: Call) -> Value:
-    source, starts = call[0], call.integers(1)
-    entries = list(zip(starts, call.integers(2, len(starts)), call.integers(3, len(starts))))
+    source, starts = call[0], call.sizes(1)
+    entries = list(zip(starts, call.sizes(2, len(starts)), call.integers(3, len(starts))))
     open_start, open_end, ellipses, new_axes, dropped = (
         {entry for entry in range(len(entries)) if call.options[mask] >> entry & 1} for mask in _MASKS
     )
@@ -95,18 +96,24 @@ def take_strided_slice(call: Call) -> Value:
         size = source.shape[axis]
         if entry in dropped:
             index = 0 if entry in open_start else index_of(start, size)
-            cuts[axis] = range(index, index + 1)
+            cuts[axis] = index_range(index, index + 1)
         elif step == 0:
             raise ArgumentError("a stride is 0")
         elif step == 1 and entry in open_end and (entry in open_start or start == 0):
             shape.append(size)
         else:
-            first = None if entry in open_start else start
-            end += slice(first, None, step).indices(size)[0] if call.options["Offset"] else 0
-            cuts[axis] = range(*slice(first, None if entry in open_end else end, step).indices(size))
-            shape.append(len(cuts[axis]))
+            lowest, highest = (0, size) if step > 0 else (-1, size - 1)
+            first, last = (lowest, highest) if step > 0 else (highest, lowest)
+            first = first if entry in open_start else _clamped(start, size, lowest, highest)
+            end += first if call.options["Offset"] else 0
+            cuts[axis] = index_range(first, last if entry in open_end else _clamped(end, size, lowest, highest), step)
+            shape.append(length(cuts[axis]))
         axis += 1
     return call.emit.reshape(call.emit.slice(source, cuts), (*shape, *source.shape[axis:]))
+
+
+def _clamped(index: int, size: int, lowest: int, highest: int) -> int:
+    return larger(index + size, lowest) if index < 0 else smaller(index, highest)
 
 
 @rule("PAD", 2)

@@ -77,14 +77,14 @@ def arg_max(call: Call) -> Value:
 
 @rule("TOPK_V2", 2)
 def top_k(call: Call) -> tuple[Value, Value]:
-    op = ops.TopK(axis_of(-1, call[0].info.rank), call.integers(1, 1)[0])
+    op = ops.TopK(axis_of(-1, call[0].info.rank), call.sizes(1, 1)[0])
     values, indices = call.emit.several(op, call[0])
     return values, call.emit.cast(indices, DataType.S32)
 
 
 @rule("RESIZE_BILINEAR", 2, "ResizeBilinear")
 def resize_bilinear(call: Call) -> Value:
-    height, width = call.integers(1, 2)
+    height, width = call.sizes(1, 2)
     coordinates = Coordinates.ALIGN_CORNERS if call.options["AlignCorners"] else Coordinates.ASYMMETRIC
     if call.options["HalfPixelCenters"]:
         if call.options["AlignCorners"]:
@@ -95,7 +95,7 @@ def resize_bilinear(call: Call) -> Value:
 
 @rule("RESIZE_NEAREST_NEIGHBOR", 2, "ResizeNearestNeighbor")
 def resize_nearest(call: Call) -> Value:
-    height, width = call.integers(1, 2)
+    height, width = call.sizes(1, 2)
     corners, centres = call.options["AlignCorners"], call.options["HalfPixelCenters"]
     coordinates, scale = Coordinates.ALIGN_CORNERS if corners else Coordinates.ASYMMETRIC, None
     if centres:

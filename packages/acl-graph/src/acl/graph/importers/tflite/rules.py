@@ -10,7 +10,7 @@ from acl.core.activation import IDENTITY
 from acl.core.types import Shape
 
 from ..emitter import Emitter
-from ..operands import integers
+from ..operands import free_sizes, integers
 from . import schema
 from .records import OperatorRecord
 
@@ -73,8 +73,11 @@ class Call:
     def integers(self, index: int, count: int | None = None) -> tuple[int, ...]:
         return integers(self[index], f"input {index}", count)
 
+    def sizes(self, index: int, count: int | None = None) -> tuple[int, ...]:
+        return free_sizes(self[index], f"input {index}", count)
+
     def pairs(self, index: int, count: int) -> tuple[tuple[int, int], ...]:
-        numbers = self.integers(index, 2 * count)
+        numbers = self.sizes(index, 2 * count)
         return tuple(zip(numbers[::2], numbers[1::2]))
 
     def as_output(self, value: Value) -> Value:

@@ -60,7 +60,7 @@ def fill(call: Call) -> Value:
 
 @rule("TILE", 2)
 def tile(call: Call) -> Value:
-    return call.emit.tile(call[0], call.integers(1, call[0].info.rank))
+    return call.emit.tile(call[0], call.sizes(1, call[0].info.rank))
 
 
 @rule("DEPTH_TO_SPACE", 1, "DepthToSpace")
@@ -105,7 +105,7 @@ def batch_to_space(call: Call) -> Value:
     crops = ((0, 0), *call.pairs(2, count), *[(0, 0)] * len(rest))
     if any(min(crop) < 0 or sum(crop) > size for crop, size in zip(crops, whole.shape)):
         raise ArgumentError(f"crops {crops} do not fit shape {whole.shape}")
-    cuts = {axis: range(crop[0], whole.shape[axis] - crop[1]) for axis, crop in enumerate(crops) if any(crop)}
+    cuts = {axis: slice(crop[0], whole.shape[axis] - crop[1]) for axis, crop in enumerate(crops) if any(crop)}
     return call.emit.slice(whole, cuts)
 
 

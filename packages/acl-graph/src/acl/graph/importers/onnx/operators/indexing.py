@@ -70,14 +70,17 @@ def gather_nd(emit: Emitter, x: Value, indices: Value, *, batch_dims: int = 0) -
     (result,) = op.infer([x.info, indices.info])
     if batch_dims or indices.constant is None or indices.info.size > MAX_LISTED_INDICES * indices.shape[-1]:
         return emit(op, x, indices)
-    if is_free(x.shape[: indices.shape[-1]]):
-        return emit(op, x, indices)
     # PyTorch exports some pads and pools so. As one index each, they stay on the back end.
     extents = x.shape[: indices.shape[-1]]
+    places = known(indices).reshape(-1, len(extents))
+    if is_free(extents):
+        for corner in (places.min(axis=0), places.max(axis=0)) if places.size else ():
+            list(map(index_of, corner.tolist(), extents))
+        return emit(op, x, indices)
     steps = [math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
     flat = [
         sum(index_of(index, size) * step for index, size, step in zip(place, extents, steps))
-        for place in known(indices).reshape(-1, len(extents)).tolist()
+        for place in places.tolist()
     ]
     rows = emit.reshape(x, (math.prod(extents), *x.shape[len(extents) :]))
     return emit.reshape(emit.gather(rows, emit.constant(flat), 0), result.shape)

@@ -123,7 +123,7 @@ def _resize(emit: Emitter, x: Value, stretches: dict[int, _Stretch], method: ops
     changed = {
         axis: stretch
         for axis, stretch in stretches.items()
-        if stretch.scale not in (None, 1) or not surely_equal(stretch.size, x.shape[axis])
+        if stretch.scale not in (None, 1) or stretch.size != x.shape[axis]
     }
     if all(stretch.size == x.shape[axis] for axis, stretch in changed.items()):  # ONNX Runtime and PyTorch copy too
         return x
