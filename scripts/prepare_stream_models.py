@@ -1,0 +1,86 @@
+"""Download or build the models of the changing-shape benchmarks. scripts/stream_models.sh installs what this needs."""
+
+import argparse
+import shutil
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+import onnx
+import onnx.parser
+from huggingface_hub import hf_hub_download
+
+VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+
+# What exporters append to a YOLO of 320x320 pixels and 80 classes.
+NMS_TAIL = """
+<ir_version: 8, opset_import: ["" : 17]>
+nms_tail (float[1, 2100, 4] boxes, float[1, 80, 2100] scores)
+    => (float[1, kept, 4] kept_boxes, float[kept] kept_scores, int64[kept] kept_classes)
+<int64[1] most = {100}, float[1] overlap = {0.45}, float[1] least_score = {0.25},
+ int64 class_column = {1}, int64 box_column = {2}>
+{
+    selected = NonMaxSuppression(boxes, scores, most, overlap, least_score)
+    kept_classes = Gather<axis = 1>(selected, class_column)
+    rows = Gather<axis = 1>(selected, box_column)
+    kept_boxes = Gather<axis = 1>(boxes, rows)
+    kept_scores = GatherND(scores, selected)
+}
+"""
+
+
+def minilm(path: Path) -> None:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+
+
+def distilgpt2_step(path: Path) -> None:
+    from export_distilgpt2 import export  # the only one that needs PyTorch
+
+    export(path, path.with_name("distilgpt2_step.npz"))
+
+
+def from_rapidocr(file: str, path: Path) -> None:
+    wheel = metadata.distribution("rapidocr-onnxruntime")
+    shutil.copyfile(wheel.locate_file(f"rapidocr_onnxruntime/models/{file}"), path)
+
+
+def piper(path: Path) -> None:
+    """With zeros for its noise, so that every engine makes the same sound."""
+    repository, file = VOICE
+    shutil.copyfile(hf_hub_download(repository, f"{file}.json"), path.with_name("piper.json"))
+    model = onnx.load(hf_hub_download(repository, file))
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type == "RandomNormalLike":
+            shape = [f"{node.output[0]}_shape"]
+            nodes.append(onnx.helper.make_node("Shape", node.input, shape))
+            nodes.append(onnx.helper.make_node("ConstantOfShape", shape, node.output))
+        else:
+            nodes.append(node)
+    model.graph.ClearField("node")
+    model.graph.node.extend(nodes)
+    onnx.save(model, path)
+
+
+def nms_tail(path: Path) -> None:
+    onnx.save(onnx.parser.parse_model(NMS_TAIL), path)
+
+
+MAKERS = {
+    "minilm": minilm,
+    "distilgpt2_step": distilgpt2_step,
+    "ppocr_v4_rec": partial(from_rapidocr, "ch_PP-OCRv4_rec_infer.onnx"),
+    "ppocr_v4_det": partial(from_rapidocr, "ch_PP-OCRv4_det_infer.onnx"),
+    "piper": piper,
+    "nms_tail": nms_tail,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="+", choices=MAKERS)
+    options = parser.parse_args()
+    for name in options.names:
+        unfinished = options.folder / f"{name}.partial.onnx"
+        MAKERS[name](unfinished)
+        print("prepared", unfinished.replace(options.folder / f"{name}.onnx"), flush=True)

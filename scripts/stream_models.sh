@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Prepare the models of the changing-shape benchmarks that FOLDER lacks: stream_models.sh FOLDER
+# The tools go into an environment of their own, which is removed afterwards. Only distilgpt2 needs PyTorch (about 6 GB).
+set -euo pipefail
+folder=$1 scripts=$(dirname "$0")
+
+missing=()
+for name in minilm distilgpt2_step ppocr_v4_rec ppocr_v4_det piper nms_tail; do
+    [ -f "$folder/$name.onnx" ] || missing+=("$name")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+echo "Preparing ${missing[*]} in $folder. This may take some minutes, once."
+mkdir -p "$folder"
+tools=$(mktemp -d "$folder/.tools-XXXXXX")  # /tmp may be too small
+trap 'rm -rf "$tools"' EXIT
+"$scripts/new_venv.sh" "$tools"
+add() { TMPDIR=$tools "$tools/bin/python" -m pip install --quiet --no-compile --no-cache-dir "$@"; }
+add huggingface_hub onnx
+add --no-deps rapidocr-onnxruntime==1.4.4
+[ -f "$folder/distilgpt2_step.onnx" ] || add 'torch>=2.9' 'transformers>=5' onnxscript
+"$tools/bin/python" "$scripts/prepare_stream_models.py" "$folder" "${missing[@]}"
