@@ -9,6 +9,7 @@ SOURCES := $(shell find packages \( -name tests -o -name build -o -name '*.egg-i
 
 export ACL_DEV_CACHE := $(CACHE)
 export ACL_TEST_CLASSIFIERS ?= $(CACHE)/classifiers-v1
+export ACL_TEST_STREAMS ?= $(CACHE)/streams-v1
 export UV_PYTHON_DOWNLOADS := never
 override PHOTO := $(value PHOTO)
 export PHOTO
@@ -18,7 +19,7 @@ PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[1-9]
 WITH_TOOLS := CYTHON_CACHE_DIR="$(CACHE)/cython" CCACHE_NOHASHDIR=1 \
 	PATH="$(TOOLS)/bin:/usr/lib/ccache:$$PATH$(subst $() ,,$(PYENV_PYTHONS:%=:%))"
 
-.PHONY: help demo test test-slow test-inputs dist bench bench-resources classifiers clean system-build system-test system-slow
+.PHONY: help demo test test-slow test-inputs dist bench bench-resources classifiers stream-models clean system-build system-test system-slow
 .NOTPARALLEL:
 
 help:
@@ -26,8 +27,8 @@ help:
 	@echo 'make test                lint, and the tests of each package on Python 3.11 to 3.13'
 	@echo 'make test-slow           sanitizers, emulators, installs, whole models on software GPUs'
 	@echo 'make dist                sdists and wheels, into dist/'
-	@echo 'make bench [ARGS=...]    CPU latency beside other engines; try ARGS=--help'
-	@echo 'make bench-resources     start-up, memory, scaling, idle CPU and the GEMM tile'
+	@echo 'make bench [ARGS=...]    CPU latency and changing shapes beside other engines; try ARGS=--help'
+	@echo 'make bench-resources     start-up, memory, scaling, idle CPU, new shapes and the GEMM tile'
 	@echo 'make clean               remove what was built here'
 
 demo: .venv/installed
@@ -39,7 +40,7 @@ test: system-test test-inputs
 test-slow: system-slow test-inputs
 	@$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV),-m slow) -- $(ARGS)
 
-bench bench-resources: test-inputs
+bench bench-resources: test-inputs stream-models
 	@$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
 
 # Side by side, since on a new machine each takes minutes and leaves cores idle.
@@ -50,6 +51,9 @@ dist: dist/.built
 
 classifiers: system-build
 	@scripts/classifiers.sh "$$ACL_TEST_CLASSIFIERS"
+
+stream-models: system-build
+	@scripts/stream_models.sh "$$ACL_TEST_STREAMS"
 
 clean:
 	rm -rf .venv .tox .cache build dist *.egg-info packages/*/build packages/*/src/*.egg-info

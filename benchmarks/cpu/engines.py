@@ -9,16 +9,18 @@ from collections.abc import Callable
 
 import numpy as np
 
+Feed = dict[str, np.ndarray]
 Run = Callable[[np.ndarray], list[np.ndarray]]
+RunFeed = Callable[[Feed], list[np.ndarray]]
 
 
-def load_acl(path: str, threads: int) -> Run:
+def load_acl(path: str, threads: int) -> Callable[[np.ndarray | Feed], list[np.ndarray]]:
     import acl.graph
 
     return acl.graph.load(path, threads=threads).run
 
 
-def load_onnxruntime(path: str, threads: int) -> Run:
+def load_onnxruntime(path: str, threads: int) -> Callable[[np.ndarray | Feed], list[np.ndarray]]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -27,19 +29,30 @@ def load_onnxruntime(path: str, threads: int) -> Run:
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
-    return lambda x: session.run(None, {name: x})
+    return lambda x: session.run(None, x if type(x) is dict else {name: x})
 
 
-def load_openvino(path: str, threads: int) -> Run:
-    import openvino
-
-    settings = {
+def openvino_settings(threads: int) -> dict[str, str | int]:
+    return {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
         "INFERENCE_PRECISION_HINT": "f32",
         "ENABLE_HYPER_THREADING": True,  # or it runs one thread where two virtual CPUs share a core
     }
-    core = openvino.Core()
+
+
+def load_openvino_dynamic(path: str, threads: int) -> RunFeed:
+    """Compiled once with the file's free sizes, as users run it when shapes change."""
+    import openvino
+
+    request = openvino.Core().compile_model(path, "CPU", openvino_settings(threads)).create_infer_request()
+    return lambda feed: list(request.infer(feed, share_inputs=True).to_tuple())
+
+
+def load_openvino(path: str, threads: int) -> Run:
+    import openvino
+
+    core, settings = openvino.Core(), openvino_settings(threads)
     requests = {}
 
     def run(x: np.ndarray) -> list[np.ndarray]:
@@ -100,6 +113,11 @@ ENGINES = {
     "openvino": Engine("OpenVINO", load_openvino, "openvino", ".onnx", ".tflite"),
     "ncnn": Engine("ncnn", load_ncnn, "ncnn", ".onnx"),
     "litert": Engine("LiteRT", load_litert, "ai-edge-litert", ".tflite"),
+}
+DYNAMIC_LOADERS: dict[str, Callable[[str, int], RunFeed]] = {
+    "acl": load_acl,
+    "onnxruntime": load_onnxruntime,
+    "openvino": load_openvino_dynamic,
 }
 
 

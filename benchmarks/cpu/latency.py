@@ -4,7 +4,6 @@ python -m benchmarks.cpu.latency --quick --models resnet18 'mobilenet*' --thread
 """
 
 import argparse
-import fnmatch
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from . import report
+from .comparison import add_comparison_options, conclude, timed_result
 from .engines import ENGINES
 from .models import MODELS, Model, difference
-from .output import new_document, new_parser, save, stderr
+from .output import matching, new_document, new_parser, stderr
 from .workers import EngineError, Worker, interleave
 
 
@@ -41,37 +41,24 @@ def compare(model: Model, workers: dict[str, Worker], engines: list[str], rounds
     results: dict[str, Any] = {e: {"failure": str(outputs[e])} for e in timed if isinstance(outputs[e], Exception)}
     turns = {e: partial(workers[e].call, "time", [model.name], turn) for e in timed if e not in results}
     for engine, timing in interleave(turns, rounds).items():
-        error = min(difference(outputs[engine], outputs[model.oracle]), sys.float_info.max)
-        results[engine] = {
-            "median_ms": timing.median * 1e3,
-            "spread": timing.spread,
-            "rounds_ms": [seconds * 1e3 for seconds in timing.rounds],
-            "difference": error,
-            "agrees": error <= model.tolerance,
-        }
+        results[engine] = timed_result(timing, difference(outputs[engine], outputs[model.oracle]), model.tolerance)
     return results
 
 
 def select_models(patterns: list[str], parser: argparse.ArgumentParser) -> list[Model]:
-    for pattern in patterns:
-        if not fnmatch.filter(MODELS, pattern):
-            parser.error(f"no model matches {pattern!r}; there are {', '.join(MODELS)}")
-    chosen = [model for name, model in MODELS.items() if any(fnmatch.fnmatch(name, p) for p in patterns)]
+    chosen = [MODELS[name] for name in matching(patterns, list(MODELS), "model", parser)]
     for model in chosen:
         if model.path is None:
             stderr.print(f"{model.name}: left out, since ${model.folder_variable} does not hold {model.file}")
     return [model for model in chosen if model.path] or parser.error("none of the models was found")
 
 
-def main() -> int:
+def main(arguments: list[str] | None = None) -> int:
     parser = new_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=["*"], metavar="PATTERN")
-    parser.add_argument("--engines", nargs="+", default=list(ENGINES), choices=ENGINES)
-    parser.add_argument("--threads", nargs="+", default=[1, 2], type=int)
-    parser.add_argument("--quick", action="store_true", help="3 short rounds, not 11")
-    parser.add_argument("--rounds", type=int, help="overrides the number of rounds")
+    add_comparison_options(parser, quick="3 short rounds, not 11")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios here")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     rounds, turn = (3, 0.05) if options.quick else (11, 0.15)
     models = select_models(options.models, parser)
 
@@ -85,14 +72,10 @@ def main() -> int:
                 stderr.print(report.progress_line(rows[-1]))
 
     document = new_document(rows)
-    save(document, options.json)
-    print(report.markdown(document))
+    status = conclude(document, options.json)
     if options.chart:
         report.draw_chart(document, options.chart)
-    wrong = {row["model"] for row in rows if "acl" in row["engines"] and not row["engines"]["acl"].get("agrees")}
-    if wrong:
-        stderr.print(f"acl failed or gave wrong outputs on: {', '.join(sorted(wrong))}")
-    return bool(wrong)
+    return status
 
 
 if __name__ == "__main__":

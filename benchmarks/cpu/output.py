@@ -2,6 +2,7 @@
 
 import argparse
 import datetime
+import fnmatch
 import json
 import os
 import platform
@@ -23,6 +24,13 @@ def new_parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures here")
     return parser
+
+
+def matching(patterns: list[str], names: list[str], kind: str, parser: argparse.ArgumentParser) -> list[str]:
+    for pattern in patterns:
+        if not fnmatch.filter(names, pattern):
+            parser.error(f"no {kind} matches {pattern!r}; there are {', '.join(names)}")
+    return [name for name in names if any(fnmatch.fnmatch(name, pattern) for pattern in patterns)]
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -1,4 +1,4 @@
-"""The table and the chart of a saved latency run.
+"""The table and the chart of a saved `latency` or `streams` run.
 
 python -m benchmarks.cpu.report build/bench/latency.json --chart docs/cpu-speed.svg
 """
@@ -66,6 +66,7 @@ def markdown(document: dict[str, Any]) -> str:
         if ratios := [ratio for row in rows if (ratio := speedup(row))]:
             mean = ratio_cell(statistics.geometric_mean(ratios))
             lines.append([f"**Geometric mean of {len(ratios)}**", *[""] * len(engines), f"**{mean}**"])
+            lines.append(["Lowest", *[""] * len(engines), ratio_cell(min(ratios))])
         header = [f"ms, {thread_label(threads)}", *(ENGINES[engine].title for engine in engines), "Speed-up"]
         parts.append(markdown_table(header, lines))
     parts.append(

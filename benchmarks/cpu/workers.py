@@ -55,9 +55,9 @@ class Session:
         return time.process_time() - before
 
 
-def serve(connection: Connection, engine: str, threads: int) -> None:
+def serve(connection: Connection, engine: str, threads: int, session_type: type) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
-    session = Session(engine, threads)
+    session = session_type(engine, threads)
     while True:
         method, arguments = connection.recv()
         try:
@@ -67,10 +67,10 @@ def serve(connection: Connection, engine: str, threads: int) -> None:
 
 
 class Worker:
-    """Calls the methods of a `Session` in another process, which starts on demand, and again after a crash."""
+    """Calls the methods of a session in another process, which starts on demand, and again after a crash."""
 
-    def __init__(self, engine: str, threads: int) -> None:
-        self.engine, self.threads = engine, threads
+    def __init__(self, engine: str, threads: int, session_type: type = Session) -> None:
+        self.engine, self.threads, self.session_type = engine, threads, session_type
         self.process: multiprocessing.process.BaseProcess | None = None
 
     def __enter__(self) -> Self:
@@ -83,7 +83,7 @@ class Worker:
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # NumPy's own pool is no engine's
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(theirs, self.engine, self.threads))
+        self.process = context.Process(target=serve, args=(theirs, self.engine, self.threads, self.session_type))
         self.process.start()
         theirs.close()
 
