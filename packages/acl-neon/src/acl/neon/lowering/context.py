@@ -48,6 +48,7 @@ class Context:
     memory: MemoryMap
     slabs: Slabs = field(default_factory=Slabs)
     rings: dict[Value, Location] = field(default_factory=dict)  # those of the chain that is being lowered
+    preparations: list[Kernel] = field(default_factory=list)  # what must run before it, in the same step
 
     def place(self, value: Value) -> Location:
         return self.rings.get(value) or self.memory.location(value)

@@ -16,6 +16,7 @@ from acl.core.types import Array
 
 from ..kernels.epilogue import SLACK, Epilogue
 from ..ukernels.table import InstructionSet
+from . import fed_weights
 from .context import Context
 
 Bounds = tuple[float, float]
@@ -62,6 +63,9 @@ def make_epilogue(
     bias = np.zeros(round_up(channels, SLACK) + SLACK, np.int32 if quantized else np.float32)
     scales = np.zeros(len(bias), np.float32)
     if isinstance(node.op, ops.Weighted) and (given := node.optional("bias")):
+        if given.constant is None:
+            buffer = fed_weights.pack_bias(context, given, len(bias))
+            return Epilogue(buffer, scales, *clamp_or_function(context.isa, activation))
         bias[:channels] = given.read()
     if not quantized:
         return Epilogue(context.memory.add_constant(bias), scales, *clamp_or_function(context.isa, activation))

@@ -18,11 +18,21 @@ from ..kernels.epilogue import Epilogue
 from ..kernels.matmul import MatMul
 from ..kernels.winograd import Winograd
 from ..ukernels.table import GemmKernel
+from . import fed_weights
 from .context import Axis, Context, Finished, Linked
 from .epilogue import make_epilogue
 from .location import ELEMENTS, NUMPY_TYPES, Location
 from .methods import convolution_method, is_pointwise, winograd_size
-from .packing import Panels, in_zip_order, pack_depthwise, pack_panels, pack_winograd, tall_tile_vectors
+from .packing import (
+    Panels,
+    depthwise_row_bytes,
+    in_zip_order,
+    pack_depthwise,
+    pack_panels,
+    pack_winograd,
+    panel_table,
+    tall_tile_vectors,
+)
 
 _WINOGRAD_CHUNK = 128  # filters whose products are held at once
 
@@ -64,11 +74,15 @@ def lower_depthwise(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked
         and can_slide(width, op.stride[1], op.dilation[1])
         and all(side <= width // 2 for side in op.padding[1])
     )
-    packed = context.packed(weights, "depthwise", pack)
+    if weights.constant is None:
+        buffer, row_bytes = fed_weights.pack_depthwise(context, weights), depthwise_row_bytes(channels)
+    else:
+        packed = context.packed(weights, "depthwise", pack)
+        buffer, row_bytes = context.memory.add_constant(packed), packed.strides[0]
     link = (SlidingWindow if slides else GeneralDepthwise)(
         context.operands([*map(context.place, _streamed(node))], window_of(op, weights.shape)),
-        context.memory.add_constant(packed),
-        packed.strides[0],
+        buffer,
+        row_bytes,
         weights.info.size,
         make_epilogue(context, node, channels, reorder=functools.partial(in_zip_order, isa)),
     )
@@ -105,6 +119,11 @@ def _filters(context: Context, node: Node[ops.Weighted], segments: int, may_conv
     groups = node.op.groups if isinstance(node.op, ops.Conv2D) else 1
     depth = weights.info.size // weights.shape[0]
     kernels = _gemm_kernels(context, node, may_convert and groups == 1, depth)
+    if weights.constant is None:
+        buffer = fed_weights.pack_panels(context, weights, kernels[0], groups)
+        table = panel_table(context.isa.lanes, kernels[0], weights.shape, groups, depth)
+        filters = Filters(kernels[0], buffer, table, segments, depth // segments, context.isa.lanes)
+        return filters, make_epilogue(context, node, weights.shape[0])
 
     def pack(data: Array) -> Panels:
         data = centred(data, weights.info, np.int16) if weights.data_type.is_quantized else data
@@ -135,11 +154,15 @@ def _winograd(context: Context, node: Node[ops.Conv2D]) -> Finished:
     panel = isa.lanes * tall_tile_vectors(gemm)
     chunks = ceil_div(filters * (4 if threads > 1 else 1), _WINOGRAD_CHUNK)  # small ones share out more evenly
     chunk = round_up(ceil_div(filters, chunks), panel)
-    packed = context.packed(
-        weights,
-        ("winograd", size, chunk),
-        lambda data: pack_winograd(isa, context.slabs.allocate, data, size, chunk, panel, threads),
-    )
+    if weights.constant is None:
+        buffer = fed_weights.pack_winograd(context, weights, gemm, size, chunk, panel)
+    else:
+        packed = context.packed(
+            weights,
+            ("winograd", size, chunk),
+            lambda data: pack_winograd(isa, context.slabs.allocate, data, size, chunk, panel, threads),
+        )
+        buffer = context.memory.add_constant(packed)
     operands = context.operands([*map(context.place, _streamed(node))], window_of(node.op, (3, 3)))
-    buffer, epilogue = context.memory.add_constant(packed), make_epilogue(context, node, filters)
+    epilogue = make_epilogue(context, node, filters)
     return Finished(f"winograd_f{size}3", [Winograd(operands, gemm, size, buffer, channels, chunk, panel, epilogue)])

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from acl.core.geometry import ceil_div, round_up
 from acl.core.numerics.winograd import FILTER_TRANSFORMS
-from acl.core.types import Array
+from acl.core.types import Array, Shape
 
 from ..kernels.repack import interleave, transform_filters
 from ..ukernels.table import Element, GemmKernel, InstructionSet, Packer
@@ -48,6 +48,24 @@ def panel_widths(lanes: int, kernel: GemmKernel, filters: int) -> list[int]:
     return widths
 
 
+def panel_runs(lanes: int, kernel: GemmKernel, filters: int) -> Iterator[tuple[int, int, int]]:
+    """(first filter, count, width) for each run of equal panels."""
+    column = 0
+    for width, run in itertools.groupby(panel_widths(lanes, kernel, filters)):
+        count = len(list(run))
+        yield column, count, width
+        column += count * width
+
+
+def panel_table(lanes: int, kernel: GemmKernel, shape: Shape, groups: int, words: int) -> Array:
+    """As `Filters` takes it, for weights of `shape` with so many packed words for each filter."""
+    filters = shape[0] // groups
+    widths = panel_widths(lanes, kernel, filters)
+    rows = [(first, width, 0, 4 * first * words) for first, width in zip(itertools.accumulate([0, *widths]), widths)]
+    steps = np.arange(groups)[:, None, None] * np.array([filters, 0, shape[-1], 4 * round_up(filters, lanes) * words])
+    return np.asarray(np.array(rows, np.int64) + steps).reshape(-1, 4)
+
+
 def pack_panels(
     isa: InstructionSet,
     kernel: GemmKernel,
@@ -58,7 +76,7 @@ def pack_panels(
     threads: int,
 ) -> Panels:
     """`weights` are (filters, ...): floats or centred integers, which the kernel's type of weights can hold."""
-    filters, channels, converts = len(weights) // groups, weights.shape[-1], kernel.left != kernel.source
+    filters, shape, converts = len(weights) // groups, weights.shape, kernel.left != kernel.source
     sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if converts else None
     if kernel.weights != Element.FLOAT32:
         narrow = weights.astype(NUMPY_TYPES[kernel.weights], copy=False)
@@ -67,9 +85,9 @@ def pack_panels(
     grouped = weights.view(np.int32).reshape(groups, filters, *depth)
     block = allocate(4 * groups * round_up(filters, isa.lanes) * words)
     by_group = block.view(np.int32).reshape(groups, -1)
-    rows, jobs, column = [], [], 0
-    for width, run in itertools.groupby(panel_widths(isa.lanes, kernel, filters)):
-        count, padded = len(list(run)), round_up(width, isa.lanes)
+    jobs = []
+    for column, count, width in panel_runs(isa.lanes, kernel, filters):
+        padded = round_up(width, isa.lanes)
         source = grouped[:, column : column + count * width].reshape(groups, count, width, *depth)
         target = by_group[:, column * words : (column + count * padded) * words]
         target, step = (
@@ -78,12 +96,9 @@ def pack_panels(
         )
         for at in range(0, count, step):
             jobs.append(functools.partial(interleave, source[:, at : at + step], target[:, at : at + step]))
-        rows += [(first, width, 0, 4 * first * words) for first in range(column, column + count * width, width)]
-        column += count * width
     share(jobs, block.nbytes, threads)
     _order_words(isa.lanes, kernel.packer, block)
-    steps = np.arange(groups)[:, None, None] * np.array([filters, 0, channels, len(block) // groups])
-    return Panels(block, (np.array(rows, np.int64) + steps).reshape(-1, 4), kernel, sums)
+    return Panels(block, panel_table(isa.lanes, kernel, shape, groups, words), kernel, sums)
 
 
 def pack_winograd(
@@ -105,12 +120,16 @@ def pack_winograd(
     return block
 
 
+def depthwise_row_bytes(channels: int) -> int:
+    """Of one tap's floats. An odd number of cache lines keeps the taps in different sets."""
+    return 64 * (ceil_div(4 * channels, 64) | 1)
+
+
 def pack_depthwise(isa: InstructionSet, allocate: Allocate, weights: Array) -> Array:
     """(kh, kw, C) floats or centred int16, as rows of bytes for the depthwise links."""
     taps, channels = weights.shape[0] * weights.shape[1], weights.shape[2]
     if weights.dtype == np.float32:
-        row = 64 * (round_up(4 * channels, 64) // 64 | 1)  # an odd number of lines keeps the taps in different sets
-        rows = allocate(taps * row).reshape(taps, row)
+        rows = allocate(taps * depthwise_row_bytes(channels)).reshape(taps, -1)
         rows.view(np.float32)[:, :channels] = weights.reshape(taps, channels)
         return rows
     padded = np.zeros((round_up(taps, 2), round_up(channels, 2 * isa.lanes)), np.int16)

@@ -65,8 +65,9 @@ def lower_normalize(context: Context, node: Node[ops.Normalize]) -> Linked:
     op, shape = node.op, node.output.shape
 
     def padded(value: Value | None, neutral: float) -> Array:
-        values = np.full(shape[-1] + SLACK, neutral, np.float32)
-        values[: shape[-1]] = neutral if value is None else value.read()
+        (channels,) = node.operands[-1].shape
+        values = np.full(channels + SLACK, neutral, np.float32)
+        values[:channels] = neutral if value is None else value.read()
         return values
 
     affine = (padded(node.optional(1), 1), padded(node.optional(2), 0)) if len(node.operands) > 1 else (None, None)

@@ -104,9 +104,10 @@ def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> 
 
 def _lower(context: Context, nodes: Sequence[Node]) -> Finished:
     context.rings.clear()
+    context.preparations.clear()
     context.rings.update({node.output: Location.spread(RING, node.output.info) for node in nodes[:-1]})
     lowered = [(_EXACT_LOWERINGS if is_exact(node) else LOWERINGS)[type(node.op)](context, node) for node in nodes]
     if isinstance(lowered[0], Finished):
-        return lowered[0]
+        return Finished(lowered[0].name, [*context.preparations, *lowered[0].kernels])
     links = [each.link for each in lowered if isinstance(each, Linked)]
-    return Finished("+".join(each.name for each in lowered), [Chain(links)])
+    return Finished("+".join(each.name for each in lowered), [*context.preparations, Chain(links)])
