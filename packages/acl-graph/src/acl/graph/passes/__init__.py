@@ -13,6 +13,7 @@ from acl.core.ir.program import live_nodes
 from .activations import recognise_activations
 from .fusion import fuse_layers
 from .layout import cancel_transposes
+from .lookups import convert_after_lookups
 from .precision import narrow_to_half
 from .quantization import quantize_operators
 from .simplify import simplify
@@ -24,7 +25,7 @@ def optimize(program: Program, *, fuse: bool = True, precision: str = "f32") -> 
         raise ArgumentError(f"precision must be 'f32' or 'f16', not {precision!r}")
     program = replace(program, nodes=live_nodes(program.nodes, program.outputs))  # a dead reader would block fusion
     program = simplify(cancel_transposes(simplify(program)))
-    program = quantize_operators(program)
+    program = convert_after_lookups(quantize_operators(program))
     if fuse:
         program = fuse_layers(recognise_activations(program), precision == "f16")
     return narrow_to_half(program) if precision == "f16" else program
