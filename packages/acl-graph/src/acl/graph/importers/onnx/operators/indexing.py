@@ -116,7 +116,7 @@ def triangle(emit: Emitter, x: Value, diagonal: Value | None = None, *, upper: i
 
 @operator("NonZero", padded_axis=1)
 def non_zero(emit: Emitter, x: Value) -> tuple[Value, ...]:
-    return emit.several(ops.NonZero(), x)
+    return emit.several(ops.NonZero(zero_fill=False), x)
 
 
 @operator("OneHot", since=9)
@@ -147,4 +147,6 @@ def non_max_suppression(
     (most,) = (0,) if max_per_class is None else free_sizes(max_per_class, "max_output_boxes_per_class", 1)
     overlap = iou_threshold or emit.constant(0, DataType.F32)
     least = score_threshold or emit.constant(-math.inf, DataType.F32)
-    return emit.several(ops.NonMaxSuppression(max(0, most), bool(center_point_box)), boxes, scores, overlap, least)
+    return emit.several(
+        ops.NonMaxSuppression(max(0, most), bool(center_point_box), zero_fill=False), boxes, scores, overlap, least
+    )
