@@ -16,6 +16,7 @@ from acl.core.gpu.lowering.recorder import Recorder
 from acl.core.gpu.tuning import spaces
 from acl.core.ir.constant import WeightCache
 from acl.core.testing import CASES
+from acl.core.testing.gpu_free_sizes import FREE_CASES
 from acl.gles import source
 from acl.gles.blocks import to_pack
 
@@ -24,12 +25,14 @@ FILES = {path.name.partition(".")[0]: path.read_text() for path in PATHS if path
 SHADERS = {name for name, text in FILES.items() if "\nKERNEL {" in text}
 
 
-def launches_of(backend, cases, limits):
+def launches_of(backend, programs, limits):
     recorder = Recorder(backend.device, WeightCache())
     recorder.limits = limits
-    for case in cases:
-        whole = units.units_of(units.legalize(case.build()[0]), CompileOptions())
-        for unit, tiling in units.tiled(whole, lambda problem: next(iter(spaces.tilings(problem, limits)), None)):
+    for program in programs:
+        whole = units.units_of(units.legalize(program), CompileOptions())
+        for unit, tiling in units.tiled(
+            whole, lambda problem: next(iter(spaces.tilings(problem.planned, limits)), None)
+        ):
             if backend.validate(unit.nodes[-1]):
                 unit.lower(recorder, tiling)
     return list({launch.variant: launch for launch in recorder.launches}.values())
@@ -50,7 +53,8 @@ def test_no_shader_needs_an_extension():
 @pytest.mark.usefixtures("device")
 @pytest.mark.parametrize("is_gpu", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_the_shaders_validate_within_the_guaranteed_limits(backend, tmp_path, is_gpu):
-    launches = launches_of(backend, CASES, replace(Limits(), is_gpu=is_gpu, loop_iterations=65_535))
+    programs = [*(case.build()[0] for case in CASES), *(case.plan()[0] for case in FREE_CASES)]
+    launches = launches_of(backend, programs, replace(Limits(), is_gpu=is_gpu, loop_iterations=65_535))
     assert {launch.kernel for launch in launches} == SHADERS - (set() if is_gpu else {"separable"})
     paths = [tmp_path / f"{launch.kernel}_{index}.comp" for index, launch in enumerate(launches)]
     for index, (path, launch) in enumerate(zip(paths, launches)):

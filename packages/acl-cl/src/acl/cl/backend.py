@@ -17,6 +17,7 @@ class ClBackend(GpuBackend):
     """
 
     name = "cl"
+    plans_ahead = True
     device: ClDevice
 
     def __init__(self, device: Any = None) -> None:

@@ -6,10 +6,11 @@ import atexit
 import functools
 import sqlite3
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
+import numpy as np
 import pyopencl as cl
 
 from acl.core import AclError, DeviceError
@@ -70,6 +71,19 @@ class ClDevice(Device[cl.Buffer]):
 
     def largest_group(self, kernel: cl.Kernel) -> int:
         return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device)
+
+    def follow(self, dispatches: Sequence[ClDispatch], words: Array, groups: Array) -> Callable[[], None]:
+        group_sizes = np.array([dispatch.group for dispatch in dispatches], np.intp).reshape(-1, 3)
+        totals = (groups * group_sizes).astype(np.intp)
+        setters = [setter for each, *rows in zip(dispatches, words, totals) for setter in each.follow(*rows)]
+
+        def update() -> None:
+            np.multiply(groups, group_sizes, out=totals)
+            for setter in setters:
+                if status := setter():
+                    raise self._failure(status, f"setting an argument gave status {status}")
+
+        return update
 
     def submit(self, dispatches: Sequence[ClDispatch]) -> None:
         for dispatch in dispatches:

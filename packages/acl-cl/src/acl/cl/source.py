@@ -10,6 +10,8 @@ from importlib import resources
 from acl.core.gpu import Element, Launch
 from acl.core.gpu.kernels.source import Sources, View
 
+VECTOR_WORDS = 16
+
 _SOURCES = Sources(resources.files(__package__) / "kernels", ".cl")
 _SHARED = re.compile(r"^SHARED (\w+) (\w+)(\[.+\]);$", re.MULTILINE)
 _INTEGERS = {Element.U8: "uchar", Element.S8: "char", Element.S16: "short", Element.S32: "int"}

@@ -11,6 +11,7 @@ class GlesBackend(GpuBackend):
     """`device` is a position in `devices()` or a part of a name there; by default `ACL_GLES_DEVICE`, or the first."""
 
     name = "gles"
+    plans_ahead = True
 
     def __init__(self, device: int | str | None = None) -> None:
         self.device = open_device(device)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import itertools
+import struct
 import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,8 +68,8 @@ class GlesDispatch:
     ) -> None:
         # The compiler drops the arguments that the shader does not read from the end of the uniform, or all of it.
         self.shader, self.uniform = shader, shader.gl.get(source.ARGUMENTS, None)
-        kept = 0 if self.uniform is None else 16 * self.uniform.array_length
-        self.parts = [(arguments[:kept], counts) for arguments, counts in parts]
+        self.kept_bytes = 0 if self.uniform is None else 16 * self.uniform.array_length
+        self.parts = [(arguments[: self.kept_bytes], counts) for arguments, counts in parts]
         self._device, self._launch, self._packed = device, launch, packed
 
     def bind(self, buffers: Sequence[Any]) -> None:
@@ -142,6 +143,24 @@ class GlesDevice(Device[Owned]):
         with self._checked("compiling shaders"):
             return [self._prepare(launch) for launch in launches]
 
+    def follow(self, dispatches: Sequence[GlesDispatch], words: Array, groups: Array) -> Callable[[], None]:
+        uniforms = np.zeros((len(words), 4 + words.shape[1]), np.int32)  # each starts with its first group
+        starts = itertools.count(0, uniforms.strides[0])
+        spans = [slice(start, start + dispatch.kept_bytes) for dispatch, start in zip(dispatches, starts)]
+        limit = np.array(self.group_limit)
+
+        def update() -> None:
+            uniforms[:, 4:] = words
+            data, grids = uniforms.tobytes(), groups.tolist()
+            for dispatch, span, grid in zip(dispatches, spans, grids):
+                dispatch.parts = [(data[span], grid)]
+            for row in set((groups > limit).nonzero()[0].tolist()):
+                rest = data[spans[row]][12:]
+                parts = split_grid(grids[row], self.group_limit)
+                dispatches[row].parts = [(struct.pack("3i", *first) + rest, counts) for first, counts in parts]
+
+        return update
+
     def submit(self, dispatches: Sequence[GlesDispatch]) -> None:
         with self._checked("running shaders"):
             self._submit(dispatches)
@@ -195,7 +214,7 @@ class GlesDevice(Device[Owned]):
 
     def _prepare(self, launch: Launch) -> GlesDispatch:
         grids = list(split_grid(launch.groups, self.group_limit))
-        is_split = len(grids) > 1
+        is_split = len(grids) > 1 or launch.is_free  # a free grid may outgrow one dispatch
         parts = [(source.pack_arguments(launch, first if is_split else None), counts) for first, counts in grids]
         packed = to_pack(launch, self.bindings)
         return GlesDispatch(self, launch, packed, self._shader(launch, packed, is_split), parts)

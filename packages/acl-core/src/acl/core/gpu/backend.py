@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +15,9 @@ from .. import ops
 from ..backend.protocol import Backend, CompileOptions, Step
 from ..errors import LimitError
 from ..ir.builder import ProgramBuilder
-from ..ir.program import Node, Program
+from ..ir.program import Node, Program, Value
 from ..ops import ConvolutionMethod
+from ..sizes import as_planned, estimate
 from ..types import TensorInfo
 from .driver.cache import cache_path
 from .driver.device import Device, GroupSizeError
@@ -51,7 +54,7 @@ class GpuBackend(Backend):
     def refusal(self, node: Node) -> str | None:
         reason = units.refusal(node, self.device.limits)
         problem = None if reason or node.output.info.size == 0 else problem_of(node)
-        if problem is not None and not self.tilings(problem):
+        if problem is not None and not self.tilings(problem.planned):
             return f"no kernel for shape {node.operands[0].shape} stays within the limits of {self.device.name}"
         return reason
 
@@ -68,7 +71,7 @@ class GpuBackend(Backend):
         """As `record_race` stored it. Without that, only a discrete GPU is known to win, given enough work."""
         if verdict := read_winners(self.tuning_path).get(_race_key(program)):
             return verdict == self.name
-        work = sum(node.multiply_adds for node in program.nodes)
+        work = sum(estimate(node.multiply_adds) for node in program.nodes)
         enough = max(_LEAST_MULTIPLY_ADDS, _MULTIPLY_ADDS_PER_LAUNCH * len(program.nodes))
         return self.device.limits.is_discrete and work >= enough
 
@@ -93,7 +96,9 @@ class GpuBackend(Backend):
         whole = units.units_of(program, options)
         with self.device.active():
             recorder = Recorder(self.device, options.weights)
-            for unit, tiling in units.tiled(whole, lambda each: chosen.get(each) or self._tiling(each, winners)):
+            for unit, tiling in units.tiled(
+                whole, lambda each: chosen.get(each.planned) or self._tiling(each, winners)
+            ):
                 steps.append(Step.of(unit.nodes, self.name, unit.lower(recorder, tiling)))
                 ends.append(len(recorder.launches))
             return GpuExecutable(program, recorder, steps, ends)
@@ -103,9 +108,11 @@ class GpuBackend(Backend):
     ) -> list[TunedLayer]:
         """Find and store the fastest tiling of each distinct layer that has none yet, for later calls of `compile`.
 
-        `progress(done, total, name)` is called before each layer and at the end.
+        Free sizes count as the planned ones. `progress(done, total, name)` is called before each layer and at the end.
         """
-        return tuner.tune(self, units.legalize(program), retune, progress or (lambda done, total, name: None))
+        return tuner.tune(
+            self, units.legalize(_at_planned_sizes(program)), retune, progress or (lambda done, total, name: None)
+        )
 
     def measure_peaks(self) -> tuple[float, float]:
         """The rates of our own matrix product and of our own copy."""
@@ -125,13 +132,27 @@ class GpuBackend(Backend):
 
     def _tiling(self, problem: Problem, winners: Mapping[str, str]) -> Tiling:
         """A stored name only selects among today's candidates, so no file can ask for a kernel that is wrong."""
-        candidates, name = self.tilings(problem), winners.get(problem.key)
+        planned = problem.planned
+        candidates, name = self.tilings(planned), winners.get(planned.key)
         if not candidates:
-            raise LimitError(f"no kernel for {problem.key} stays within the limits of {self.device.name}")
+            raise LimitError(f"no kernel for {planned.key} stays within the limits of {self.device.name}")
         for tiling in candidates if name else ():
             if name in (str(tiling), f"{tiling}_baked"):
                 return replace(tiling, baked=name != str(tiling))
-        return candidates[0]
+        return (self.tilings(problem.typical) or candidates)[0]
+
+
+def _at_planned_sizes(program: Program) -> Program:
+    planned = functools.cache(as_planned)  # so that a value stays one object
+
+    def values(free: Sequence[Value | None]) -> tuple[Any, ...]:
+        return tuple(each if each is None or each.constant is not None else planned(each) for each in free)
+
+    nodes = (
+        replace(node, op=as_planned(node.op), inputs=values(node.inputs), outputs=values(node.outputs))
+        for node in program.nodes
+    )
+    return Program(values(program.inputs), values(program.outputs), tuple(nodes))
 
 
 def _race_key(program: Program) -> str:

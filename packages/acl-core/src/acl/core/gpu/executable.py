@@ -1,8 +1,7 @@
-"""A program loaded on a device: buffers allocated, kernels compiled and arguments set."""
+"""Runs a loaded program on arrays and on device tensors."""
 
 from __future__ import annotations
 
-import itertools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,21 +9,18 @@ from typing import Any
 import numpy as np
 
 from ..backend.protocol import Executable, Step
-from ..errors import DeviceError, StateError
+from ..errors import DeviceError
 from ..ir.constant import WeightCache
 from ..ir.program import Program
+from ..sizes import Numbers, Template
 from ..tensor import Tensor, conform
 from ..types import Array, TensorInfo
 from .driver.device import Device, Dispatch
 from .driver.launch import Slot
 from .driver.storage import GpuStorage, storage_on
+from .loaded import LoadedProgram
 from .lowering.movement import copy
 from .lowering.recorder import Recorder
-
-# The multiply-adds and bytes that a compute unit gets through in some tenths of a second. A run that has more work
-# waits in between, which is when Ctrl-C takes effect.
-_WORK_BETWEEN_WAITS = {True: 4e9, False: 2e8}
-_SPARE_OUTPUTS = 2
 
 
 class GpuExecutable(Executable):
@@ -33,57 +29,58 @@ class GpuExecutable(Executable):
     def __init__(self, program: Program, recorder: Recorder, steps: Sequence[Step], ends: Sequence[int]) -> None:
         super().__init__(program)
         self.steps, self._ends, self._device = steps, ends, recorder.device
-        self._output_infos = [value.info for value in program.outputs]
         ports = [recorder.slot(value) for value in program.inputs]
         for value in program.outputs:
             slot = recorder.slot(value)
             ports.append(copy(recorder, slot, value.info) if slot.buffer is not None or slot in ports else slot)
-        buffers, self.arena_bytes = recorder.buffers(ports)
-        dispatches = self._device.prepare(recorder.launches)
-        for launch, dispatch in zip(recorder.launches, dispatches):
-            dispatch.bind([buffers[slot] for slot in launch.slots.values()])
-        self._buffers, self._ports = buffers, ports
-        self._own = [buffers[slot] for slot in ports]
-        self._at_ports: list[tuple[Dispatch, tuple[Slot, ...]]] = [
-            (dispatch, tuple(launch.slots.values()))
-            for launch, dispatch in zip(recorder.launches, dispatches)
-            if not set(ports).isdisjoint(launch.slots.values())
-        ]
-        self._stretches: list[Sequence[Dispatch]] | None = self._cut(dispatches)
-        self._spares: list[list[Any]] = [[] for _ in program.outputs]
+        works = [(first, step.multiply_adds + step.bytes_moved) for step, first in zip(steps, (0, *ends))]
+        self._loaded = LoadedProgram(recorder, ports, works)
+        self._infos = Template((self.input_infos, [value.info for value in program.outputs]))
+        self.input_infos, self._output_infos = self._infos.at(self._infos.planned)
+        self._sizes = self._loaded.sizing.planned
+
+    @property
+    def arena_bytes(self) -> int:  # type: ignore[override]
+        return self._loaded.arena_bytes
+
+    def at(self, numbers: Numbers) -> GpuExecutable:
+        """It shares the loaded program, which each run first sets to its own sizes."""
+        resized = object.__new__(type(self))
+        vars(resized).update(vars(self), _sizes=self._loaded.sizing.at(numbers))
+        resized.input_infos, resized._output_infos = self._infos.at(numbers)
+        return resized
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         outputs = [np.empty(info.shape, info.dtype) for info in self._output_infos]
         with self._device.active():
-            self._launch(self._own, inputs)
-            self._read(self._own[len(inputs) :], outputs)
+            own = self._resized_ports()
+            self._loaded.launch(own, inputs)
+            self._read(own[len(inputs) :], outputs)
         return outputs
 
     def profile(self, inputs: Sequence[Array]) -> list[float]:
         with self._device.active():
-            seconds = self._device.time(list(itertools.chain(*self._load(self._own, inputs))))
+            self._loaded.load(self._resized_ports(), inputs)
+            seconds = self._device.time(self.dispatches)
         return [sum(seconds[first:end]) for first, end in zip((0, *self._ends), self._ends)]
 
     @property
     def dispatches(self) -> list[Dispatch]:
         """Submitting these repeats the last run where its data lie."""
-        return list(itertools.chain(*self._require_open()))
+        return self._loaded.dispatches
 
     def run_tensors(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        device = self._device
+        device, loaded, ports = self._device, self._loaded, list(enumerate(self._output_infos, len(inputs)))
         with device.active():
-            self._require_open()
             buffers, arrays = self._sources(inputs)
-            results = [
-                spares.pop() if spares else device.allocate(info.nbytes)
-                for spares, info in zip(self._spares, self._output_infos)
-            ]
-            self._launch(buffers + results, arrays)
+            results = [loaded.new_output(port, info.nbytes) for port, info in ports]
+            loaded.launch(buffers + [buffer for _, buffer in results], arrays)
             # The wrapping is done while the device works.
-            storages = [GpuStorage(device, info, buffer) for info, buffer in zip(self._output_infos, results)]
-            for storage, spares in zip(storages, self._spares):
-                storage.recycling = weakref.finalize(storage, _keep, weakref.ref(self), spares, storage.buffer)
-            tensors = [Tensor.on_device(storage.info, storage) for storage in storages]
+            tensors = []
+            for (port, info), result in zip(ports, results):
+                storage = GpuStorage(device, info, result[1])
+                storage.recycling = weakref.finalize(storage, _keep, weakref.ref(loaded), port, result)
+                tensors.append(Tensor.on_device(info, storage))
             device.finish()
         return tensors
 
@@ -98,9 +95,8 @@ class GpuExecutable(Executable):
         copies: list[Dispatch] = []
         on_host: list[tuple[Tensor, TensorInfo, Any]] = []
         with device.active():
-            self._require_open()
-            targets = []
-            for tensor, storage, info, own in zip(outputs, storages, self._output_infos, self._own[len(inputs) :]):
+            own_outputs, targets = self._resized_ports()[len(inputs) :], []
+            for tensor, storage, info, own in zip(outputs, storages, self._output_infos, own_outputs):
                 direct = storage is not None and storage.buffer not in read
                 targets.append(storage if storage and direct else GpuStorage(device, info, own))
                 if storage is None:
@@ -111,9 +107,8 @@ class GpuExecutable(Executable):
         def run() -> None:
             results = [np.empty(info.shape, info.dtype) for _, info, _ in on_host]
             with device.active():
-                self._require_open()
                 buffers, arrays = self._sources(inputs)
-                self._launch(buffers + [target.buffer for target in targets], arrays)
+                self._loaded.launch(buffers + [target.buffer for target in targets], arrays)
                 if copies:
                     device.submit(copies)
                 if on_host:
@@ -126,23 +121,20 @@ class GpuExecutable(Executable):
     def close(self) -> None:
         try:
             with self._device.active():
-                self._stretches = None
-                self._buffers, self._own, self._at_ports = {}, [], []
-                for spares in self._spares:
-                    spares.clear()
+                self._loaded.release()
         except DeviceError:
-            self._stretches = None  # in a forked child, the memory is the parent's
+            self._loaded.mark_closed()  # in a forked child, the memory is the parent's
 
-    def _require_open(self) -> list[Sequence[Dispatch]]:
-        if self._stretches is None:
-            raise StateError("this executable is closed")
-        return self._stretches
+    def _resized_ports(self) -> list[Any]:
+        """Set the program to this executable's sizes, and return the buffers of its inputs and outputs."""
+        self._loaded.resize(self._sizes)
+        return self._loaded.own
 
     def _sources(self, inputs: Sequence[Tensor]) -> tuple[list[Any], list[Array | None]]:
         """The buffer that each input is read from, and the array that must first be copied there, if any."""
         buffers: list[Any] = []
         arrays: list[Array | None] = []
-        for tensor, info, own in zip(inputs, self.input_infos, self._own):
+        for tensor, info, own in zip(inputs, self.input_infos, self._resized_ports()):
             storage = storage_on(self._device, tensor)
             if storage is not None and (storage.info.shape, storage.info.dtype) != (info.shape, info.dtype):
                 storage = None
@@ -150,41 +142,9 @@ class GpuExecutable(Executable):
             arrays.append(conform(tensor.numpy(), info, "an input") if storage is None else None)
         return buffers, arrays
 
-    def _load(self, buffers: Sequence[Any], arrays: Sequence[Array | None]) -> list[Sequence[Dispatch]]:
-        """Point the inputs and outputs at `buffers`, and copy `arrays` to the first of them."""
-        stretches = self._require_open()
-        changed = {slot: buffer for slot, buffer in zip(self._ports, buffers) if self._buffers[slot] is not buffer}
-        if changed:
-            self._buffers.update(dict.fromkeys(changed))  # an interrupt in between must not look like the old state
-            bound = self._buffers | changed
-            for dispatch, slots in self._at_ports:
-                if not changed.keys().isdisjoint(slots):
-                    dispatch.bind([bound[slot] for slot in slots])
-            self._buffers = bound
-        for buffer, array in zip(buffers, arrays):
-            if array is not None and array.size:
-                self._device.write(buffer, array)
-        return stretches
-
-    def _launch(self, buffers: Sequence[Any], arrays: Sequence[Array | None]) -> None:
-        for index, dispatches in enumerate(self._load(buffers, arrays)):
-            if index:
-                self._device.finish()
-            self._device.submit(dispatches)
-
     def _read(self, buffers: Sequence[Any], arrays: Sequence[Array]) -> None:
         wanted = [index for index, array in enumerate(arrays) if array.size]
         self._device.read([buffers[index] for index in wanted], [arrays[index] for index in wanted])
-
-    def _cut(self, dispatches: Sequence[Dispatch]) -> list[Sequence[Dispatch]]:
-        limits = self._device.limits
-        cuts, work = [0], 0
-        for step, first in zip(self.steps, (0, *self._ends)):
-            if work > _WORK_BETWEEN_WAITS[limits.is_gpu] * limits.compute_units and cuts[-1] < first < len(dispatches):
-                cuts.append(first)
-                work = 0
-            work += step.multiply_adds + step.bytes_moved
-        return [dispatches[first:end] for first, end in zip(cuts, (*cuts[1:], len(dispatches))) if first < end]
 
 
 def _copying(device: Device, source: Any, target: Any, info: TensorInfo) -> Sequence[Dispatch]:
@@ -196,8 +156,6 @@ def _copying(device: Device, source: Any, target: Any, info: TensorInfo) -> Sequ
     return dispatches
 
 
-def _keep(owner: weakref.ref[GpuExecutable], spares: list[Any], buffer: Any) -> None:
-    """Allocating takes some drivers longer than a network does, so an output's buffer serves a later run."""
-    executable = owner()
-    if executable is not None and executable._stretches is not None and len(spares) < _SPARE_OUTPUTS:
-        spares.append(buffer)
+def _keep(owner: weakref.ref[LoadedProgram], port: int, spare: tuple[int, Any]) -> None:
+    if (loaded := owner()) is not None:
+        loaded.keep_spare(port, spare)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Protocol
@@ -127,6 +127,13 @@ class Device(ABC, Generic[Buffer]):
     @abstractmethod
     def prepare(self, launches: Sequence[Launch]) -> Sequence[Dispatch]:
         """Compile the launches. Raises `DeviceError` where one does not build or the device cannot run it."""
+
+    @abstractmethod
+    def follow(self, dispatches: Sequence[Any], words: Array, groups: Array) -> Callable[[], None]:
+        """A call that gives the dispatches of free launches what their rows of the two arrays then hold.
+
+        A row of `words` (int32) has a launch's arguments, padded to a multiple of 16; one of `groups` has its grid.
+        """
 
     @abstractmethod
     def submit(self, dispatches: Sequence[Any]) -> None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -51,11 +52,20 @@ class Slot:
 
 
 @dataclass(frozen=True, eq=False)
+class Derived:
+    """`compute(*sizes)`: what free sizes give by other means than integer arithmetic."""
+
+    compute: Callable[..., Any]
+    sizes: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Launch:
     """`constants` are compiled into the kernel and `arguments` are passed to it; any argument may be made a constant.
 
     A kernel knows those and its buffers by name. Work-groups have one axis, of `constants["WG"]` items, and `groups`
-    counts them along three.
+    counts them along three. All these are of the planned run; `free_arguments` and `free_groups` say which of them
+    follow free sizes, and how.
     """
 
     kernel: str
@@ -64,6 +74,12 @@ class Launch:
     reads: Mapping[str, Slot]
     writes: Mapping[str, Slot]
     groups: tuple[int, int, int]
+    free_arguments: Mapping[str, int | Derived] = field(default_factory=dict)
+    free_groups: tuple[int, int, int] | None = None
+
+    @property
+    def is_free(self) -> bool:
+        return bool(self.free_arguments or self.free_groups)
 
     @property
     def slots(self) -> dict[str, Slot]:

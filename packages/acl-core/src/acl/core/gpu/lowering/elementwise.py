@@ -9,11 +9,12 @@ from ...activation import IDENTITY
 from ...ir.program import Node
 from ...numerics import quantized
 from ...numerics.evaluate import evaluate
+from ...sizes import estimate, is_free, surely_equal
 from ...types import Array, TensorInfo
 from ..driver.launch import Constants, Element, Numbers, Slot
 from ..kernels.formulas import BINARIES
 from .movement import strides_of
-from .recorder import Recorder, activation_numbers, rounding_numbers, types, vector_width, zero_point
+from .recorder import Recorder, activation_numbers, indexed, rounding_numbers, types, vector_width, zero_point
 
 
 def unary(recorder: Recorder, node: Node[ops.Activation | ops.Convert]) -> None:
@@ -59,13 +60,19 @@ def binary(recorder: Recorder, node: Node[ops.Binary]) -> None:
         order = _all_bytes(left).astype(np.intp) - np.iinfo(left.dtype).min
         pairs = recorder.table(quantized.pair_table(op, left, right, output)[np.ix_(order, order)])
     widths = {"LEFT_V": width if left_step else 1, "RIGHT_V": width if right_step else 1}
+    words, table = [word for axis in axes for word in axis], None
+    if is_free(words):
+        formula, entries = indexed("AXES", words)
+        constants, arguments = {**constants, **formula, "RANK": len(axes)}, {**arguments, **entries}
+    else:
+        table = recorder.table(np.array(words, np.int32))
     recorder.add_flat(
         "binary",
         {**types(left, output, run), **widths, **constants},
         {"RANK": len(axes), "LEFT_ZERO": zero_point(left), "RIGHT_ZERO": zero_point(right), **arguments},
         {
             **dict(zip(("left", "right", "dst"), map(recorder.slot, (*node.operands, node.output)))),
-            "axes": recorder.table(np.array(axes, np.int32)),
+            "axes": table,
             "pairs": pairs,
         },
         output.size // width,
@@ -82,8 +89,8 @@ def _broadcast_axes(left: TensorInfo, right: TensorInfo, output: TensorInfo) -> 
     axes: list[list[int]] = []
     strides = strides_of(left.shape, output.rank), strides_of(right.shape, output.rank)
     for extent, *steps in reversed(list(zip(output.shape, *strides))):
-        if axes and steps == [axes[-1][0] * step for step in axes[-1][1:]]:
+        if axes and surely_equal(steps, [axes[-1][0] * step for step in axes[-1][1:]]):
             axes[-1][0] *= extent
-        elif extent > 1:
+        elif estimate(extent) > 1:
             axes.append([extent, *steps])
     return axes or [[1, 0, 0]]

@@ -10,11 +10,13 @@ from ... import ops
 from ...activation import IDENTITY
 from ...geometry import ceil_div, round_up
 from ...ir.program import Node, Value
+from ...sizes import estimate, is_free, surely_equal
 from ...types import DataType
 from ..driver.launch import Constants, Element, Numbers, Slot
 from . import weights
+from .choices import guard
 from .movement import broadcast_to
-from .problem import Problem
+from .problem import Problem, has_fed_weights
 from .recorder import Recorder, Slots, activation_numbers, rounding_numbers, vector_width, zero_point
 from .tiling import Tiling
 
@@ -65,7 +67,9 @@ class Operands:
 def convolve(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -> None:
     """Conv2D and Dense."""
     groups, tile = problem.batches, tiling.winograd
-    if tile:
+    if has_fed_weights(node):
+        params = weights.fed_params(recorder, node, problem, tile)
+    elif tile:
         params = weights.params_of(
             recorder, node, ("winograd", tile), lambda ohwi: weights.winograd_filters(ohwi, tile)
         )
@@ -79,7 +83,11 @@ def convolve(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -
 
 def convolve_depthwise(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -> None:
     padded = round_up(problem.n, 4)
-    operands = Operands.of(recorder, node, weights.params_of(recorder, node, "depthwise", weights.by_taps), padded)
+    if has_fed_weights(node):
+        params = weights.fed_params(recorder, node, problem)
+    else:
+        params = weights.params_of(recorder, node, "depthwise", weights.by_taps)
+    operands = Operands.of(recorder, node, params, padded)
     unrolled = tiling.tm * tiling.tn > 1 or (
         recorder.limits.is_gpu and not problem.general and problem.k <= 49 * problem.c
     )
@@ -114,7 +122,7 @@ def multiply_matrices(recorder: Recorder, node: Node, problem: Problem, tiling: 
     params = recorder.scratch(8 * padded + rows * padded * max(2, right.info.dtype.itemsize))
     operands = Operands.of(recorder, node, params, padded)
     matrices = recorder.slot(right)
-    if problem.batches > 1:
+    if estimate(problem.batches) > 1:
         operands = replace(operands, source=broadcast_to(recorder, left, (*batch, *left.shape[-2:])))
         matrices = broadcast_to(recorder, right, (*batch, *right.shape[-2:]))
     arguments = {"N": problem.n, "NP": padded, "SCALES_AT": padded, "WEIGHTS_AT": 2 * padded}
@@ -144,7 +152,9 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     m, n, k, c, batches = problem.m, problem.n, problem.k, problem.c, problem.batches
     padded, pixels, groups = round_up(n, 4), math.prod(problem.size), 1 if problem.separate else batches
     chunk = tiling.chunk(k)
-    splits = ceil_div(k, chunk)
+    splits = ceil_div(k, chunk) if tiling.splits > 1 else 1
+    if is_free(k) and recorder.limits.loop_iterations is not None:
+        guard(k <= tiling.splits * tiling.most_terms(recorder.limits.loop_iterations))
     stages = 2 if tiling.local_bytes(2) <= recorder.limits.local_bytes else 1
     constants = {
         **_types(problem),
@@ -173,9 +183,10 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     }
     grid = ceil_div(m, tiling.bm) * ceil_div(n, tiling.bn), splits, batches
     baked = arguments if tiling.baked else _WINDOW if recorder.limits.is_gpu else ()
-    if splits == 1:
+    if surely_equal(splits, 1):
         recorder.add(tiling.kernel, {**constants, **operands.constants}, arguments, operands.slots, grid, baked)
         return
+    guard(tiling.splits * m * n * batches <= 2**30)  # as `spaces` asks, for the kernels' indices
     sums = recorder.scratch(4 * splits * m * n * batches)
     sum_type = Element.of(problem.data_type.dtype).summed_as
     bare = operands.for_bare_sums(operands.source, sums, sum_type)

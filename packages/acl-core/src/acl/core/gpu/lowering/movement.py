@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,27 +11,44 @@ import numpy as np
 
 from ... import ops
 from ...ir.program import Node, Value
+from ...sizes import as_fixed, as_planned, estimate, is_free, larger, surely_equal
 from ...types import Array, Shape, TensorInfo
-from ..driver.launch import Element, Slot
-from .recorder import Recorder
+from ..driver.launch import Constants, Derived, Element, Slot
+from .choices import sure_divisor
+from .recorder import Arguments, Recorder, derived, indexed
+
+_Description = tuple[Constants, Arguments, Slot | None]  # of a walk's axes
 
 
 @dataclass(frozen=True)
 class Axis:
-    """An output axis. Index `i` adds `i * stride` elements to the source's offset, or `offsets[i]`; below 0 fills."""
+    """An output axis. Index `i` reads the source's index `i`, `indices[i]` or what `rule` gives; below 0 fills.
+
+    A rule is the name of a function in the kernel, and the numbers that it takes after `i`.
+    """
 
     extent: int
     stride: int = 0
-    offsets: Array | None = None
+    indices: Array | None = None
+    rule: tuple[str, Sequence[float | Derived]] | None = None
 
     @classmethod
-    def listed(cls, offsets: Array, stride: int = 1) -> Axis:
-        return cls(len(offsets), 0, offsets.astype(np.int64) * stride)
+    def listed(cls, indices: Array, stride: int) -> Axis:
+        return cls(len(indices), stride, indices.astype(np.int64))
+
+    @property
+    def is_linear(self) -> bool:
+        return self.indices is None and self.rule is None
+
+    @property
+    def step(self) -> int:
+        """What all of its offsets are multiples of."""
+        return self.stride * (1 if self.indices is None else int(np.gcd.reduce(np.maximum(self.indices, 0))))
 
 
 def strides_of(shape: Shape, rank: int = 0) -> list[int]:
     """In elements, and 0 on the axes that broadcast, of which there are enough in front to make `rank`."""
-    strides = [0 if extent == 1 else math.prod(shape[axis + 1 :]) for axis, extent in enumerate(shape)]
+    strides = [0 if estimate(extent) == 1 else math.prod(shape[axis + 1 :]) for axis, extent in enumerate(shape)]
     return [0] * (rank - len(shape)) + strides
 
 
@@ -47,37 +65,70 @@ def move(
 ) -> None:
     """Gather from element `start` on. `into` is (offset, run, pitch) where only runs of the target are written."""
     size = math.prod(axis.extent for axis in axes)
-    if size == 0:
+    if estimate(size) == 0:
         return
     inner, *outer = _merged(axes)
     offset, run, pitch = into or (0, size, size)
+    is_listed = not is_free([(axis.extent, axis.stride) for axis in axes]) and not any(axis.rule for axis in axes)
     width = 1  # elements that move as one unit
-    if inner.stride == 1:
-        steps = [axis.stride if axis.offsets is None else np.gcd.reduce(np.maximum(axis.offsets, 0)) for axis in outer]
-        width = math.gcd(16 // itemsize, inner.extent, start, offset, run, pitch, *map(int, steps))
-    heads = [(inner.extent // width, inner.stride), *((axis.extent, axis.stride // width) for axis in outer)]
-    words, tables = [], []
-    table_at = 3 * len(heads)
-    for head, axis in zip(heads, (inner, *outer)):
-        words += [*head, 0 if axis.offsets is None else table_at]
-        if axis.offsets is not None:
-            tables.append((axis.offsets // width).astype(np.int32))
-            table_at += axis.extent
+    if inner.is_linear and surely_equal(inner.stride, 1):
+        steps = [axis.step if is_listed else axis.stride for axis in outer]
+        width = sure_divisor(16 // itemsize, inner.extent, start, offset, run, pitch, *steps)
+    if width > 1:
+        inner = Axis(inner.extent // width, width)
+    constants, words, table = (_in_a_table if is_listed else _in_arguments)(recorder, [inner, *outer], width)
     low, high = (0, 0) if fill is None else np.full(8 // itemsize, fill).view(np.int32).tolist()
     places = zip(("SRC_AT", "DST_AT", "RUN", "PITCH"), (start, offset, run, pitch))
-    arguments = {"RANK": len(heads), "FILL_LOW": low, "FILL_HIGH": high, **{name: at // width for name, at in places}}
-    slots = {"src": source, "axes": recorder.table(np.array(words, np.int32), *tables), "dst": target}
-    recorder.add_flat("gather", {"SRC_T": Element[f"S{8 * width * itemsize}"]}, arguments, slots, size // width)
+    arguments = {
+        "RANK": 1 + len(outer),
+        "FILL_LOW": low,
+        "FILL_HIGH": high,
+        **{name: at // width for name, at in places},
+    }
+    constants = {"SRC_T": Element[f"S{8 * width * itemsize}"], **constants}
+    slots = {"src": source, "axes": table, "dst": target}
+    recorder.add_flat("gather", constants, {**arguments, **words}, slots, size // width)
+
+
+def _in_a_table(recorder: Recorder, axes: Sequence[Axis], width: int) -> _Description:
+    words, tables = [], []
+    table_at = 3 * len(axes)
+    for axis in axes:
+        if axis.indices is None:
+            words += [axis.extent, axis.stride // width, 0]
+        else:
+            words += [axis.extent, 0, table_at]
+            tables.append((axis.indices * axis.stride // width).astype(np.int32))
+            table_at += axis.extent
+    return {}, {}, recorder.table(np.array(words, np.int32), *tables)
+
+
+def _in_arguments(recorder: Recorder, axes: Sequence[Axis], width: int) -> _Description:
+    formula, words = indexed("AXES", [word for axis in axes for word in (axis.extent, axis.stride // width, 0)])
+    arguments: dict[str, float | Derived] = {**words}
+    place = ""
+    tables: list[Array] = []
+    for position, axis in enumerate(axes):
+        numbers = axis.rule[1] if axis.rule else [] if axis.indices is None else [sum(map(len, tables))]
+        named = {f"PLACE_{position}_{index}": number for index, number in enumerate(numbers)}
+        arguments |= named
+        if axis.rule:
+            place += f"axis == {position} ? {axis.rule[0]}(index, {', '.join(named)}) : "
+        elif axis.indices is not None:
+            place += f"axis == {position} ? load_axes(PLACE_{position}_0 + index).x : "
+            tables.append(axis.indices.astype(np.int32))
+    constants: Constants = {**formula, "PLACE": f"{place}index", "RANK": len(axes)}
+    return constants, arguments, recorder.table(*tables) if tables else None
 
 
 def _merged(axes: Sequence[Axis]) -> list[Axis]:
     """The fewest axes that walk the same elements, innermost first."""
     merged: list[Axis] = []
     for axis in reversed(axes):
-        if axis.offsets is None and axis.extent == 1:
+        if axis.is_linear and estimate(axis.extent) == 1:
             continue
         inner = merged[-1] if merged else None
-        if inner and inner.offsets is None and axis.offsets is None and axis.stride == inner.stride * inner.extent:
+        if inner and inner.is_linear and axis.is_linear and surely_equal(axis.stride, inner.stride * inner.extent):
             merged[-1] = Axis(inner.extent * axis.extent, inner.stride)
         else:
             merged.append(axis)
@@ -91,7 +142,7 @@ def copy(recorder: Recorder, source: Slot, info: TensorInfo) -> Slot:
 
 
 def broadcast_to(recorder: Recorder, value: Value, shape: Shape) -> Slot:
-    if value.info.size == math.prod(shape):
+    if surely_equal(value.info.size, math.prod(shape)):
         return recorder.slot(value)
     expanded = Value(value.name, value.info.with_shape(shape))
     rearrange(recorder, Node(value.name, ops.Broadcast(shape), (value,), (expanded,)))
@@ -112,21 +163,46 @@ def rearrange(recorder: Recorder, node: Node) -> None:
         case ops.Transpose():
             axes = [Axis(source.shape[axis], strides[axis]) for axis in op.permutation]
         case ops.Slice():
-            axes = [Axis(len(indices), indices.step * stride) for indices, stride in zip(op.ranges, strides)]
+            axes = [Axis(axis.extent, indices.step * axis.stride) for indices, axis in zip(op.ranges, axes)]
             start = sum(indices.start * stride for indices, stride in zip(op.ranges, strides))
         case ops.Take():
             axes[op.axis] = Axis.listed(np.array(op.indices), strides[op.axis])
         case ops.Pad():
             fill = op.fill(output.info)
             for axis, size in enumerate(source.shape):
-                if any(op.padding[axis]):
-                    axes[axis] = Axis.listed(op.sources(axis, size), max(1, math.prod(source.shape[axis + 1 :])))
+                if not surely_equal(op.padding[axis], (0, 0)):
+                    axes[axis] = _padded(op, axis, size, larger(1, math.prod(source.shape[axis + 1 :])))
         case ops.Resize():
             for axis in (1, 2):
-                axes[axis] = Axis.listed(op.taps(axis - 1, source.shape[axis])[0][:, 0], strides[axis])
+                axes[axis] = _resized(op, axis - 1, source.shape[axis], strides[axis])
     move(
         recorder, recorder.slot(source), recorder.slot(output), axes, output.info.dtype.itemsize, start=start, fill=fill
     )
+
+
+def _padded(op: ops.Pad, axis: int, size: int, stride: int) -> Axis:
+    before, after = op.padding[axis]
+    if is_free((size, before, after)):
+        return Axis(before + size + after, stride, rule=(f"pad_{op.mode.value}", (before, size)))
+    return Axis.listed(as_planned(op).sources(axis, size), stride)
+
+
+def _resized(op: ops.Resize, axis: int, size: int, stride: int) -> Axis:
+    count = op.size[axis]
+    if not (is_free((size, count)) and has_short_positions(op, axis, size)):
+        size, _ = as_fixed((size, count))
+        return Axis.listed(as_planned(op).taps(axis, size)[0][:, 0], stride)
+    start, step, divisor = op.positions(axis, size)
+    if op.f32_offsets is None:
+        return Axis(count, stride, rule=("nearest", (start + op.rounding_bias(divisor), step, divisor, size)))
+    halves = [int(2 * offset) for offset in op.f32_offsets]
+    return Axis(count, stride, rule=("nearest_in_f32", (*halves, derived(operator.truediv, step, divisor), size)))
+
+
+def has_short_positions(op: ops.Resize, axis: int, size: int) -> bool:
+    """Whether a kernel can compute `op.positions` in 32 bits. It cannot for a scale that is no simple fraction."""
+    start, step, divisor = op.positions(axis, size)
+    return start > -(2**30) and larger(start, 0) + divisor + step * op.size[axis] < 2**30
 
 
 def concatenate(recorder: Recorder, node: Node[ops.Concat]) -> None:

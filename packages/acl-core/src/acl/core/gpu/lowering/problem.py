@@ -11,12 +11,17 @@ from ... import ops
 from ...geometry import Pair, ceil_div, round_up
 from ...ir.program import Node
 from ...ops import ConvolutionMethod
+from ...sizes import as_fixed, as_planned, estimate, is_free, surely_equal
 from ...types import DataType
+from .choices import keep_near, typical
 
 
 @dataclass(frozen=True, kw_only=True)
 class Problem:
-    """`batches` convolutions from `c` channels to `n`."""
+    """`batches` convolutions from `c` channels to `n`. Sizes may be free, but not those of a window.
+
+    Only a problem without free sizes may be compared or looked up: see `planned`.
+    """
 
     data_type: DataType
     images: int
@@ -59,8 +64,26 @@ class Problem:
 
     @property
     def pointwise(self) -> bool:
-        plain = self.kernel == self.stride == (1, 1) and self.before == (0, 0)
-        return plain and self.size == self.output and not (self.planar or self.separable)
+        plain = self.kernel == self.stride == (1, 1) and surely_equal((self.before, self.size), ((0, 0), self.output))
+        return plain and not (self.planar or self.separable)
+
+    @property
+    def planned(self) -> Problem:
+        return as_planned(self)
+
+    @property
+    def typical(self) -> Problem:
+        """The planned problem, grown where a free size happens to be tiny."""
+        if not is_free(self):
+            return self
+        images = estimate(self.images) * (typical(self.m) // estimate(self.m))
+        return replace(self.planned, images=images, c=typical(self.c), n=typical(self.n))
+
+    def keep_near_typical(self) -> None:
+        """Guard the free sizes widely, since a tiling that is right for all sizes is fast for only some."""
+        keep_near(self.m * self.batches, typical(self.m) * estimate(self.batches))
+        keep_near(self.c)
+        keep_near(self.n)
 
     def tiles(self, tile: int) -> Pair:
         return ceil_div(self.output[0], tile), ceil_div(self.output[1], tile)
@@ -84,21 +107,22 @@ def problem_of(node: Node, *, winograd: bool = True) -> Problem | None:
         return None
     source, weights = (value.info for value in node.operands[:2])
     if not isinstance(op, ops.Convolving):
-        batches = math.prod(output[:-2]) if isinstance(op, ops.MatMul) and math.prod(weights.shape[:-2]) > 1 else 1
-        rows = math.prod(output[:-1]) // batches
-        return Problem(
-            data_type=source.data_type, images=rows, c=source.shape[-1], n=output[-1], batches=batches, separate=True
+        is_batched = isinstance(op, ops.MatMul) and estimate(math.prod(weights.shape[:-2])) > 1
+        batches, rows = (math.prod(output[:-2]), output[-2]) if is_batched else (1, math.prod(output[:-1]))
+        terms = (
+            weights.shape[-2 if isinstance(op, ops.MatMul) else -1] if is_free(source.shape[-1]) else source.shape[-1]
         )
+        return Problem(data_type=source.data_type, images=rows, c=terms, n=output[-1], batches=batches, separate=True)
     problem = Problem(
         data_type=source.data_type,
         images=output[0],
-        c=source.shape[3],
-        n=output[3],
+        c=int(source.shape[3]),
+        n=int(output[3]),
         size=(source.shape[1], source.shape[2]),
         output=(output[1], output[2]),
-        kernel=(weights.shape[-3], weights.shape[-2]),
-        stride=op.stride,
-        dilation=op.dilation,
+        kernel=(int(weights.shape[-3]), int(weights.shape[-2])),
+        stride=as_fixed(op.stride),
+        dilation=as_fixed(op.dilation),
         before=(op.padding[0][0], op.padding[1][0]),
     )
     if isinstance(op, ops.DepthwiseConv2D):
@@ -107,9 +131,14 @@ def problem_of(node: Node, *, winograd: bool = True) -> Problem | None:
     problem = replace(problem, c=problem.c // op.groups, n=problem.n // op.groups, batches=op.groups)
     if op.method is not None:
         return replace(problem, methods=(op.method,))
-    if winograd and op.suits_winograd(source, weights):
+    if winograd and not has_fed_weights(node) and op.suits_winograd(source, weights):
         return replace(problem, methods=tuple(ConvolutionMethod))
     return problem
+
+
+def has_fed_weights(node: Node) -> bool:
+    """Whether the weights or the bias of a weighted layer are known only in a run."""
+    return any(value is not None and value.constant is None for value in node.inputs[1:3])
 
 
 def separable_of(depthwise: Problem, pointwise: Problem) -> Problem | None:

@@ -1,9 +1,10 @@
-"""The launches of a program while they are being listed, and the reuse of buffers between them."""
+"""The launches of a program while they are being listed."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from ...geometry import ceil_div
 from ...ir.constant import Constant, WeightCache
 from ...ir.program import Node, Value
 from ...numerics.quantized import Requantization
+from ...sizes import as_planned, estimate, is_free
 from ...types import Array, TensorInfo
 from ..driver.device import Device
-from ..driver.launch import Constants, Element, Launch, Numbers, Slot
+from ..driver.launch import Constants, Derived, Element, Launch, Slot
 from ..kernels.formulas import ACTIVATIONS, CLAMP
+from .choices import sure_divisor
 
+Arguments = Mapping[str, int | float | Derived]  # an int may be free
 Slots = Mapping[str, Slot | None]  # by the kernel's names; None for a buffer that this launch does without
 
 _DEFAULT_TYPES = {"SRC_T": Element.F32, "DST_T": Element.F32, "V": 1}
@@ -28,6 +32,8 @@ class Recorder:
     def __init__(self, device: Device, weights: WeightCache) -> None:
         self.device, self.limits = device, device.limits
         self.launches: list[Launch] = []
+        self.free_bytes: dict[Slot, int] = {}
+        self.free_tables: dict[Slot, Derived] = {}  # the host writes these again when the sizes change
         self.group_size = min(128 if self.limits.is_gpu else 64, 1 << self.limits.group_size.bit_length() - 1)
         self._weights = weights
         self._slots: dict[Value, Slot] = {}
@@ -47,7 +53,10 @@ class Recorder:
 
     def scratch(self, nbytes: int) -> Slot:
         self.device.require_fit(nbytes)
-        return Slot(nbytes)
+        slot = Slot(estimate(nbytes))
+        if is_free(nbytes):
+            self.free_bytes[slot] = nbytes
+        return slot
 
     def packed(self, constant: Constant, form: Hashable, pack: Callable[[Array], Array]) -> Slot:
         """`pack(data)` on the device, shared with the model's other programs."""
@@ -60,30 +69,44 @@ class Recorder:
             self._tables[data] = Slot(0, self.device.upload(np.frombuffer(data, np.uint8)))
         return self._tables[data]
 
+    def derived_table(self, compute: Callable[..., Array], *sizes: int) -> Slot:
+        """`compute(*sizes)`, a small array whose own size never changes."""
+        planned = compute(*as_planned(sizes))
+        if not is_free(sizes):
+            return self.table(planned)
+        slot = Slot(planned.nbytes, self.device.upload(planned))
+        self.free_tables[slot] = Derived(compute, sizes)
+        return slot
+
     def add(
         self,
         kernel: str,
         constants: Constants,
-        arguments: Numbers,
+        arguments: Arguments,
         slots: Slots,
         groups: tuple[int, int, int],
         baked: Collection[str] = (),
     ) -> None:
-        """Add a launch, which writes the slot "dst". The arguments named in `baked` become constants."""
-        constants = {**_DEFAULT_TYPES, **constants, **{name: arguments[name] for name in baked}}
+        """Add a launch, which writes the slot "dst". The arguments named in `baked` become constants, unless free."""
+        free = {name: each for name, each in arguments.items() if isinstance(each, Derived) or is_free(each)}
+        planned = {name: _planned(each) for name, each in arguments.items()}
+        constants = {**_DEFAULT_TYPES, **constants, **{name: planned[name] for name in baked if name not in free}}
         constants["SUM_T"] = Element(int(constants["SRC_T"])).summed_as
-        passed = {name: _plain(number) for name, number in arguments.items() if name not in constants}
-        if math.prod(groups):
+        passed = {name: _plain(number) for name, number in planned.items() if name not in constants}
+        grid = as_planned(groups)
+        if math.prod(grid):
             compiled = {name: each if isinstance(each, str) else _plain(each) for name, each in constants.items()}
             reads = {name: slot for name, slot in slots.items() if slot is not None}
             writes = {"dst": reads.pop("dst")}
-            self.launches.append(Launch(kernel, compiled, passed, reads, writes, groups))
+            varying: dict[str, Any] = {name: each for name, each in free.items() if name in passed}
+            free_groups = groups if is_free(groups) else None
+            self.launches.append(Launch(kernel, compiled, passed, reads, writes, grid, varying, free_groups))
 
     def add_flat(
         self,
         kernel: str,
         constants: Constants,
-        arguments: Numbers,
+        arguments: Arguments,
         slots: Slots,
         items: int,
         baked: Collection[str] = (),
@@ -95,35 +118,20 @@ class Recorder:
     def ends(self, node: Node) -> Slots:
         return {"src": self.slot(node.source), "dst": self.slot(node.output)}
 
-    def buffers(self, kept: Collection[Slot]) -> tuple[dict[Slot, object], int]:
-        """A buffer for each slot, and the bytes allocated. Slots never alive together share one, except `kept`."""
-        sizes, owners = _share(self.launches, kept)
-        self.device.require_memory(sum(sizes))
-        allocated = [self.device.allocate(size) for size in sizes]
-        buffers = {
-            slot: slot.buffer for launch in self.launches for slot in launch.slots.values() if slot.buffer is not None
-        }
-        return buffers | {slot: allocated[index] for slot, index in owners.items()}, sum(sizes)
+
+def derived(compute: Callable[..., float], *sizes: int) -> float | Derived:
+    """A float argument."""
+    return Derived(compute, sizes) if is_free(sizes) else compute(*sizes)
 
 
-def _share(launches: Sequence[Launch], kept: Collection[Slot]) -> tuple[list[int], dict[Slot, int]]:
-    """Each new slot takes the smallest free buffer that fits, or else grows the largest."""
-    owners = {slot: index for index, slot in enumerate(kept)}
-    sizes = [slot.nbytes for slot in kept]
-    last_use = {slot: launch for launch in launches for slot in launch.slots.values() if slot not in owners}
-    free: list[int] = []
-    for launch in launches:
-        slots = [slot for slot in dict.fromkeys(launch.slots.values()) if slot.buffer is None]
-        for slot in slots:
-            if slot not in owners:
-                if not free:
-                    free.append(len(sizes))
-                    sizes.append(0)
-                index = min(free, key=lambda index: (sizes[index] < slot.nbytes, abs(sizes[index] - slot.nbytes)))
-                free.remove(index)
-                owners[slot], sizes[index] = index, max(sizes[index], slot.nbytes)
-        free += [owners[slot] for slot in slots if last_use.get(slot) is launch]
-    return sizes, owners
+def indexed(name: str, numbers: Sequence[int]) -> tuple[dict[str, str], dict[str, int]]:
+    """A short table as arguments, and the constant `name`: a formula for its entry `i`."""
+    arguments = {f"{name}_{index}": number for index, number in enumerate(numbers)}
+    return {name: "".join(f"i == {index} ? {each} : " for index, each in enumerate(arguments)) + "0"}, arguments
+
+
+def _planned(argument: float | Derived) -> Any:
+    return argument.compute(*as_planned(argument.sizes)) if isinstance(argument, Derived) else as_planned(argument)
 
 
 def _plain(number: float) -> int | float:
@@ -139,7 +147,7 @@ def types(source: TensorInfo, output: TensorInfo, run: int = 1) -> dict[str, int
 
 
 def vector_width(run: int) -> int:
-    return 1 if run % 4 else 4
+    return 4 if sure_divisor(4, run) == 4 else 1
 
 
 def activation_numbers(activation: ActivationInfo) -> tuple[dict[str, str], dict[str, float]]:

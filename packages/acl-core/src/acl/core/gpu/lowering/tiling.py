@@ -8,6 +8,8 @@ from ...geometry import ceil_div, round_up
 from ...ops import ConvolutionMethod
 from ..driver.device import Limits
 
+LOOPS_PER_MULTIPLY_ADD = 4  # where a compiler unrolls nothing
+
 
 @dataclass(frozen=True)
 class Tiling:
@@ -52,6 +54,10 @@ class Tiling:
     def chunk(self, k: int) -> int:
         """The terms in each split."""
         return round_up(ceil_div(k, self.splits), self.bk)
+
+    def most_terms(self, loop_iterations: int) -> int:
+        """How many a split may have, where a work-item's loops are limited."""
+        return loop_iterations * self.ks // (self.tm * (self.tn // 4) * LOOPS_PER_MULTIPLY_ADD)
 
     def channels_at_a_time(self, c: int) -> int:
         """Up to `bk`, in even shares."""

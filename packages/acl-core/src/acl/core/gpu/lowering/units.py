@@ -14,7 +14,7 @@ from ...rewrites.rewriter import Rewriter, Rules
 from ...types import DataType
 from ..driver.device import Limits
 from . import elementwise, linear, movement, reduction
-from .problem import Problem, problem_of, separable_of
+from .problem import Problem, has_fed_weights, problem_of, separable_of
 from .recorder import Recorder
 from .tiling import APART, Tiling
 
@@ -74,6 +74,8 @@ class Unit:
     def lower(self, recorder: Recorder, tiling: Tiling | None) -> str:
         """Add the launches to `recorder`, and return the name of the kernel."""
         node, first = replace(self.node, outputs=self.nodes[-1].outputs), len(recorder.launches)
+        if self.problem:
+            self.problem.keep_near_typical()
         if self.halves:
             assert self.problem is not None
             assert tiling is not None
@@ -115,7 +117,7 @@ def units_of(program: Program, options: CompileOptions) -> list[Unit]:
             return Unit(node, problem)
         before: tuple[Node, ...] = ()
         methods = tuple(method for method in problem.methods if method is not ops.ConvolutionMethod.WINOGRAD)
-        if isinstance(op, ops.Conv2D) and node.operands[0].shape[3] < 4 and methods:
+        if isinstance(op, ops.Conv2D) and int(node.operands[0].shape[3]) < 4 and methods:
             if (writer := writer_for(node)) and writer.op == _TO_NHWC:
                 before, problem = (writer,), replace(problem, planar=True, methods=methods)
             if (writer := writer_for((*before, node)[0])) and _converts(writer, DataType.F32, DataType.F16):
@@ -148,6 +150,8 @@ def tiled(units: Iterable[Unit], choose: Callable[[Problem], Tiling]) -> Iterato
 def _separable(first: Unit, second: Unit) -> Unit | None:
     op = first.node.op
     if not isinstance(op, ops.DepthwiseConv2D) or op.activation.bounds is None or first.node.inputs[3] is not None:
+        return None
+    if has_fed_weights(first.node) or has_fed_weights(second.node):
         return None
     problem = separable_of(first.problem, second.problem) if first.problem and second.problem else None
     return Unit(second.node, problem, (first.node,), second.after, (first, second)) if problem else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from ...ir.program import Node
 from ...numerics.quantized import Requantization, centred, product_rule
 from ...numerics.winograd import FILTER_TRANSFORMS
 from ...types import Array
-from ..driver.launch import Slot
+from ..driver.launch import Element, Slot
+from .problem import Problem
 from .recorder import Recorder
 
 
@@ -39,6 +41,35 @@ def params_of(
     return recorder.packed(*_packing(node, form, arrange, groups))
 
 
+def fed_params(recorder: Recorder, node: Node, problem: Problem, winograd: int = 0) -> Slot:
+    """Packed by a launch on every run, for float weights or a bias that are not constant."""
+    weights, bias = node.operand("weights"), node.optional("bias")
+    padded, taps = round_up(problem.n, 4), math.prod(problem.kernel)
+    terms = taps if problem.depthwise else problem.c if winograd else problem.k
+    matrices = (winograd + 2) ** 2 if winograd else problem.batches
+    packed = Element.F32 if winograd else Element.of(weights.info.dtype)
+    channels = problem.batches * padded
+    params = recorder.scratch(8 * channels + matrices * terms * padded * packed.size)
+    constants = {
+        "SRC_T": Element.of(weights.info.dtype),
+        "DST_T": packed,
+        "BIAS_T": Element.of((bias or weights).info.dtype),
+        "HAS_BIAS": bias is not None,
+        "WINOGRAD": bool(winograd),
+    }
+    steps = (1, problem.n) if problem.depthwise else (problem.k, 1)
+    arguments = {"N": problem.n, "NP": padded, "K": terms, "WEIGHTS_AT": 2 * channels}
+    slots = {
+        "src": recorder.slot(weights),
+        "bias": None if bias is None else recorder.slot(bias),
+        "transform": recorder.table(_filter_transform(winograd)) if winograd else None,
+        "dst": params,
+    }
+    arguments |= zip(("FILTER_STEP", "TERM_STEP"), steps)
+    recorder.add_flat("pack_filters", constants, arguments, slots, matrices * terms * padded // 4)
+    return params
+
+
 def separable_params(recorder: Recorder, depthwise: Node, pointwise: Node) -> tuple[Slot, int]:
     """The 1x1 convolution's params followed by the depthwise layer's, and the word at which those start."""
     first, second = _packing(depthwise, "depthwise", by_taps), _packing(pointwise, "product", by_groups)
@@ -56,7 +87,7 @@ def _packing(node: Node, form: Hashable, arrange: Callable[[Array], Array], grou
     _, weights, bias, _ = node.inputs
     assert weights is not None
     assert weights.constant is not None
-    rule, filters = rule_of(node), node.output.shape[-1]
+    rule, filters = rule_of(node), int(node.output.shape[-1])
 
     def per_channel(values: Array) -> Array:
         grouped = np.broadcast_to(values, filters).reshape(groups, -1)
@@ -88,7 +119,10 @@ def by_taps(depthwise: Array) -> Array:
 
 
 def winograd_filters(ohwi: Array, tile: int) -> Array:
-    transform = np.kron(FILTER_TRANSFORMS[tile], FILTER_TRANSFORMS[tile]).astype(np.float32)
     taps = ohwi.transpose(1, 2, 3, 0).astype(np.float32, order="C").reshape(9, -1)
     with np.errstate(all="ignore"):
-        return np.asarray(transform @ taps).reshape(-1, ohwi.shape[3], ohwi.shape[0])
+        return np.asarray(_filter_transform(tile) @ taps).reshape(-1, ohwi.shape[3], ohwi.shape[0])
+
+
+def _filter_transform(tile: int) -> Array:
+    return np.kron(FILTER_TRANSFORMS[tile], FILTER_TRANSFORMS[tile]).astype(np.float32)

@@ -12,10 +12,9 @@ from ...ops import ConvolutionMethod
 from ...types import DataType
 from ..driver.device import Limits
 from ..lowering.problem import Problem
-from ..lowering.tiling import APART, Tiling
+from ..lowering.tiling import APART, LOOPS_PER_MULTIPLY_ADD, Tiling
 from .costs import product_cost, separable_cost
 
-_LOOPS_PER_MULTIPLY_ADD = 4  # where a compiler unrolls nothing
 _SHORT_MULTIPLY_ADDS = 7e5  # for each compute unit
 
 
@@ -135,7 +134,7 @@ def _variant(sizes: Tiling, splits: int, winograd: int) -> Tiling:
 
 def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
     taps = math.prod(problem.kernel)
-    if limits.loop_iterations is not None and taps * _LOOPS_PER_MULTIPLY_ADD > limits.loop_iterations:
+    if limits.loop_iterations is not None and taps * LOOPS_PER_MULTIPLY_ADD > limits.loop_iterations:
         return
     tiles = [(1, 1)]
     if not problem.general and problem.dilation == (1, 1) and taps <= 49 and max(problem.stride) <= 3:
@@ -168,10 +167,7 @@ def _products(problem: Problem, limits: Limits) -> Iterator[tuple[Tiling, int]]:
     for tiling in (*on_cpu, *_GEMMS, *_DIRECTS, *(_MMAS if matrix_units else ()), _SINGLE):
         if not tiling.fits(limits):
             continue
-        least = 1
-        if limits.loop_iterations is not None:
-            loops_per_term = tiling.tm * (tiling.tn // 4) * _LOOPS_PER_MULTIPLY_ADD / tiling.ks
-            least = math.ceil(k * loops_per_term / limits.loop_iterations)
+        least = 1 if limits.loop_iterations is None else ceil_div(k, max(1, tiling.most_terms(limits.loop_iterations)))
         groups = ceil_div(m, tiling.bm) * ceil_div(n, tiling.bn) * problem.batches
         for splits in {max(least, splits) for splits in (1, 2, 4, 8, 16)}:
             idle = groups * splits <= 4 * limits.compute_units and k >= 4 * tiling.bk * splits

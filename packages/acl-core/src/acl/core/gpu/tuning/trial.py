@@ -23,7 +23,7 @@ from ..driver.device import Device, Dispatch
 from ..driver.storage import GpuStorage
 from ..driver.timing import race, wall_seconds
 from ..executable import GpuExecutable
-from ..lowering.problem import Problem
+from ..lowering.problem import Problem, has_fed_weights
 from ..lowering.tiling import Tiling
 from ..lowering.units import Unit
 
@@ -133,7 +133,7 @@ class Trial:
 def _sample(unit: Unit, inputs: Sequence[Value]) -> dict[Value, Array]:
     """Random inputs and the reference's results, for the first few of a batch; the rest repeat them."""
     generator, layer = np.random.default_rng(0), unit.node
-    is_batched = isinstance(layer.op, ops.Weighted) and layer.output.info.rank > 1
+    is_batched = isinstance(layer.op, ops.Weighted) and layer.output.info.rank > 1 and not has_fed_weights(layer)
     is_batched &= all(value is None or value.constant is None for value in (layer.inputs[0], *layer.inputs[3:]))
     arrays = {}
     for value in inputs:

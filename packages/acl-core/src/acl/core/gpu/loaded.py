@@ -1,0 +1,171 @@
+"""A program on a device: buffers allocated, kernels compiled and arguments set, for the sizes of its latest run."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import StateError
+from ..geometry import round_up
+from ..sizes import estimate
+from ..types import Array
+from .driver.device import Dispatch
+from .driver.launch import Slot
+from .lowering.recorder import Recorder
+from .lowering.sharing import share_buffers
+from .sizing import Sizes, Sizing
+
+# The multiply-adds and bytes that a compute unit gets through in some tenths of a second. A run that has more work
+# waits in between, which is when Ctrl-C takes effect.
+_WORK_BETWEEN_WAITS = {True: 4e9, False: 2e8}
+_LEAST_GROWTH_BYTES = 2**18
+_SPARE_OUTPUTS = 2
+
+
+class LoadedProgram:
+    """`ports` are the inputs and then the outputs. `works` has each step's first launch and its work.
+
+    The device must be active for all methods but `keep_spare`.
+    """
+
+    def __init__(self, recorder: Recorder, ports: Sequence[Slot], works: Sequence[tuple[int, int]]) -> None:
+        self._device, self._ports, launches = recorder.device, ports, recorder.launches
+        self._works = [(first, estimate(work)) for first, work in works]
+        self._owners = share_buffers(launches, ports)
+        self._growing = {self._owners[slot] for slot in recorder.free_bytes if slot in self._owners}
+        self.sizing = Sizing(recorder, self._owners, sum(work for _, work in works))
+        planned = self.sizing.planned
+        self._capacities = np.full_like(planned.needs, -1)
+        self._allocated: list[Any] = [None] * len(planned.needs)
+        self._slots = [tuple(launch.slots.values()) for launch in launches]
+        self._bound = {slot: slot.buffer for slots in self._slots for slot in slots}
+        self._stale: set[Slot] = set()
+        self._dispatches: Sequence[Dispatch] = ()
+        self._at_ports = [index for index, slots in enumerate(self._slots) if not set(ports).isdisjoint(slots)]
+        self._spares: list[list[tuple[int, Any]]] = [[] for _ in ports]
+        self._grow(planned.needs)
+        self._dispatches = self._device.prepare(launches)
+        for dispatch, slots in zip(self._dispatches, self._slots):
+            dispatch.bind([self._bound[slot] for slot in slots])
+        self._words, self._groups = planned.words.copy(), planned.groups.copy()
+        free = [dispatch for dispatch, launch in zip(self._dispatches, launches) if launch.is_free]
+        self._update_dispatches = self._device.follow(free, self._words, self._groups)
+        self._sizes: Sizes | None = planned
+        self._stretches: list[Sequence[Dispatch]] | None = self._cut(planned.work)
+
+    @property
+    def arena_bytes(self) -> int:
+        return int(self._capacities.sum())
+
+    @property
+    def own(self) -> list[Any]:
+        """The ports' own buffers, which may be replaced when the sizes change."""
+        return self._allocated[: len(self._ports)]
+
+    @property
+    def dispatches(self) -> list[Dispatch]:
+        return list(itertools.chain(*self._require_open()))
+
+    def resize(self, sizes: Sizes) -> None:
+        self._require_open()
+        if sizes is self._sizes:
+            return
+        self._sizes = None  # an interrupt in between must not look like the old state
+        if (sizes.needs > self._capacities).any():
+            self._grow(sizes.needs)
+        self._words[...], self._groups[...] = sizes.words, sizes.groups
+        self._update_dispatches()
+        for slot, table in sizes.tables:
+            self._device.write(slot.buffer, table)
+        self._stretches, self._sizes = self._cut(sizes.work), sizes
+
+    def load(self, buffers: Sequence[Any], arrays: Sequence[Array | None]) -> None:
+        """Point the inputs and outputs at `buffers`, and copy `arrays` to the first of them."""
+        self._rebind(dict(zip(self._ports, buffers)), self._at_ports)
+        for buffer, array in zip(buffers, arrays):
+            if array is not None and array.size:
+                self._device.write(buffer, array)
+
+    def launch(self, buffers: Sequence[Any], arrays: Sequence[Array | None]) -> None:
+        self.load(buffers, arrays)
+        for index, dispatches in enumerate(self._require_open()):
+            if index:
+                self._device.finish()
+            self._device.submit(dispatches)
+
+    def new_output(self, port: int, nbytes: int) -> tuple[int, Any]:
+        """A buffer to give away, and the bytes that it has room for."""
+        spares = self._spares[port]
+        while spares:
+            if (spare := spares.pop())[0] >= nbytes:
+                return spare
+        capacity = self._capacity(port, nbytes)
+        return capacity, self._device.allocate(capacity)
+
+    def keep_spare(self, port: int, spare: tuple[int, Any]) -> None:
+        """Allocating takes some drivers longer than a network does, so an output's buffer serves a later run."""
+        if self._stretches is not None and len(self._spares[port]) < _SPARE_OUTPUTS:
+            self._spares[port].append(spare)
+
+    def mark_closed(self) -> None:
+        self._stretches = None
+
+    def release(self) -> None:
+        self.mark_closed()
+        self._bound, self._allocated, self._slots, self._dispatches, self._owners = {}, [], [], (), {}
+        self._update_dispatches, self._sizes = lambda: None, None
+        for spares in self._spares:
+            spares.clear()
+
+    def _require_open(self) -> list[Sequence[Dispatch]]:
+        if self._stretches is None:
+            raise StateError("this executable is closed")
+        return self._stretches
+
+    def _capacity(self, owner: int, nbytes: int) -> int:
+        """A buffer grows by four steps to each doubling, so its size depends only on the most that it was asked for."""
+        if owner not in self._growing:
+            return nbytes
+        step = max(_LEAST_GROWTH_BYTES, (1 << nbytes.bit_length()) // 8)
+        return max(nbytes, min(round_up(nbytes, step), self._device.limits.buffer_bytes))
+
+    def _grow(self, needs: Array) -> None:
+        wanted = [self._capacity(owner, nbytes) for owner, nbytes in enumerate(needs.tolist())]
+        capacities = np.maximum(self._capacities, np.array(wanted, np.int64))
+        self._device.require_memory(int(capacities.sum()))
+        for owner in np.flatnonzero(capacities > self._capacities).tolist():
+            # One at a time, so that each old buffer is freed before the next new one is made.
+            self._capacities[owner] = -1  # in case of an interrupt
+            self._allocated[owner] = buffer = self._device.allocate(int(capacities[owner]))
+            slots = {slot: buffer for slot, each in self._owners.items() if each == owner}
+            self._rebind(slots, range(len(self._dispatches)))
+            self._capacities[owner] = capacities[owner]
+
+    def _rebind(self, buffers: dict[Slot, Any], launches: Sequence[int]) -> None:
+        changed = {
+            slot: buffer
+            for slot, buffer in buffers.items()
+            if self._bound.get(slot) is not buffer or slot in self._stale
+        }
+        if not changed:
+            return
+        self._stale |= changed.keys()  # an interrupt in between must not look like the new state
+        self._bound |= changed
+        for index in launches:
+            if not changed.keys().isdisjoint(self._slots[index]):
+                self._dispatches[index].bind([self._bound[slot] for slot in self._slots[index]])
+        self._stale -= changed.keys()
+
+    def _cut(self, total: int) -> list[Sequence[Dispatch]]:
+        limits, dispatches = self._device.limits, self._dispatches
+        most = _WORK_BETWEEN_WAITS[limits.is_gpu] * limits.compute_units
+        cuts, work = [0], 0.0
+        for first, planned in self._works if total > most else ():
+            if work > most and cuts[-1] < first < len(dispatches):
+                cuts.append(first)
+                work = 0
+            work += planned * total / self.sizing.planned.work
+        return [dispatches[first:end] for first, end in zip(cuts, (*cuts[1:], len(dispatches))) if first < end]
