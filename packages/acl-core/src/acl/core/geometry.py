@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from . import limits
 from .errors import ArgumentError, ShapeError
-from .sizes import Size, larger
+from .sizes import Size, larger, smaller
 
 Pair = tuple[int, int]  # (height, width), or (before, after) on one axis
 Padding = tuple[Pair, Pair]  # ((top, bottom), (left, right))
@@ -113,8 +113,8 @@ def window_count(size: int, kernel: int, stride: int, padding: Pair, dilation: i
     """The outputs along one axis. In ceil mode, a last window that would start beyond the input is dropped."""
     slack = size + sum(padding) - span(kernel, dilation)
     count = (ceil_div(slack, stride) if ceil_mode else slack // stride) + 1
-    if ceil_mode and (count - 1) * stride >= size + padding[0]:
-        count -= 1
+    if ceil_mode and padding[1] + stride > span(kernel, dilation):  # else no window can start that late
+        count = larger(count - 1, smaller(count, ceil_div(size + padding[0], stride)))
     if count < 1 or size < 1:
         raise ShapeError(f"a window of {span(kernel, dilation)} pixels does not fit {size} pixels padded by {padding}")
     return count

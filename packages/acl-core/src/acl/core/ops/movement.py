@@ -179,7 +179,8 @@ class Pad(Movement):
         require_per_tensor(source)
         if len(self.padding) != source.rank or any(side < 0 for sides in self.padding for side in sides):
             raise ArgumentError(f"padding {self.padding} does not fit shape {source.shape}")
-        if self.mode is not PaddingMode.CONSTANT and source.size == 0:
+        lacks_edge = (size == 0 and sum(sides) for size, sides in zip(source.shape, self.padding))
+        if self.mode is not PaddingMode.CONSTANT and any(lacks_edge):
             raise ShapeError(f"shape {source.shape} has no edge to pad from")
         return source.with_shape(size + sum(sides) for size, sides in zip(source.shape, self.padding))
 

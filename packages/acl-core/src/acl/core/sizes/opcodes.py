@@ -14,6 +14,7 @@ class Opcode(enum.IntEnum):
 
     ADD, MULTIPLY, FLOOR_DIVIDE, MINIMUM, MAXIMUM = range(5)
     TO_F32, FROM_F32, F32_ADD, F32_SUBTRACT, F32_MULTIPLY, F32_DIVIDE, F32_FLOOR, F32_CEIL, F32_SQRT = range(5, 14)
+    F32_MINIMUM, F32_MAXIMUM = range(14, 16)
 
 
 def _real(bits: int) -> np.float32:
@@ -44,4 +45,6 @@ OPERATIONS: dict[Opcode, Callable[[int, int], int]] = {
     Opcode.F32_FLOOR: _on_reals(np.floor),
     Opcode.F32_CEIL: _on_reals(np.ceil),
     Opcode.F32_SQRT: _on_reals(np.sqrt),
+    Opcode.F32_MINIMUM: lambda left, right: right if _real(right) < _real(left) or np.isnan(_real(right)) else left,
+    Opcode.F32_MAXIMUM: lambda left, right: right if _real(right) > _real(left) or np.isnan(_real(right)) else left,
 }

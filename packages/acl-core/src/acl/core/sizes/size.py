@@ -190,8 +190,7 @@ def surely_equal(left: Any, right: Any) -> bool:
     if isinstance(left, FreeRange) or isinstance(right, FreeRange):
         return surely_equal((left.start, length(left), left.step), (right.start, length(right), right.step))
     if isinstance(left, Size) or isinstance(right, Size):
-        difference = left - right
-        return difference.trace.range_of(difference.terms) == (0, 0) if isinstance(difference, Size) else not difference
+        return _terms(left) == _terms(right)
     return bool(left == right)
 
 
@@ -233,4 +232,4 @@ def length(indices: range) -> int:
     if not isinstance(indices, FreeRange):
         return len(indices)
     distance = (indices.stop - indices.start) * (1 if indices.step > 0 else -1)
-    return max(0, (distance - 1) // abs(indices.step) + 1)
+    return (distance - 1) // abs(indices.step) + 1 if distance >= 0 else 0

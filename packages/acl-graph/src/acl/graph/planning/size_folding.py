@@ -12,7 +12,7 @@ from acl.core import ActivationFunction, DataType, Node, ProgramBuilder, TensorI
 from acl.core.numerics.evaluate import evaluate
 from acl.core.sizes import Opcode, apply, estimate, is_free, larger, smaller
 
-from ..graph import SizeValue, elements_of, size_value
+from ..graph import SizeValue, as_numbers, elements_of, size_value
 
 Elements = Sequence[int]
 
@@ -52,6 +52,8 @@ _ON_FLOATS: dict[object, Callable[..., int]] = {
         _K.SUB: Opcode.F32_SUBTRACT,
         _K.MUL: Opcode.F32_MULTIPLY,
         _K.DIV: Opcode.F32_DIVIDE,
+        _K.MIN: Opcode.F32_MINIMUM,
+        _K.MAX: Opcode.F32_MAXIMUM,
         _F.FLOOR: Opcode.F32_FLOOR,
         _F.CEIL: Opcode.F32_CEIL,
         _F.SQRT: Opcode.F32_SQRT,
@@ -116,6 +118,8 @@ def _folding(node: Node[Any]) -> Callable[[list[Elements]], Elements] | None:
             kind: object = op.kind
         case ops.Compare():
             kind = op.kind
+        case ops.Activation() if op.activation.bounds and source is DataType.F32:
+            return functools.partial(_mapped, node, functools.partial(_clamped, op.activation.bounds))
         case ops.Activation():
             kind = op.activation.function
         case ops.Convert():
@@ -153,6 +157,11 @@ def _reduced(node: Node[ops.Reduce], operands: list[Elements]) -> Elements:
     axes, combine = node.op.axes, _ON_INTEGERS[_REDUCTIONS[node.op.kind]]
     lines = np.moveaxis(_places(node.source), axes, range(len(axes))).reshape(-1, node.output.info.size).T
     return [functools.reduce(combine, (operands[0][place] for place in line)) for line in lines]
+
+
+def _clamped(bounds: tuple[float, float], bits: int) -> int:
+    lower, upper = as_numbers(np.array(bounds, np.float32))
+    return apply(Opcode.F32_MINIMUM, apply(Opcode.F32_MAXIMUM, bits, lower), upper)
 
 
 def _fits(size: int, info: TensorInfo) -> bool:

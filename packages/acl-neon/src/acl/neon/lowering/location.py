@@ -95,7 +95,9 @@ class Location:
             self,
             offset=self.offset + sum(cut.start * stride for cut, stride in zip(ranges, self.strides)),
             shape=tuple(map(length, ranges)),
-            strides=tuple(stride * (cut.step if length(cut) > 1 else 1) for cut, stride in zip(ranges, self.strides)),
+            strides=tuple(
+                stride * (1 if surely_equal(length(cut), 1) else cut.step) for cut, stride in zip(ranges, self.strides)
+            ),
         )
 
     def cut(self, axis: int, start: int, count: int) -> Location:
@@ -104,7 +106,8 @@ class Location:
         return self.sliced(ranges)
 
     def broadcast(self, shape: Shape) -> Location:
-        own = (stride if size == full else 0 for size, stride, full in zip(self.shape, self.strides, self._tail(shape)))
+        axes = zip(self.shape, self.strides, self._tail(shape))
+        own = (0 if surely_equal(size, 1) and not surely_equal(full, 1) else stride for size, stride, full in axes)
         return replace(self, shape=shape, strides=(0,) * (len(shape) - len(self.shape)) + tuple(own))
 
     def as_rows(self) -> Location:

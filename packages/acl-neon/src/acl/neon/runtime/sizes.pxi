@@ -3,6 +3,7 @@
 cdef enum Opcode:  # as in acl.core.sizes
     ADD, MULTIPLY, FLOOR_DIVIDE, LESSER, GREATER
     TO_F32, FROM_F32, F32_ADD, F32_SUBTRACT, F32_MULTIPLY, F32_DIVIDE, F32_FLOOR, F32_CEIL, F32_SQRT
+    F32_LESSER, F32_GREATER
 
 cdef union Word:
     int32_t bits
@@ -23,6 +24,8 @@ cdef int64_t compute(int64_t opcode, int64_t left, int64_t right) noexcept nogil
     a.bits, b.bits = <int32_t>left, <int32_t>right
     if opcode == FROM_F32:
         return <int64_t>a.real if -9e18 < a.real < 9e18 else 0
+    if opcode == F32_LESSER or opcode == F32_GREATER:
+        return right if (b.real < a.real if opcode == F32_LESSER else b.real > a.real) or b.real != b.real else left
     if opcode == TO_F32:
         a.real = <float>left
     elif opcode == F32_ADD:

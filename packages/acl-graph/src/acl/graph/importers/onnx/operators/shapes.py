@@ -185,6 +185,9 @@ def _pad(emit: Emitter, x: Value, axes: Ints, pads: Ints, mode: str, value: floa
     require_length(pads, 2 * len(axes), f"for input {x.shape}, the pads")
     padding, cuts = [(0, 0)] * x.info.rank, {}
     for axis, before, after in zip(axes, pads, pads[len(axes) :]):
+        if before >= 0 and after >= 0:
+            padding[axis] = before, after
+            continue
         size = x.shape[axis] + before + after
         if size < 0:
             raise ShapeError(f"the pads {pads} crop more than the input of shape {x.shape} has")
