@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,9 +13,9 @@ from .. import ops
 from ..backend.protocol import Backend, CompileOptions, Step
 from ..errors import LimitError
 from ..ir.builder import ProgramBuilder
-from ..ir.program import Node, Program, Value
+from ..ir.program import Node, Program, with_numbers
 from ..ops import ConvolutionMethod
-from ..sizes import as_planned, estimate
+from ..sizes import Template, estimate
 from ..types import TensorInfo
 from .driver.cache import cache_path
 from .driver.device import Device, GroupSizeError
@@ -110,9 +108,9 @@ class GpuBackend(Backend):
 
         Free sizes count as the planned ones. `progress(done, total, name)` is called before each layer and at the end.
         """
-        return tuner.tune(
-            self, units.legalize(_at_planned_sizes(program)), retune, progress or (lambda done, total, name: None)
-        )
+        numbers = Template(([value.info for value in program.inputs], [node.op for node in program.nodes])).planned
+        planned = units.legalize(with_numbers(program, numbers))
+        return tuner.tune(self, planned, retune, progress or (lambda done, total, name: None))
 
     def measure_peaks(self) -> tuple[float, float]:
         """The rates of our own matrix product and of our own copy."""
@@ -140,19 +138,6 @@ class GpuBackend(Backend):
             if name in (str(tiling), f"{tiling}_baked"):
                 return replace(tiling, baked=name != str(tiling))
         return (self.tilings(problem.typical) or candidates)[0]
-
-
-def _at_planned_sizes(program: Program) -> Program:
-    planned = functools.cache(as_planned)  # so that a value stays one object
-
-    def values(free: Sequence[Value | None]) -> tuple[Any, ...]:
-        return tuple(each if each is None or each.constant is not None else planned(each) for each in free)
-
-    nodes = (
-        replace(node, op=as_planned(node.op), inputs=values(node.inputs), outputs=values(node.outputs))
-        for node in program.nodes
-    )
-    return Program(values(program.inputs), values(program.outputs), tuple(nodes))
 
 
 def _race_key(program: Program) -> str:
