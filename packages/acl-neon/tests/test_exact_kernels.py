@@ -20,6 +20,7 @@ NUMBERS = (*INTEGERS, F32, F16)
 PLAIN = (*NUMBERS, BOOL)
 ALL = (*PLAIN, DataType.QASYMM8)
 ROUNDS = 12
+ON_X86 = platform.machine() == "x86_64"  # elsewhere NumPy makes other integers of floats that are out of range
 
 
 @pytest.fixture(autouse=True)
@@ -126,7 +127,7 @@ def test_broadcasting(data_type):
 @for_types(PLAIN)
 def test_casts(data_type):
     d, values = Draft(data_type, 0), extremes(data_type)
-    if data_type.is_float and platform.machine() != "x86_64":  # what NumPy makes of the others depends on the processor
+    if data_type.is_float and not ON_X86:
         values = values[(values >= 0) & (values < 128)]
     source = d.given(np.tile(values, 9))
     agree(d, *(d.add(ops.Convert(target), source) for target in PLAIN))
@@ -167,6 +168,7 @@ def test_scatters(data_type, reduction):
 @for_types((*INTEGERS, BOOL))
 def test_reductions(data_type):
     kinds = (ops.ReduceKind.MAX, ops.ReduceKind.MIN) if data_type is BOOL else ops.ReduceKind
+    kinds = [kind for kind in kinds if ON_X86 or (kind, data_type) != (ops.ReduceKind.MEAN, S64)]
     for d in drafts(data_type):
         shape = some_shape(d, 1)
         source, axes = wild(d, shape), tuple(axis for axis in range(len(shape)) if d.random.rand() < 0.4)

@@ -6,6 +6,7 @@ from acl.core import DataType, Node, TensorInfo, ops
 from acl.core.sizes import smaller
 
 from ..kernels.selection import ListKept, NonZero, Suppress, TopK
+from ..runtime.kernel import Kernel
 from .context import Context, Finished
 
 
@@ -28,7 +29,7 @@ def lower_suppression(context: Context, node: Node[ops.NonMaxSuppression]) -> Fi
     corners = context.place(boxes).reshaped((images, 1, candidates, 4)).broadcast((images, classes, candidates, 4))
     thresholds = [context.repeated(value, (images, classes)) for value in (overlap, least_score)]
     rows, count = map(context.view, node.outputs)
-    kernels = [
+    kernels: list[Kernel] = [
         Suppress(kept, view(corners), context.view(scores), thresholds[0], thresholds[1], op.centred),
         ListKept(rows, count, kept, context.repeated(overlap, ()), op.zero_fill),
     ]
