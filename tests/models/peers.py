@@ -21,9 +21,10 @@ def onnx_runtime(model):
 
 def litert(content):
     interpreter = Interpreter(model_content=made_plain(content), num_threads=1)
-    interpreter.allocate_tensors()
 
     def run(x):
+        interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], x.shape)
+        interpreter.allocate_tensors()
         interpreter.set_tensor(interpreter.get_input_details()[0]["index"], x)
         interpreter.invoke()
         return [interpreter.get_tensor(output["index"]) for output in interpreter.get_output_details()]

@@ -1,5 +1,7 @@
 """Batch, height and width may change from run to run."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import onnx
 import pytest
@@ -8,6 +10,7 @@ from onnx import helper, numpy_helper
 import acl.graph
 from acl.core import ShapeError
 from acl.core.ir.constant import WeightCache
+from acl.graph import inspection
 
 from .catalogue import CLASSIFIERS, FLOAT_TOLERANCE, PHOTOS, PUBLISHED, Case, difference
 from .peers import onnx_runtime, peer_for
@@ -106,3 +109,34 @@ def test_a_new_shape_reuses_the_packed_weights(precision, models_dir, monkeypatc
         packed.clear()
         model.run(np.zeros((1, 3, 352, 320), np.float32))
         assert packed == []
+
+
+def test_all_page_sizes_share_one_plan_and_one_arena(models_dir):
+    with acl.graph.load(models_dir / "ppocr_v4_det.onnx", "neon") as model:
+        plans, arenas = set(), {}
+        for size in [(320, 320), (480, 352), (352, 352), (320, 640)]:
+            model.run(np.zeros((1, 3, *size), np.float32))
+            plans.add(model._stages[0].plan)
+            arenas[size] = inspection.arena_bytes(model)
+        assert len(plans) == 1
+        assert sorted(arenas, key=arenas.get) == sorted(arenas, key=np.prod)
+        assert len(inspection.parts(model)[0].executable._routine.workspaces) == 1
+
+
+def test_threads_may_run_one_plan_at_different_sizes():
+    source, random = unet(), np.random.default_rng(0)
+    images = [random.standard_normal((2, 3, 4 * side, 48 - 2 * side), np.float32) for side in range(4, 16, 2)]
+    expected = list(map(onnx_runtime(source), images))
+    with acl.graph.load(source, "neon", threads=1) as model, ThreadPoolExecutor(4) as pool:
+        for result, wanted in zip(pool.map(model.run, images * 20), expected * 20):
+            assert difference(result, wanted) <= FLOAT_TOLERANCE
+
+
+def test_a_fixed_batch_is_overridden_as_litert_does(models_dir, photos_dir):
+    case = PUBLISHED["hand_landmark_lite_f16"]
+    path, x = models_dir / case.file, batch(case, photos_dir, 3, None)
+    [spec] = acl.graph.load(path, "reference").inputs
+    with acl.graph.load(path, "neon", shapes={spec.name: x.shape}) as model:
+        expected = peer_for(path)(x)
+        assert (spec.shape[0], [output.shape for output in model.outputs]) == (1, [each.shape for each in expected])
+        assert difference(model.run(x), expected) <= case.tolerance

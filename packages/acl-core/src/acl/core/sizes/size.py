@@ -99,7 +99,7 @@ class Size:
     __mod__, __rmod__ = _method(_remainder, operator.mod), _method(_remainder, operator.mod, swapped=True)
     __lt__, __gt__ = _method(_is_less, operator.lt), _method(_is_less, operator.lt, swapped=True)
     __ge__, __le__ = _method(_is_no_less, operator.ge), _method(_is_no_less, operator.ge, swapped=True)
-    __eq__ = _method(_is_equal, operator.eq)  # type: ignore[assignment]
+    __eq__ = _method(_is_equal, operator.eq)
     __truediv__, __rtruediv__ = _fixing(operator.truediv), _fixing(operator.truediv, swapped=True)
     __pow__, __rpow__ = _fixing(operator.pow), _fixing(operator.pow, swapped=True)
 

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import numpy.typing as npt
@@ -24,7 +25,7 @@ from acl.core import (
     ops,
 )
 from acl.core.ir.constant import Constant
-from acl.core.sizes import Size, index_range, is_free, surely_equal
+from acl.core.sizes import index_range, is_free, surely_equal
 from acl.core.types import Array
 
 from ..graph import size_value
@@ -95,9 +96,11 @@ class Emitter:
 
     def like(self, operand: Value | float, model: Value) -> Value:
         """`operand`, where a plain number becomes a constant of `model`'s type."""
-        if isinstance(operand, Size):
-            return self.sizes(operand, model.data_type)
-        return operand if isinstance(operand, Value) else self.constant(operand, model.data_type)
+        if isinstance(operand, Value):
+            return operand
+        if is_free(operand):
+            return self.sizes(cast(int, operand), model.data_type)
+        return self.constant(operand, model.data_type)
 
     def cast(self, x: Value, data_type: DataType, quantization: QuantizationInfo | None = None) -> Value:
         """The same real numbers in another type. So it also quantizes, dequantizes and requantizes."""

@@ -62,7 +62,7 @@ _ON_FLOATS: dict[object, Callable[..., int]] = {
     }.items()
 }
 _REDUCTIONS = {ops.ReduceKind.SUM: _K.ADD, ops.ReduceKind.MIN: _K.MIN, ops.ReduceKind.MAX: _K.MAX}
-_STEERING_OPERANDS = {ops.Gather: 1, ops.GatherND: 1, ops.Where: 0}  # these say which elements move
+_STEERING_OPERANDS: dict[type, int] = {ops.Gather: 1, ops.GatherND: 1, ops.Where: 0}  # these say which elements move
 
 
 class SizeFoldingBuilder(ProgramBuilder):
