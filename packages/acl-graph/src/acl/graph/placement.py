@@ -65,7 +65,8 @@ class Placer:
             refusing = list(itertools.takewhile(lambda backend: not backend.validate(node), backends))
             if not refusing or (parts := decomposed(node)) is None:
                 return None
-            if any(all(map(backend.validate, parts)) for backend in refusing) or (
+            enough = any if node.op.is_fusion else all
+            if any(enough(map(backend.validate, parts)) for backend in refusing) or (
                 refusing == backends
                 and all(part.may_run_on_host or any(backend.validate(part) for backend in backends) for part in parts)
                 and not node.may_run_on_host

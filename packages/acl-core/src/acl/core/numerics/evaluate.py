@@ -10,7 +10,18 @@ import numpy as np
 from .. import ops
 from ..errors import LimitError
 from ..types import Array, TensorInfo
-from .kernels import detection, elementwise, integers, linear, movement, reduction, sampling, scatter, sequences
+from .kernels import (
+    attention,
+    detection,
+    elementwise,
+    integers,
+    linear,
+    movement,
+    reduction,
+    sampling,
+    scatter,
+    sequences,
+)
 from .kernels.call import Call
 
 KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...]]] = {
@@ -19,6 +30,7 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.DepthwiseConv2D: linear.convolve_depthwise,
     ops.Dense: linear.dense,
     ops.MatMul: linear.multiply_matrices,
+    ops.Attention: attention.attend,
     ops.Activation: elementwise.activation,
     ops.Binary: elementwise.binary,
     ops.Compare: elementwise.compare,

@@ -1,5 +1,6 @@
 """The operators of a program. Each one's `infer` both validates its inputs and describes its outputs."""
 
+from .attention import Attention
 from .base import Operator
 from .detection import DetectionPostProcess, NonMaxSuppression
 from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
@@ -17,6 +18,7 @@ from .transposed import ConvTranspose2D
 __all__ = [
     "Activation",
     "ArgMax",
+    "Attention",
     "Binary",
     "BinaryKind",
     "Broadcast",

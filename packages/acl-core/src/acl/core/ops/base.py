@@ -44,6 +44,7 @@ class Operator(ABC):
     is_movement: ClassVar[bool] = False  # whether it only moves elements, of any type, in a fixed pattern
     is_elementwise: ClassVar[bool] = False  # whether it mixes no axes, and broadcasts its operands
     sums_products: ClassVar[bool] = False  # as convolutions and matrix products do
+    is_fusion: ClassVar[bool] = False  # whether files spell it out, so a back end may expect any of its parts
     takes_epilogue: ClassVar[bool] = False  # whether it ends with its field `activation`
     requantizes: ClassVar[bool] = False  # whether its field `quantization` is that of an 8-bit output
 

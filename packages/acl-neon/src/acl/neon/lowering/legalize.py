@@ -14,7 +14,6 @@ import numpy as np
 from acl.core import DataType, Node, Program, ProgramBuilder, Value, ops
 from acl.core.rewrites import forms
 from acl.core.rewrites.rewriter import Rewriter, Rules
-from acl.core.sizes import index_range, is_free
 
 from .kinds import is_empty, is_exact
 
@@ -28,7 +27,7 @@ def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Progra
         ops.DepthwiseConv2D: [forms.add_residual_apart, forms.remove_depth_multiplier],
         ops.MatMul: [_multiply_nothing],
         ops.Normalize: [_scale_apart],
-        ops.Pad: [_pad_by_slicing, forms.pad_by_taking],
+        ops.Pad: [forms.pad_by_taking],
         ops.Reduce: [_reduce_nothing, forms.reduce_adjacent_axes],
         ops.Reinterpret: [_drop_if_idle],
         **{kind: [_gather_stored_bytes] for kind in _GATHERS},
@@ -96,34 +95,6 @@ def _gather_stored_bytes(rw: Rewriter, node: Node) -> Value | None:
         return None
     stored = rw.add(node.op, rw.add(ops.Reinterpret(_plain(table)), table), indices)
     return rw.add(ops.Reinterpret(table.data_type, table.info.quantization), stored)
-
-
-def _pad_by_slicing(rw: Rewriter, node: Node[ops.Pad]) -> Value | None:
-    """A list of indices would fix free sizes. Only a border that is longer than its axis still needs one."""
-    op, result = node.op, node.source
-    padded = [(axis, size, *op.padding[axis]) for axis, size in enumerate(result.shape) if any(op.padding[axis])]
-    skip = int(op.mode is ops.PaddingMode.REFLECT)
-    if op.mode is ops.PaddingMode.CONSTANT or not is_free(padded):
-        return None
-    if op.mode is not ops.PaddingMode.EDGE and any(side + skip > size for _, size, *sides in padded for side in sides):
-        return None
-    for axis, size, before, after in padded:
-        if op.mode is ops.PaddingMode.EDGE:
-            cuts = range(1), index_range(size - 1, size)
-        elif op.mode is ops.PaddingMode.WRAP:
-            cuts = index_range(size - before, size), index_range(0, after)
-        else:
-            last = size - 1 - skip
-            cuts = index_range(before - 1 + skip, skip - 1, -1), index_range(last, last - after, -1)
-        first, second = (_border(rw, result, axis, cut, count) for cut, count in zip(cuts, (before, after)))
-        result = rw.add(ops.Concat(axis), first, result, second)
-    return result
-
-
-def _border(rw: Rewriter, source: Value, axis: int, cut: range, count: int) -> Value:
-    ranges = [cut if each == axis else index_range(0, size) for each, size in enumerate(source.shape)]
-    piece, shape = rw.add(ops.Slice(tuple(ranges)), source), (*source.shape[:axis], count, *source.shape[axis + 1 :])
-    return rw.add(ops.Broadcast(shape), piece) if piece.shape[axis] == 1 else piece
 
 
 def _reduce_nothing(rw: Rewriter, node: Node[ops.Reduce]) -> Value | None:
