@@ -22,11 +22,14 @@ TIMM_NAMES = {
 }
 
 
+def photo(name: str, height: int, width: int) -> torch.Tensor:
+    """One of scikit-image's, with values from -1 to 1."""
+    image = Image.open(Path(skimage.data.__file__).with_name(name)).convert("RGB").resize((width, height))
+    return torchvision.transforms.functional.to_tensor(image) * 2 - 1
+
+
 def photos_and_noise() -> torch.Tensor:
-    images = [
-        Image.open(Path(skimage.data.__file__).with_name(name)).convert("RGB").resize((224, 224)) for name in PHOTOS
-    ]
-    x = torch.stack([torchvision.transforms.functional.to_tensor(image) for image in images]) * 2 - 1
+    x = torch.stack([photo(name, 224, 224) for name in PHOTOS])
     return torch.cat([x, 2 * x, torch.randn(2, 3, 224, 224)])
 
 

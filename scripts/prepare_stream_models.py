@@ -1,4 +1,7 @@
-"""Download or build the models of the changing-shape benchmarks. scripts/stream_models.sh installs what this needs."""
+"""Download or build the models of the transformer and changing-shape benchmarks.
+
+scripts/stream_models.sh installs what this needs.
+"""
 
 import argparse
 import shutil
@@ -10,6 +13,7 @@ import onnx
 import onnx.parser
 from huggingface_hub import hf_hub_download
 
+ENCODERS = "vit_tiny", "swin_tiny", "mobilevit_xs", "whisper_tiny_encoder", "detr_r50"
 VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 # What exporters append to a YOLO of 320x320 pixels and 80 classes.
@@ -34,9 +38,15 @@ def minilm(path: Path) -> None:
 
 
 def distilgpt2_step(path: Path) -> None:
-    from export_distilgpt2 import export  # the only one that needs PyTorch
+    from export_distilgpt2 import export  # only the exports need PyTorch
 
     export(path, path.with_name("distilgpt2_step.npz"))
+
+
+def encoder(name: str, path: Path) -> None:
+    from export_encoders import export
+
+    export(name, path, path.with_name(f"{name}.npz"))
 
 
 def from_rapidocr(file: str, path: Path) -> None:
@@ -69,6 +79,7 @@ def nms_tail(path: Path) -> None:
 MAKERS = {
     "minilm": minilm,
     "distilgpt2_step": distilgpt2_step,
+    **{name: partial(encoder, name) for name in ENCODERS},
     "ppocr_v4_rec": partial(from_rapidocr, "ch_PP-OCRv4_rec_infer.onnx"),
     "ppocr_v4_det": partial(from_rapidocr, "ch_PP-OCRv4_det_infer.onnx"),
     "piper": piper,

@@ -1,16 +1,17 @@
-"""Run `latency` and then `streams`, as `make bench` does. With only --models or only --jobs, run just that one."""
+"""Run `latency`, `transformers` and `streams`, as `make bench` does, or just those whose models are named."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from . import latency, streams
+from . import latency, streams, transformers
 from .comparison import add_comparison_options
 
 
 def main() -> int:
     own = argparse.ArgumentParser(add_help=False)
     own.add_argument("--models", nargs="+", metavar="PATTERN", help="the models of `latency`")
+    own.add_argument("--transformers", nargs="+", metavar="PATTERN", help="the models of `transformers`")
     own.add_argument("--jobs", nargs="+", metavar="PATTERN", help="the jobs of `streams`")
     own.add_argument("--folder", type=Path, default=Path("build/bench"), help="for the JSON files and the chart")
     whole = argparse.ArgumentParser("python -m benchmarks.cpu", description=__doc__, parents=[own])
@@ -18,15 +19,17 @@ def main() -> int:
     whole.parse_args()
     options, shared = own.parse_known_args()
 
+    tables = [
+        ("latency", latency.main, "models", [f"--chart={options.folder / 'latency.svg'}"]),
+        ("transformers", transformers.main, "transformers", []),
+        ("streams", streams.main, "jobs", []),
+    ]
+    named = [table for table in tables if getattr(options, table[2])]
     status = 0
-    if options.models or not options.jobs:
-        files = [f"--json={options.folder / 'latency.json'}", f"--chart={options.folder / 'latency.svg'}"]
-        status |= latency.main([*shared, *files, "--models", *(options.models or ["*"])])
+    for name, run, option, extra in named or tables:
+        patterns = getattr(options, option) or ["*"]
+        status |= run([*shared, *extra, f"--json={options.folder / name}.json", f"--{option}", *patterns])
         print()
-    if options.jobs or not options.models:
-        status |= streams.main(
-            [*shared, f"--json={options.folder / 'streams.json'}", "--jobs", *(options.jobs or ["*"])]
-        )
     return status
 
 

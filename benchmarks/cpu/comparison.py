@@ -1,4 +1,4 @@
-"""What `latency` and `streams` share: their options, the form of their results and their exit status."""
+"""What the tables of `make bench` share: their options, the form of their results and their exit status."""
 
 import argparse
 import sys

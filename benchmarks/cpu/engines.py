@@ -49,19 +49,20 @@ def load_openvino_dynamic(path: str, threads: int) -> RunFeed:
     return lambda feed: list(request.infer(feed, share_inputs=True).to_tuple())
 
 
-def load_openvino(path: str, threads: int) -> Run:
+def load_openvino(path: str, threads: int) -> Callable[[np.ndarray | Feed], list[np.ndarray]]:
+    """Compiled for the shapes of its first call, since it is faster with every dimension fixed."""
     import openvino
 
-    core, settings = openvino.Core(), openvino_settings(threads)
-    requests = {}
+    core, request = openvino.Core(), None
 
-    def run(x: np.ndarray) -> list[np.ndarray]:
-        if x.shape not in requests:  # it is faster with every dimension fixed
+    def run(x: np.ndarray | Feed) -> list[np.ndarray]:
+        nonlocal request
+        if request is None:
             model = core.read_model(path)
             if model.is_dynamic():
-                model.reshape(list(x.shape))
-            requests[x.shape] = core.compile_model(model, "CPU", settings).create_infer_request()
-        return list(requests[x.shape].infer(x, share_inputs=True).to_tuple())
+                model.reshape({name: list(a.shape) for name, a in x.items()} if type(x) is dict else list(x.shape))
+            request = core.compile_model(model, "CPU", openvino_settings(threads)).create_infer_request()
+        return list(request.infer(x, share_inputs=True).to_tuple())
 
     return run
 

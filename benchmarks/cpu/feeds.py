@@ -38,19 +38,28 @@ def token_feed(tokens: np.ndarray) -> Feed:
     return {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
 
 
+def saved_feed(model: Path) -> Feed:
+    """The inputs that were saved when the model was exported."""
+    return dict(np.load(model.with_suffix(".npz")))
+
+
+def sentence(length: int, random: np.random.Generator) -> Feed:
+    start, end, words = 101, 102, (1996, 12000)
+    return token_feed(np.array([[start, *random.integers(*words, length - 2), end]]))
+
+
 def sentences(_: Path) -> Stream:
     """200 sentences of 40 lengths from 5 to 59 tokens, of which the shorter are the more common."""
     random = np.random.default_rng(0)
     lengths = np.array([*range(5, 37), *range(38, 60, 3)])
     odds = np.exp(-(np.log(lengths / 20) ** 2))
     chosen = random.permutation([*lengths, *random.choice(lengths, 160, p=odds / odds.sum())])
-    start, end, words = 101, 102, (1996, 12000)
-    return in_order([token_feed(np.array([[start, *random.integers(*words, n - 2), end]])) for n in [20, *chosen]])
+    return in_order([sentence(length, random) for length in [20, *chosen]])
 
 
 def greedy_tokens(model: Path) -> Stream:
     """32 tokens after a prompt, each step fed the cache that the one before returned."""
-    feed = dict(np.load(model.with_suffix(".npz")))
+    feed = saved_feed(model)
     cache_names = [name for name in feed if name.startswith("past")]
     for _ in range(1 + 32):
         logits, *cache = yield feed

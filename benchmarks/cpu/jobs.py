@@ -16,6 +16,17 @@ from .output import matching
 FOLDER_VARIABLE = "ACL_TEST_STREAMS"
 
 
+def prepared_path(name: str) -> Path:
+    folder = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_path("acl-dev") / "streams-v1"
+    return Path(folder, f"{name}.onnx")
+
+
+def require_prepared(names: list[str], parser: argparse.ArgumentParser) -> None:
+    for path in map(prepared_path, names):
+        if not path.is_file():
+            parser.error(f"{path} is missing; `make stream-models` prepares it")
+
+
 @dataclass(frozen=True)
 class Job:
     name: str
@@ -24,8 +35,7 @@ class Job:
 
     @property
     def path(self) -> Path:
-        folder = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_path("acl-dev") / "streams-v1"
-        return Path(folder, f"{self.name}.onnx")
+        return prepared_path(self.name)
 
     def stream(self) -> feeds.Stream:
         return self.make_stream(self.path)
@@ -45,11 +55,9 @@ JOBS = {
 
 
 def select_jobs(patterns: list[str], parser: argparse.ArgumentParser, among: list[str] | None = None) -> list[Job]:
-    jobs = [JOBS[name] for name in matching(patterns, among or list(JOBS), "job", parser)]
-    for job in jobs:
-        if not job.path.is_file():
-            parser.error(f"{job.path} is missing; `make stream-models` prepares it")
-    return jobs
+    names = matching(patterns, among or list(JOBS), "job", parser)
+    require_prepared(names, parser)
+    return [JOBS[name] for name in names]
 
 
 def worst_difference(outputs: list[np.ndarray], expected: list[np.ndarray]) -> float:

@@ -4,45 +4,20 @@ python -m benchmarks.cpu.latency --quick --models resnet18 'mobilenet*' --thread
 """
 
 import argparse
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from . import report
-from .comparison import add_comparison_options, conclude, timed_result
+from .comparison import add_comparison_options, conclude
 from .engines import ENGINES
 from .models import MODELS, Model, difference
 from .output import matching, new_document, new_parser, stderr
-from .workers import EngineError, Worker, interleave
+from .repeated_calls import QUICK_HELP, Case, compare_all
 
 
-def compare(model: Model, workers: dict[str, Worker], engines: list[str], rounds: int, turn: float) -> dict[str, Any]:
-    """For each of `engines` that reads the model, its times and its error, or why it failed."""
-    x = model.photo()
-    timed = [engine for engine in engines if model.suffix in ENGINES[engine].suffixes]
-
-    def load(engine: str) -> Any:
-        try:
-            workers[engine].call("clear")
-            return workers[engine].call("load", model.name, model.file_for(engine), x)
-        except (EngineError, subprocess.CalledProcessError) as error:
-            return error
-
-    loaded = list(dict.fromkeys([*timed, model.oracle]))
-    with ThreadPoolExecutor() as pool:
-        outputs = dict(zip(loaded, pool.map(load, loaded)))
-    if isinstance(outputs[model.oracle], Exception):
-        sys.exit(f"{model.name}: nothing to check against, since {model.oracle} failed: {outputs[model.oracle]}")
-
-    results: dict[str, Any] = {e: {"failure": str(outputs[e])} for e in timed if isinstance(outputs[e], Exception)}
-    turns = {e: partial(workers[e].call, "time", [model.name], turn) for e in timed if e not in results}
-    for engine, timing in interleave(turns, rounds).items():
-        results[engine] = timed_result(timing, difference(outputs[engine], outputs[model.oracle]), model.tolerance)
-    return results
+def case_of(model: Model) -> Case:
+    readers = [name for name, engine in ENGINES.items() if model.suffix in engine.suffixes]
+    return Case(model.name, model.file_for, model.photo, readers, model.oracle, difference, model.tolerance)
 
 
 def select_models(patterns: list[str], parser: argparse.ArgumentParser) -> list[Model]:
@@ -56,22 +31,10 @@ def select_models(patterns: list[str], parser: argparse.ArgumentParser) -> list[
 def main(arguments: list[str] | None = None) -> int:
     parser = new_parser(__doc__)
     parser.add_argument("--models", nargs="+", default=["*"], metavar="PATTERN")
-    add_comparison_options(parser, quick="3 short rounds, not 11")
+    add_comparison_options(parser, quick=QUICK_HELP)
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios here")
     options = parser.parse_args(arguments)
-    rounds, turn = (3, 0.05) if options.quick else (11, 0.15)
-    models = select_models(options.models, parser)
-
-    rows = []
-    for threads in options.threads:
-        with ExitStack() as stack:
-            workers = {engine: stack.enter_context(Worker(engine, threads)) for engine in ENGINES}
-            for model in models:
-                results = compare(model, workers, options.engines, options.rounds or rounds, turn)
-                rows.append({"model": model.name, "threads": threads, "engines": results})
-                stderr.print(report.progress_line(rows[-1]))
-
-    document = new_document(rows)
+    document = new_document(compare_all(list(map(case_of, select_models(options.models, parser))), options))
     status = conclude(document, options.json)
     if options.chart:
         report.draw_chart(document, options.chart)

@@ -1,4 +1,4 @@
-"""The table and the chart of a saved `latency` or `streams` run.
+"""The table and the chart of a saved `latency`, `transformers` or `streams` run.
 
 python -m benchmarks.cpu.report build/bench/latency.json --chart docs/cpu-speed.svg
 """
@@ -69,6 +69,9 @@ def markdown(document: dict[str, Any]) -> str:
             lines.append(["Lowest", *[""] * len(engines), ratio_cell(min(ratios))])
         header = [f"ms, {thread_label(threads)}", *(ENGINES[engine].title for engine in engines), "Speed-up"]
         parts.append(markdown_table(header, lines))
+    if len(by_threads(document)) > 1 and (ratios := [ratio for row in document["results"] if (ratio := speedup(row))]):
+        mean, lowest = ratio_cell(statistics.geometric_mean(ratios)), ratio_cell(min(ratios))
+        parts.append(f"Over all thread counts the geometric mean is {mean}, and the lowest {lowest}.")
     parts.append(
         "Medians of interleaved rounds, ± half their interquartile range. "
         "The speed-up is the fastest peer's time over acl's."

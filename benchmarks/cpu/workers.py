@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .engines import ENGINES, Run
+from .engines import ENGINES, Feed, Run
 
 
 class EngineError(Exception):
@@ -25,9 +25,9 @@ class Session:
 
     def __init__(self, engine: str, threads: int) -> None:
         self.engine, self.threads = ENGINES[engine], threads
-        self.jobs: dict[str, tuple[Run, np.ndarray]] = {}
+        self.jobs: dict[str, tuple[Run, np.ndarray | Feed]] = {}
 
-    def load(self, key: str, path: str, x: np.ndarray) -> list[np.ndarray]:
+    def load(self, key: str, path: str, x: np.ndarray | Feed) -> list[np.ndarray]:
         run = self.engine.load(path, self.threads)
         self.jobs[key] = run, x
         return run(x)
