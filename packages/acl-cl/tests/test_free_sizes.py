@@ -110,7 +110,7 @@ def test_tuning_is_for_the_planned_sizes_and_fixes_none(backend, cache_dir, monk
     assert backend.outpaces_cpu(fixed)
     assert problem_of(fixed.nodes[0]).key in read_winners(backend.tuning_path)
 
-    add_winners(backend.tuning_path, {layer.problem: f"{layer.kernel}_baked"})
+    add_winners(backend.tuning_path, {layer.problem: layer.kernel.removesuffix("_baked") + "_baked"})
     executable = backend.compile(program, CompileOptions())
     assert executable.steps[0].kernel.endswith("_baked")
     assert Guards(trace).hold((9, 14))
