@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import operator
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -72,16 +73,17 @@ class ClDevice(Device[cl.Buffer]):
     def largest_group(self, kernel: cl.Kernel) -> int:
         return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self.queue.device)
 
-    def follow(self, dispatches: Sequence[ClDispatch], words: Array, groups: Array) -> Callable[[], None]:
-        group_sizes = np.array([dispatch.group for dispatch in dispatches], np.intp).reshape(-1, 3)
+    def follow(self, families: Sequence[Sequence[ClDispatch]], words: Array, groups: Array) -> Callable[[], None]:
+        group_sizes = np.array([family[0].group for family in families], np.intp).reshape(-1, 3)
         totals = (groups * group_sizes).astype(np.intp)
-        setters = [setter for each, *rows in zip(dispatches, words, totals) for setter in each.follow(*rows)]
+        setters = [
+            setter for family, *rows in zip(families, words, totals) for each in family for setter in each.follow(*rows)
+        ]
 
         def update() -> None:
             np.multiply(groups, group_sizes, out=totals)
-            for setter in setters:
-                if status := setter():
-                    raise self._failure(status, f"setting an argument gave status {status}")
+            for status in filter(None, map(operator.call, setters)):
+                raise self._failure(status, f"setting an argument gave status {status}")
 
         return update
 

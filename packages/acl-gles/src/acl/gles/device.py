@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import struct
 import time
 import weakref
 from collections import OrderedDict
@@ -143,21 +142,23 @@ class GlesDevice(Device[Owned]):
         with self._checked("compiling shaders"):
             return [self._prepare(launch) for launch in launches]
 
-    def follow(self, dispatches: Sequence[GlesDispatch], words: Array, groups: Array) -> Callable[[], None]:
-        uniforms = np.zeros((len(words), 4 + words.shape[1]), np.int32)  # each starts with its first group
-        starts = itertools.count(0, uniforms.strides[0])
-        spans = [slice(start, start + dispatch.kept_bytes) for dispatch, start in zip(dispatches, starts)]
-        limit = np.array(self.group_limit)
+    def follow(self, families: Sequence[Sequence[GlesDispatch]], words: Array, groups: Array) -> Callable[[], None]:
+        shared = []
+        for row, (first, *others) in enumerate(families):
+            start = row * words.strides[0]
+            shared.append((first.parts, slice(start, start + first.kept_bytes - source.FIRST_GROUP.size)))
+            for dispatch in others:
+                dispatch.parts = first.parts
+        origin, (most_x, most_y, most_z) = source.FIRST_GROUP.pack(0, 0, 0), self.group_limit
 
         def update() -> None:
-            uniforms[:, 4:] = words
-            data, grids = uniforms.tobytes(), groups.tolist()
-            for dispatch, span, grid in zip(dispatches, spans, grids):
-                dispatch.parts = [(data[span], grid)]
-            for row in set((groups > limit).nonzero()[0].tolist()):
-                rest = data[spans[row]][12:]
-                parts = split_grid(grids[row], self.group_limit)
-                dispatches[row].parts = [(struct.pack("3i", *first) + rest, counts) for first, counts in parts]
+            data = words.tobytes()
+            for (parts, span), (x, y, z) in zip(shared, groups.tolist()):
+                if x <= most_x and y <= most_y and z <= most_z:
+                    parts[:] = [(origin + data[span], (x, y, z))]
+                else:
+                    grids = split_grid((x, y, z), self.group_limit)
+                    parts[:] = [(source.FIRST_GROUP.pack(*first) + data[span], counts) for first, counts in grids]
 
         return update
 

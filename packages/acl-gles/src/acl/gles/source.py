@@ -17,6 +17,7 @@ from .schedule import Triple
 from .unroll import unroll
 
 ARGUMENTS = "arguments"
+FIRST_GROUP = struct.Struct("3i4x")  # what the uniform of a split grid starts with
 SOURCES = Sources(resources.files(__package__) / "shaders", ".glsl")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from ..backend.protocol import Executable, Step
 from ..errors import DeviceError
 from ..ir.constant import WeightCache
 from ..ir.program import Program
-from ..sizes import Numbers, Template
+from ..sizes import Numbers, as_planned
 from ..tensor import Tensor, conform
 from ..types import Array, TensorInfo
 from .driver.device import Device, Dispatch
@@ -27,17 +28,26 @@ class GpuExecutable(Executable):
     """`ends` has, for each of `steps`, how many of the recorder's launches exist after it."""
 
     def __init__(self, program: Program, recorder: Recorder, steps: Sequence[Step], ends: Sequence[int]) -> None:
-        super().__init__(program)
         self.steps, self._ends, self._device = steps, ends, recorder.device
         ports = [recorder.slot(value) for value in program.inputs]
         for value in program.outputs:
             slot = recorder.slot(value)
             ports.append(copy(recorder, slot, value.info) if slot.buffer is not None or slot in ports else slot)
         works = [(first, step.multiply_adds + step.bytes_moved) for step, first in zip(steps, (0, *ends))]
-        self._loaded = LoadedProgram(recorder, ports, works)
-        self._infos = Template((self.input_infos, [value.info for value in program.outputs]))
-        self.input_infos, self._output_infos = self._infos.at(self._infos.planned)
-        self._sizes = self._loaded.sizing.planned
+        self._planned_infos = as_planned([value.info for value in (*program.inputs, *program.outputs)])
+        self._loaded = LoadedProgram(
+            recorder, ports, [value.shape for value in (*program.inputs, *program.outputs)], works
+        )
+        self._input_count, self._sizes = len(program.inputs), self._loaded.sizing.planned
+        self._output_dtypes = [value.info.dtype for value in program.outputs]
+
+    @functools.cached_property
+    def input_infos(self) -> list[TensorInfo]:  # type: ignore[override]
+        return self._infos(slice(self._input_count))
+
+    @functools.cached_property
+    def _output_infos(self) -> list[TensorInfo]:
+        return self._infos(slice(self._input_count, None))
 
     @property
     def arena_bytes(self) -> int:  # type: ignore[override]
@@ -46,12 +56,14 @@ class GpuExecutable(Executable):
     def at(self, numbers: Numbers) -> GpuExecutable:
         """It shares the loaded program, which each run first sets to its own sizes."""
         resized = object.__new__(type(self))
-        vars(resized).update(vars(self), _sizes=self._loaded.sizing.at(numbers))
-        resized.input_infos, resized._output_infos = self._infos.at(numbers)
+        state = vars(resized)
+        state.update(vars(self), _sizes=self._loaded.sizing.at(numbers))
+        for cached in ("input_infos", "_output_infos"):
+            state.pop(cached, None)
         return resized
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
-        outputs = [np.empty(info.shape, info.dtype) for info in self._output_infos]
+        outputs = list(map(np.empty, self._sizes.shapes[self._input_count :], self._output_dtypes))
         with self._device.active():
             own = self._resized_ports()
             self._loaded.launch(own, inputs)
@@ -124,6 +136,9 @@ class GpuExecutable(Executable):
                 self._loaded.release()
         except DeviceError:
             self._loaded.mark_closed()  # in a forked child, the memory is the parent's
+
+    def _infos(self, ports: slice) -> list[TensorInfo]:
+        return [info.with_shape(shape) for info, shape in zip(self._planned_infos[ports], self._sizes.shapes[ports])]
 
     def _resized_ports(self) -> list[Any]:
         """Set the program to this executable's sizes, and return the buffers of its inputs and outputs."""

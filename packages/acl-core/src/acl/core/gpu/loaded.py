@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from ..errors import StateError
 from ..geometry import round_up
 from ..sizes import estimate
-from ..types import Array
+from ..types import Array, Shape
 from .driver.device import Dispatch
 from .driver.launch import Slot
 from .lowering.recorder import Recorder
@@ -26,20 +25,23 @@ _SPARE_OUTPUTS = 2
 
 
 class LoadedProgram:
-    """`ports` are the inputs and then the outputs. `works` has each step's first launch and its work.
+    """`ports` are the inputs and then the outputs, of `shapes`. `works` has each step's first launch and its work.
 
     The device must be active for all methods but `keep_spare`.
     """
 
-    def __init__(self, recorder: Recorder, ports: Sequence[Slot], works: Sequence[tuple[int, int]]) -> None:
+    def __init__(
+        self, recorder: Recorder, ports: Sequence[Slot], shapes: Sequence[Shape], works: Sequence[tuple[int, int]]
+    ) -> None:
         self._device, self._ports, launches = recorder.device, ports, recorder.launches
         self._works = [(first, estimate(work)) for first, work in works]
         self._owners = share_buffers(launches, ports)
         self._growing = {self._owners[slot] for slot in recorder.free_bytes if slot in self._owners}
-        self.sizing = Sizing(recorder, self._owners, sum(work for _, work in works))
+        self.sizing = Sizing(recorder, self._owners, shapes, sum(work for _, work in works))
         planned = self.sizing.planned
-        self._capacities = np.full_like(planned.needs, -1)
-        self._allocated: list[Any] = [None] * len(planned.needs)
+        self._capacities = dict.fromkeys(sorted(set(self._owners.values())), -1)
+        self._allocated: list[Any] = [None] * len(self._capacities)
+        self._room: list[int] = []  # how large each of the sizing's demands may get before a buffer must grow
         self._slots = [tuple(launch.slots.values()) for launch in launches]
         self._bound = {slot: slot.buffer for slots in self._slots for slot in slots}
         self._stale: set[Slot] = set()
@@ -51,14 +53,14 @@ class LoadedProgram:
         for dispatch, slots in zip(self._dispatches, self._slots):
             dispatch.bind([self._bound[slot] for slot in slots])
         self._words, self._groups = planned.words.copy(), planned.groups.copy()
-        free = [dispatch for dispatch, launch in zip(self._dispatches, launches) if launch.is_free]
-        self._update_dispatches = self._device.follow(free, self._words, self._groups)
+        families = [[self._dispatches[position] for position in family] for family in self.sizing.families]
+        self._update_dispatches = self._device.follow(families, self._words, self._groups)
         self._sizes: Sizes | None = planned
         self._stretches: list[Sequence[Dispatch]] | None = self._cut(planned.work)
 
     @property
     def arena_bytes(self) -> int:
-        return int(self._capacities.sum())
+        return sum(self._capacities.values())
 
     @property
     def own(self) -> list[Any]:
@@ -74,7 +76,7 @@ class LoadedProgram:
         if sizes is self._sizes:
             return
         self._sizes = None  # an interrupt in between must not look like the old state
-        if (sizes.needs > self._capacities).any():
+        if any(map(operator.gt, sizes.needs, self._room)):
             self._grow(sizes.needs)
         self._words[...], self._groups[...] = sizes.words, sizes.groups
         self._update_dispatches()
@@ -132,17 +134,24 @@ class LoadedProgram:
         step = max(_LEAST_GROWTH_BYTES, (1 << nbytes.bit_length()) // 8)
         return max(nbytes, min(round_up(nbytes, step), self._device.limits.buffer_bytes))
 
-    def _grow(self, needs: Array) -> None:
-        wanted = [self._capacity(owner, nbytes) for owner, nbytes in enumerate(needs.tolist())]
-        capacities = np.maximum(self._capacities, np.array(wanted, np.int64))
-        self._device.require_memory(int(capacities.sum()))
-        for owner in np.flatnonzero(capacities > self._capacities).tolist():
-            # One at a time, so that each old buffer is freed before the next new one is made.
-            self._capacities[owner] = -1  # in case of an interrupt
-            self._allocated[owner] = buffer = self._device.allocate(int(capacities[owner]))
-            slots = {slot: buffer for slot, each in self._owners.items() if each == owner}
-            self._rebind(slots, range(len(self._dispatches)))
-            self._capacities[owner] = capacities[owner]
+    def _grow(self, needs: Sequence[int]) -> None:
+        capacities = self._capacities.copy()
+        owners = [{self._owners[slot] for slot in slots} for slots in self.sizing.demands]
+        for nbytes, sharing in zip(needs, owners):
+            for owner in sharing:
+                capacities[owner] = max(capacities[owner], self._capacity(owner, nbytes))
+        self._device.require_memory(sum(capacities.values()))
+        self._room = [-1] * len(needs)  # in case of an interrupt, as below
+        for owner, capacity in capacities.items():
+            if (
+                capacity > self._capacities[owner]
+            ):  # one at a time, so that an old buffer is freed before the next grows
+                self._capacities[owner] = -1
+                self._allocated[owner] = buffer = self._device.allocate(capacity)
+                slots = {slot: buffer for slot, each in self._owners.items() if each == owner}
+                self._rebind(slots, range(len(self._dispatches)))
+                self._capacities[owner] = capacity
+        self._room = [min(capacities[owner] for owner in sharing) for sharing in owners]
 
     def _rebind(self, buffers: dict[Slot, Any], launches: Sequence[int]) -> None:
         changed = {
@@ -162,8 +171,10 @@ class LoadedProgram:
     def _cut(self, total: int) -> list[Sequence[Dispatch]]:
         limits, dispatches = self._device.limits, self._dispatches
         most = _WORK_BETWEEN_WAITS[limits.is_gpu] * limits.compute_units
+        if total <= most:
+            return [dispatches] if dispatches else []
         cuts, work = [0], 0.0
-        for first, planned in self._works if total > most else ():
+        for first, planned in self._works:
             if work > most and cuts[-1] < first < len(dispatches):
                 cuts.append(first)
                 work = 0

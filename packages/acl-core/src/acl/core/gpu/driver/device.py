@@ -129,10 +129,11 @@ class Device(ABC, Generic[Buffer]):
         """Compile the launches. Raises `DeviceError` where one does not build or the device cannot run it."""
 
     @abstractmethod
-    def follow(self, dispatches: Sequence[Any], words: Array, groups: Array) -> Callable[[], None]:
-        """A call that gives the dispatches of free launches what their rows of the two arrays then hold.
+    def follow(self, families: Sequence[Sequence[Any]], words: Array, groups: Array) -> Callable[[], None]:
+        """A call that gives each family of dispatches what its row of the two arrays then holds.
 
-        A row of `words` (int32) has a launch's arguments, padded to a multiple of 16; one of `groups` has its grid.
+        A family's launches are free, and differ only in their buffers. A row of `words` (int32) has their arguments,
+        padded to a multiple of 16, and one of `groups` has their grid.
         """
 
     @abstractmethod

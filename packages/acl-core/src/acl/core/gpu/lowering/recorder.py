@@ -92,7 +92,8 @@ class Recorder:
         planned = {name: _planned(each) for name, each in arguments.items()}
         constants = {**_DEFAULT_TYPES, **constants, **{name: planned[name] for name in baked if name not in free}}
         constants["SUM_T"] = Element(int(constants["SRC_T"])).summed_as
-        passed = {name: _plain(number) for name, number in planned.items() if name not in constants}
+        # The free ones come first, so that a driver can set them together.
+        passed = {name: _plain(planned[name]) for name in {**free, **planned} if name not in constants}
         grid = as_planned(groups)
         if math.prod(grid):
             compiled = {name: each if isinstance(each, str) else _plain(each) for name, each in constants.items()}
