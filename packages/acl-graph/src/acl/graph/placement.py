@@ -113,7 +113,20 @@ class Placer:
                 f"{len(refusals)} node(s) cannot run on the chosen target; a list of targets that ends in "
                 f"'reference' runs them in NumPy:{listed}"
             )
+        self._move_to_readers(program, places)
         return places
+
+    def _move_to_readers(self, program: Program, places: dict[Node, Backend]) -> None:
+        """What is made of constants and free sizes alone is made where it is read, which saves a trip to a device."""
+        made: dict[Value, Node] = {}
+        for node in program.nodes:
+            if node.target is None and all(value.constant is not None or value in made for value in node.operands):
+                made.update(dict.fromkeys(node.outputs, node))
+        readers = program.readers() if made else {}
+        for node in reversed(dict.fromkeys(made.values())):
+            wanted = {places[reader] for value in node.outputs for reader in readers.get(value, ())}
+            if len(wanted) == 1 and node.may_run_on_host and (place := wanted.pop()).validate(node):
+                places[node] = place
 
     def _candidates(self, hint: str | None, program: Program) -> Sequence[Backend]:
         if hint is None and self._preferred is not None:
