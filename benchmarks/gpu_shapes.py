@@ -6,7 +6,6 @@ Each round loads the model anew, so the stream meets its lengths for the first t
 from __future__ import annotations
 
 import argparse
-import statistics
 import time
 from pathlib import Path
 
@@ -28,11 +27,16 @@ def seconds_of(model: acl.graph.Model, feed: Feed) -> float:
 
 
 def one_round(path: Path, target: str, first: Feed, feeds: list[Feed]) -> tuple[float, float, float]:
-    """The seconds of the stream, of the same stream again, and of its calls when each follows itself."""
+    """The seconds of the stream. Then each call is made twice: the seconds of the first calls, and of their repeats."""
     with acl.graph.load(path, target) as model:
         model.run(first)
-        new, again = (sum(seconds_of(model, feed) for feed in feeds) for _ in range(2))
-        return new, again, sum([seconds_of(model, feed) for _ in range(2)][1] for feed in feeds)
+        stream = sum(seconds_of(model, feed) for feed in feeds)
+        changed, repeated = np.sum([[seconds_of(model, feed) for _ in range(2)] for feed in feeds], axis=0)
+    return stream, changed, repeated
+
+
+def spread(ratios: np.ndarray) -> str:
+    return f"{np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def worst_error(path: Path, target: str, feeds: list[Feed]) -> float:
@@ -46,21 +50,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--targets", nargs="+", choices=["cl", "gles"], default=["cl", "gles"])
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     first, *feeds = sentences(options.model)
     print(f"{len(feeds)} sentences; medians of {options.rounds} rounds")
-    print("| Target | Stream, ms | Again, ms | Repeated, ms | Stream / repeated | Its range | Error |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Target | Stream, ms | Repeated, ms | Stream / repeated | The same, call by call | Error |")
+    print("|---|---|---|---|---|---|")
     for target in options.targets:
         error = worst_error(options.model, target, [first, *feeds])
         if not error <= TOLERANCE:
             raise SystemExit(f"{target} is off by {error:.2g} of the largest output")
         rounds = [one_round(options.model, target, first, feeds) for _ in range(options.rounds)]
-        times = " | ".join(f"{1e3 * statistics.median(column):.1f}" for column in zip(*rounds))
-        ratios = [new / repeated for new, _, repeated in rounds]
-        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"| {target} | {times} | {statistics.median(ratios):.2f} | {spread} | {error:.1e} |", flush=True)
+        stream, changed, repeated = np.transpose(rounds)
+        times = f"{1e3 * np.median(stream):.0f} | {1e3 * np.median(repeated):.0f}"
+        print(f"| {target} | {times} | {spread(stream / repeated)} | {spread(changed / repeated)} | {error:.1e} |")
 
 
 if __name__ == "__main__":

@@ -51,6 +51,20 @@ def test_a_named_target_lists_every_node_that_it_cannot_run(source, install):
         load(source, "neon")
 
 
+def test_a_slice_of_a_constant_is_taken_where_it_is_read(onnx_model, install):
+    install("cl", without=[ops.Gather]).plans_ahead = True
+    nodes = [
+        ("Shape", "x", "length"),
+        ("Slice", "positions start length", "used"),
+        ("Gather", "table used", "rows"),
+        ("Add", "x rows", "y"),
+    ]
+    constants = {"positions": np.int64([3, 1, 2, 0]), "start": np.int64([0]), "table": np.float32([0, 10, 20, 30])}
+    model = load(onnx_model(nodes, {"x": ["length"]}, "y", **constants), "cl")
+    np.testing.assert_array_equal(model.run(np.ones(3, np.float32))[0], [31, 11, 21])
+    assert targets(model) == {"used": "host", "rows": "host", "y": "cl"}
+
+
 def test_a_list_splits_the_graph_into_as_few_parts_as_it_can(source, install):
     install("cl", without=[ops.Softmax, ops.Reduce])
     install("neon")
