@@ -20,9 +20,10 @@ from acl.core import (
 )
 from acl.core.ir.constant import WeightCache
 from acl.core.sizes import Numbers
-from acl.core.types import Array
+from acl.core.types import Array, Shape
 
 from .lowering.methods import convolution_method
+from .lowering.prefixes import prefixes
 from .lowering.refusals import refusal
 from .lowering.schedule import LOWERINGS, Schedule, schedule
 from .machine import instruction_set
@@ -74,6 +75,7 @@ class _NeonExecutable(Executable):
         super().__init__(program)
         self._schedule, self._routine = scheduled, scheduled.routine
         self._output_infos = [value.info for value in program.outputs]
+        self._prefixes = prefixes(program)
         self._numbers: Numbers | None = None
         self.steps = scheduled.steps
 
@@ -88,6 +90,13 @@ class _NeonExecutable(Executable):
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         return self._routine.run(inputs, self._numbers)
+
+    def run_appending(self, inputs: Sequence[Array], grow: Callable[[int, Shape], Array | None]) -> list[Array]:
+        def provide(position: int, shape: Shape, dtype: np.dtype[Any]) -> Array:
+            grown = grow(self._prefixes[position], shape) if position in self._prefixes else None
+            return np.empty(shape, dtype) if grown is None else grown
+
+        return self._routine.run(inputs, self._numbers, None, provide)
 
     def profile(self, inputs: Sequence[Array]) -> list[float]:
         cuts = [0, *itertools.accumulate(self._schedule.kernel_counts)]

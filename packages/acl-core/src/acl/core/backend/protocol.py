@@ -13,7 +13,7 @@ from ..ir.constant import WeightCache
 from ..ir.program import Node, Program
 from ..ops import ConvolutionMethod, Operator
 from ..tensor import Tensor, conform
-from ..types import Array
+from ..types import Array, Shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +73,12 @@ class Executable(ABC):
     def at(self, numbers: tuple[int, ...]) -> Executable:
         """This executable at the sizes that `numbers` give its program's free ones. It starts at the planned sizes."""
         return self
+
+    def run_appending(self, inputs: Sequence[Array], grow: Callable[[int, Shape], Array | None]) -> list[Array]:
+        """As `run`. For an output that is an input with more appended, a back end may call `grow(input's position,
+        output's shape)`, and write into what it returns. That may start where the input does, which stays unchanged.
+        """
+        return self.run(inputs)
 
     def run_tensors(self, inputs: Sequence[Tensor]) -> list[Tensor] | None:
         """Run on this device's own tensors and return new ones there. None where the back end has no device memory."""

@@ -22,6 +22,7 @@ cdef struct Extent:
 cdef struct BoundCopy:
     Strided source, target
     index itemsize, rank
+    bint same_strides
     Extent axes[MOST_AXES]  # the innermost first, and at least two
 
 
@@ -98,6 +99,9 @@ cdef class Copy(Kernel):
         if copy.target.count == 0:
             return True
         merge_axes(copy)
+        copy.same_strides = True
+        for axis in range(copy.rank):
+            copy.same_strides &= copy.axes[axis].source_stride == copy.axes[axis].target_stride
         cdef bint runs = columns.source_stride == copy.itemsize == columns.target_stride
         if not runs:
             read_along_closest(copy)
@@ -118,6 +122,8 @@ cdef class Copy(Kernel):
         cdef char* target = copy.target.address[0] + copy.target.offset
         cdef Extent columns = copy.axes[0], rows = copy.axes[1]
         cdef index axis, count, start, row, itemsize = copy.itemsize
+        if source == target and copy.same_strides:  # an output that grows where its input lies
+            return
         for axis in range(copy.rank):
             count = ceil_div(copy.axes[axis].size, copy.axes[axis].step)
             start, tile = tile % count * copy.axes[axis].step, tile // count

@@ -1,5 +1,7 @@
-from collections.abc import Sequence
-from typing import final
+from collections.abc import Callable, Sequence
+from typing import Any, final
+
+import numpy as np
 
 from acl.core.types import Array
 from acl.neon.lowering.memory_map import Buffers
@@ -12,7 +14,11 @@ class Routine:
     def __init__(self, kernels: Sequence[Kernel], sizes: Sequence[int], buffers: Buffers, budget: Budget) -> None: ...
     def arena_bytes(self, numbers: tuple[int, ...] | None = None) -> int: ...
     def run(
-        self, inputs: Sequence[Array], numbers: tuple[int, ...] | None = None, timings: Array | None = None
+        self,
+        inputs: Sequence[Array],
+        numbers: tuple[int, ...] | None = None,
+        timings: Array | None = None,
+        provide: Callable[[int, tuple[int, ...], np.dtype[Any]], Array] | None = None,
     ) -> list[Array]: ...
     def close(self) -> None: ...
 

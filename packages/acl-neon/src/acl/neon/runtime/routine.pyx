@@ -68,15 +68,21 @@ cdef class Routine:
         finally:
             self.return_frame(frame)
 
-    def run(self, inputs, tuple numbers=None, double[::1] timings=None):
-        """New output arrays, at the planned sizes unless there are `numbers`. `timings` gets each kernel's seconds."""
+    def run(self, inputs, tuple numbers=None, double[::1] timings=None, provide=None):
+        """The outputs, at the planned sizes unless there are `numbers`. `timings` gets each kernel's seconds.
+
+        They are new arrays, or what `provide(position, shape, dtype)` returns.
+        """
         cdef PreparedRun prepared
         if timings is not None and timings.shape[0] <= len(self.kernels):
             raise ValueError("too few timings")
         cdef Frame frame = self.borrow_frame()
         try:
             frame.bind(self.numbers_for(numbers))
-            outputs = [new_array(*form) for form in frame.output_forms]
+            if provide is None:
+                outputs = [new_array(*form) for form in frame.output_forms]
+            else:
+                outputs = [provide(position, *form) for position, form in enumerate(frame.output_forms)]
             prepared = PreparedRun(self, (*inputs, *outputs))
             frame.run(prepared.ports, prepared.held, self.workspaces, NULL if timings is None else &timings[0])
         finally:
