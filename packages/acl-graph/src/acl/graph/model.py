@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +19,7 @@ from .planning.inputs import checked_inputs
 from .planning.plan import Data, Part
 from .planning.planner import Planner
 from .planning.stage import Binding
+from .sessions.session import Session
 
 
 class Source(NamedTuple):
@@ -85,6 +86,14 @@ class Model:
             raise
         except MemoryError as error:
             raise LimitError(f"there is not enough memory to run the model: {error}") from None
+
+    def session(self, carry: Mapping[str, str], initial: Mapping[str, Any] | None = None) -> Session:
+        """Runs that feed outputs back to inputs, for caches and recurrent state.
+
+        carry: by output name, the input that gets it in the next run.
+        initial: by input name, the first run's state. By default it is zeros, with a growing axis empty.
+        """
+        return Session(self._open_planner, carry, {} if initial is None else initial)
 
     def close(self) -> None:
         """Release the plans, with their threads and device memory, and the weights. A second call does nothing."""

@@ -91,27 +91,27 @@ def _type_error(have: np.dtype[Any], spec: TensorSpec) -> DataTypeError:
 
 
 def _check_shape(shape: Shape, spec: TensorSpec) -> None:
-    if spec.shape is not None and not _fits(shape, spec.shape):
+    if spec.shape is not None and not fits(shape, spec.shape):
         expected = str(spec.shape).replace("None", "any")
         raise ShapeError(f"{_title(spec)} takes shape {expected}, but got {shape}{_shape_hint(shape, spec.shape)}")
 
 
 def _shape_hint(shape: Shape, pattern: _Pattern) -> str:
     batched, source = (shape, "x") if len(shape) == len(pattern) else ((1, *shape), "x[None]")
-    if _fits(batched, pattern):
+    if fits(batched, pattern):
         return "; the batch axis looks missing: try x[None]"
-    if shape[:1] == (1,) and _fits(shape[1:], pattern):
+    if shape[:1] == (1,) and fits(shape[1:], pattern):
         return "; the model has no such batch axis: try x[0]"
     if len(batched) == len(pattern) == 4:
         for order, layouts in _REORDERINGS.items():
-            if _fits([batched[axis] for axis in order], pattern):
+            if fits([batched[axis] for axis in order], pattern):
                 return f"; the model takes {layouts}: try {source}.transpose{order}"
-    if len(shape) == len(pattern) > 1 and _fits(shape[1:], pattern[1:]):
+    if len(shape) == len(pattern) > 1 and fits(shape[1:], pattern[1:]):
         return f"; the model fixes the batch axis at {pattern[0]}"
     return ""
 
 
-def _fits(shape: Sequence[int], pattern: _Pattern) -> bool:
+def fits(shape: Sequence[int], pattern: _Pattern) -> bool:
     return len(shape) == len(pattern) and all(want is None or want == have for have, want in zip(shape, pattern))
 
 

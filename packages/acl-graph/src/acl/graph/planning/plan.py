@@ -33,6 +33,10 @@ class Part(NamedTuple):
         executable = self.executable.at(numbers) if numbers and self.backend.plans_ahead else self.executable
         return Part(self.backend, self.program, self.options, executable, numbers)
 
+    @property
+    def has_device_memory(self) -> bool:
+        return type(self.executable).run_tensors is not Executable.run_tensors
+
     def run(self, inputs: list[Any]) -> Sequence[Data]:
         return self.executable.run(inputs)
 

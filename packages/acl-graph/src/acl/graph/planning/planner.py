@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 
-from acl.core import ShapeError, StateError
+from acl.core import CompileOptions, ShapeError, StateError
 from acl.core.locks import ForkSafeLock
 from acl.core.sizes import Numbers
 from acl.core.types import Shape
@@ -26,16 +26,16 @@ MAX_KEPT_ARENA_BYTES = 2**30  # beyond this, only the two latest plans are kept
 class Planner:
     """Any thread may call it. A run whose plans exist takes no lock here."""
 
-    def __init__(self, graph: Graph, options: Options) -> None:
-        self.graph = graph
-        self._options = options
-        self._compile_options = options.for_compiling()
-        self._placer = Placer(options)
+    def __init__(self, graph: Graph, options: Options, original: Planner | None = None) -> None:
+        self.graph, self.options = graph, options
+        self._compile_options: CompileOptions = original._compile_options if original else options.for_compiling()
+        self._placer: Placer = original._placer if original else Placer(options)
+        self._lock: ForkSafeLock = original._lock if original else ForkSafeLock()
+        self._variants: dict[Hashable, Planner] = {}
         self._whole = Remainder.of(graph)
         self._free_axes = FreeAxes(graph.inputs)
         self._stages: dict[int, tuple[Stage, ...]] = {}  # by their place in a run, the newest first
         self._clock = itertools.count(1)
-        self._lock = ForkSafeLock()
         self._closed = False
 
     def prepare(self, shapes: Sequence[Shape]) -> Stage | None:
@@ -66,11 +66,22 @@ class Planner:
             held = inputs + results
             remainder, numbers, inputs = stage.remainder, binding.numbers, [held[place] for place in stage.handed_on]
 
+    def variant(self, key: Hashable, change: Callable[[Graph], Graph]) -> Planner:
+        """The one planner for `key`, of a changed graph. It shares the devices and packed weights, and closes too."""
+        with self._lock:
+            if self._closed:
+                raise StateError("this model is closed")
+            if key not in self._variants:
+                self._variants[key] = Planner(change(self.graph), self.options, self)
+            return self._variants[key]
+
     def close(self) -> None:
         with self._lock:
             self._closed, stages, self._stages = True, self._stages, {}
         for stage in itertools.chain(*stages.values()):
             stage.plan.close()
+        for variant in self._variants.values():
+            variant.close()
 
     def _find_or_plan(
         self, depth: int, remainder: Remainder, numbers: Numbers, inputs: Sequence[Data] | None
@@ -101,7 +112,7 @@ class Planner:
 
     def _plan(self, remainder: Remainder, numbers: Numbers, inputs: Sequence[Data] | None) -> Stage:
         lowered = lower(remainder, numbers, inputs, self._placer.plans_ahead)
-        program = optimize(lowered.program, fuse=self._options.fuse, precision=self._options.precision)
+        program = optimize(lowered.program, fuse=self.options.fuse, precision=self.options.precision)
         program = self._placer.decompose(program)
         return Stage(remainder, lowered, Plan(program, self._placer.split(program), self._compile_options))
 

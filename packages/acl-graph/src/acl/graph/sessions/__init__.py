@@ -1,0 +1,1 @@
+"""Runs that feed some of a model's outputs back to its inputs."""
