@@ -28,7 +28,7 @@ help:
 	@echo 'make test-slow           sanitizers, emulators, installs, whole models on software GPUs'
 	@echo 'make dist                sdists and wheels, into dist/'
 	@echo 'make bench [ARGS=...]    CPU latency, transformers and changing shapes beside other engines; try ARGS=--help'
-	@echo 'make bench-resources     start-up, memory, scaling, idle CPU, new shapes and the GEMM tile'
+	@echo 'make bench-resources     start-up, memory, scaling, idle CPU, new shapes, long texts and the GEMM tile'
 	@echo 'make clean               remove what was built here'
 
 demo: .venv/installed

@@ -57,18 +57,22 @@ def sentences(_: Path) -> Stream:
     return in_order([sentence(length, random) for length in [20, *chosen]])
 
 
+def next_token(feed: Feed, logits: np.ndarray) -> Feed:
+    """A decoder's inputs after `feed`, but for its cache."""
+    return {
+        "input_ids": logits.argmax(axis=-1),
+        "attention_mask": np.ones((1, feed["attention_mask"].size + 1), np.int64),
+        "position_ids": feed["position_ids"] + 1,
+    }
+
+
 def greedy_tokens(model: Path) -> Stream:
     """32 tokens after a prompt, each step fed the cache that the one before returned."""
     feed = saved_feed(model)
     cache_names = [name for name in feed if name.startswith("past")]
     for _ in range(1 + 32):
         logits, *cache = yield feed
-        feed = {
-            "input_ids": logits.argmax(axis=-1),
-            "attention_mask": np.ones((1, feed["attention_mask"].size + 1), np.int64),
-            "position_ids": feed["position_ids"] + 1,
-            **dict(zip(cache_names, cache, strict=True)),
-        }
+        feed = next_token(feed, logits) | dict(zip(cache_names, cache, strict=True))
 
 
 def printed(text: str, height: int, width: int, font_size: int) -> np.ndarray:
