@@ -24,8 +24,8 @@ from .sequences import Range
 class Attention(CoreOperator):
     """`softmax(where(mask, scale * query @ key.T + bias, fill) + late bias) @ value`.
 
-    The query is (..., heads, queries, depth), the key (..., key heads, keys, depth) and the value (..., key heads, keys,
-    width). Consecutive heads share a key head. The biases and the BOOL mask broadcast to (..., heads, queries, keys).
+    The query is (..., heads, queries, depth), the key (..., key heads, keys, depth) and the value (..., key heads,
+    keys, width). Consecutive heads share a key head. The biases and BOOL mask broadcast to (..., heads, queries, keys).
     A row of scores that are all -inf gives NaN, or zeros with `zeroes_undefined`.
     """
 

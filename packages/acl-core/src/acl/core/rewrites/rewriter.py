@@ -102,6 +102,10 @@ class Rewriter(ProgramBuilder):
         """`writer`, if nothing else reads `value`: only then does absorbing the node save its work."""
         return self.writer(value, kind) if self._reads[value] <= 1 else None
 
+    def read_count(self, value: Value) -> int:
+        """How many operands and outputs it fills."""
+        return self._reads[value]
+
     def place(self, value: Value) -> int:
         """Larger for a value that is written later."""
         return self._places.get(value, -1)

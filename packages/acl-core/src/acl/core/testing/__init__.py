@@ -5,13 +5,13 @@ def test_conformance(case):
     check(MyBackend(), case)
 """
 
-from . import convolutions, detection, elementwise, indexing, movement, networks, reductions
+from . import attention, convolutions, detection, elementwise, indexing, movement, networks, reductions
 from .case import Case
 from .compare import assert_matches, check
 
 CASES: tuple[Case, ...] = tuple(
     case
-    for family in (convolutions, detection, elementwise, indexing, reductions, movement, networks)
+    for family in (convolutions, detection, elementwise, indexing, reductions, movement, networks, attention)
     for case in family.cases()
 )
 

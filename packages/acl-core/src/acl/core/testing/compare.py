@@ -31,7 +31,8 @@ def check(
 ) -> bool:
     """Raise `AssertionError` unless `backend` gives the reference's results for `case`.
 
-    Returns False, having run nothing, if the back end refuses a node that it may leave to the host. With `refusals`,
+    Returns False, having run nothing, if the back end refuses a node that it may leave to the host or to its parts.
+    With `refusals`,
     the reason must also end in one of those patterns. `place` returns a copy of an input array in memory of the
     test's choosing, such as next to a guard page.
     """
@@ -115,9 +116,8 @@ def _accepts(
     for node in program.nodes:
         status = backend.validate(node)
         is_named = refusals is None or any(re.search(f"(?:{pattern})$", status.reason) for pattern in refusals)
-        _require(
-            status.ok or (node.may_run_on_host and is_named), f"{case}: {node.op.kind_name} is refused: {status.reason}"
-        )
+        is_excused = (node.may_run_on_host or node.op.is_fusion) and is_named
+        _require(status.ok or is_excused, f"{case}: {node.op.kind_name} is refused: {status.reason}")
         accepted &= status.ok
         if isinstance(node.op, ops.Conv2D) and node.op.method and not isinstance(backend, ReferenceBackend):
             method = backend.convolution_method(node, options)

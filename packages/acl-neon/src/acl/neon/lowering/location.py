@@ -81,10 +81,32 @@ class Location:
         return all(size == 1 or surely_equal(a, b) for size, a, b in zip(self.shape, self.strides, dense))
 
     def reshaped(self, shape: Shape) -> Location:
+        view = self.viewed_as(shape)
+        assert view is not None
+        return view
+
+    def viewed_as(self, shape: Shape) -> Location | None:
+        """None where an axis of `shape` would step unevenly."""
         if surely_equal(shape, self.shape):
             return self
-        assert self.is_dense
-        return replace(self, shape=shape, strides=dense_strides(shape, self.itemsize))
+        if self.is_dense or 0 in shape:
+            return replace(self, shape=shape, strides=dense_strides(shape, self.itemsize))
+        runs, strides = merge_axes(self.shape, self.strides), [self.itemsize]
+        for size in reversed(shape):
+            if size == 1:
+                strides.append(strides[-1])
+                continue
+            count, stride = runs.pop()
+            if (rest := exact_quotient(count, size)) is None:
+                return None
+            runs += [] if surely_equal(rest, 1) else [(rest, stride * size)]
+            strides.append(stride)
+        return replace(self, shape=shape, strides=tuple(strides[:0:-1]))
+
+    @property
+    def has_whole_rows(self) -> bool:
+        """Whether the elements along the last axis are neighbours."""
+        return self.shape[-1] == 1 or surely_equal(self.strides[-1], self.itemsize)
 
     def transposed(self, permutation: Sequence[int]) -> Location:
         shape, strides = (tuple(values[axis] for axis in permutation) for values in (self.shape, self.strides))

@@ -19,6 +19,8 @@ from .kinds import is_exact
 from .location import Location, View, stored_bytes
 
 NCHW_TO_NHWC = (0, 2, 3, 1)
+_STRIDED_PRODUCTS = (ops.Attention, ops.MatMul)
+_STRIDED_COPIES = (ops.Transpose, ops.Slice, ops.Concat)
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,10 @@ class MemoryMap:
     def _write_in_place(self, node: Node) -> None:
         if isinstance(node.op, ops.Reshape) and node.output in self._locations and self.is_free(node.operands[0]):
             self._locations[node.operands[0]] = self._locations[node.output].reshaped(node.operands[0].shape)
+        elif isinstance(node.op, ops.Transpose) and self._comes_from_product(node.source):
+            place = self.locate(node.output).transposed(np.argsort(node.op.permutation).tolist())
+            if self._can_be_written(node.source, place):
+                self._locations[node.source] = place
         elif isinstance(node.op, ops.Concat):
             start = 0
             for value in node.operands:
@@ -152,11 +158,14 @@ class MemoryMap:
                     and self.locate(source).is_dense
                     and all(reads_planes(reader) and reader.inputs[3] is not output for reader in self.readers[output])
                 )
-                return view if view.is_dense or planar else None
+                return view if planar or view.is_dense or self._is_read_as_it_lies(output, view) else None
+            case ops.Broadcast() if all(isinstance(each.op, _STRIDED_PRODUCTS) for each in self.readers[output]):
+                view = self.locate(source).broadcast(output.shape)
+                return view if view.has_whole_rows else None
         return None
 
     def _fits(self, value: Value, place: Location) -> bool:
-        if place.is_dense:
+        if place.is_dense or self._is_read_as_it_lies(value, place):
             return True
         if len(place.shape) != 4:
             return False
@@ -164,6 +173,33 @@ class MemoryMap:
         pixel = place.strides[2]
         evenly_spaced = surely_equal(place.strides, (height * width * pixel, width * pixel, pixel, place.itemsize))
         return evenly_spaced and pixel > 0 and all(map(_takes_gaps, self.readers.get(value, [])))
+
+    def _is_read_as_it_lies(self, value: Value, place: Location) -> bool:
+        """Whether all its readers are copies, or products that take rows at any stride."""
+
+        def takes(reader: Node) -> bool:
+            if isinstance(reader.op, ops.Reshape):
+                view = place.viewed_as(reader.output.shape)
+                return view is not None and (reader.output in self._locations or self._fits(reader.output, view))
+            if isinstance(reader.op, _STRIDED_PRODUCTS):
+                return place.has_whole_rows
+            return isinstance(reader.op, _STRIDED_COPIES)
+
+        return all(map(takes, self.readers.get(value, [])))
+
+    def _comes_from_product(self, value: Value) -> bool:
+        if not self.is_free(value) or len(self.readers[value]) > 1:
+            return False
+        writer = self._writers[value]
+        if isinstance(writer.op, ops.Reshape):
+            return self._comes_from_product(writer.source)
+        return isinstance(writer.op, _STRIDED_PRODUCTS)
+
+    def _can_be_written(self, value: Value, place: Location | None) -> bool:
+        writer = self._writers[value]
+        if place is not None and isinstance(writer.op, ops.Reshape):
+            return self._can_be_written(writer.source, place.viewed_as(writer.source.shape))
+        return place is not None and place.has_whole_rows
 
     def _fits_writer(self, value: Value, place: Location) -> bool:
         return place.is_dense or _takes_gaps(self._writers[value])

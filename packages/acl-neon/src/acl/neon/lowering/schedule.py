@@ -15,6 +15,7 @@ from ..runtime.kernel import Kernel
 from ..runtime.routine import Routine
 from ..ukernels.table import InstructionSet
 from . import elementwise, exact, indexing, linear, movement, reduction, selection, sequences
+from .attention import lower_attention
 from .chains import group_nodes
 from .context import Context, Finished, Linked
 from .kinds import is_empty, is_exact
@@ -23,6 +24,7 @@ from .location import Location
 from .memory_map import MemoryMap
 from .methods import convolution_method
 from .order import arrange
+from .projections import merge_projections
 
 Lowerings = dict[type[ops.Operator], Callable[[Context, Node[Any]], Linked | Finished]]
 
@@ -31,6 +33,7 @@ LOWERINGS: Lowerings = {
     ops.DepthwiseConv2D: linear.lower_depthwise,
     ops.Dense: linear.lower_pointwise,
     ops.MatMul: linear.lower_matmul,
+    ops.Attention: lower_attention,
     ops.Activation: elementwise.lower_activation,
     ops.Binary: elementwise.lower_binary,
     ops.Convert: elementwise.lower_conversion,
@@ -82,7 +85,8 @@ class Schedule:
 
 
 def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> Schedule:
-    program = arrange(legalize(program, LOWERINGS), options)
+    program = legalize(program, LOWERINGS)
+    program = arrange(merge_projections(program) if options.fuse else program, options)
 
     def reads_planes(node: Node[Any]) -> bool:
         return isinstance(node.op, ops.Conv2D) and convolution_method(node, options) is ConvolutionMethod.DIRECT

@@ -50,6 +50,16 @@ WRAPPER vi vi_lane_numbers(void) {
 }
 WRAPPER vi vi_first_lanes(int count) { return vi_lane_numbers() < count; }
 
+WRAPPER vf vf_zip(vf a, vf b, int half) {
+#ifdef __clang__
+    vf zipped;
+    for (int i = 0; i < LANES; i++) zipped[i] = (i % 2 ? b : a)[half * LANES / 2 + i / 2];
+    return zipped;
+#else
+    return __builtin_shuffle(a, b, (vi_lane_numbers() >> 1) + (vi_lane_numbers() & 1) * LANES + half * LANES / 2);
+#endif
+}
+
 WRAPPER vf vf_load_every_other(const void *p) {
     vf a = vf_load(p), b = vf_load((const float *)p + LANES - 1);
 #ifdef __clang__

@@ -13,6 +13,7 @@ include "activation.pxi"
 include "elementwise.pxi"
 include "pooling.pxi"
 include "normalization.pxi"
+include "attention.pxi"
 
 cdef Table table
 table.lanes = LANES
@@ -34,6 +35,7 @@ table.blend_centred = blend_centred
 table.blend_and_round = blend_and_round
 table.softmax = softmax
 table.normalize = normalize
+table.attend = attend
 table.spin_fma = spin_fma
 
 TABLE = PyCapsule_New(&table, b"acl.neon.table", NULL)

@@ -162,6 +162,29 @@ cdef struct Lines:
     index length
     index inner
 
+cdef enum:
+    MASK = 1  # among attention's terms
+    MOST_ATTENDED_KEYS = 64
+
+cdef struct Terms:  # one for each query and key. The keys' stride is an element's size, or 0.
+    const char* data  # NULL where there are none
+    index query_stride
+    index key_stride
+
+# One head's attention for out.rows queries, which fill at most the widest GEMM tile's lanes.
+cdef struct Attending:
+    const char* query
+    const char* key
+    const char* value
+    index query_stride, key_stride, value_stride
+    index keys, depth
+    index visible  # how many keys the first query sees; each later one sees one more
+    Terms terms[3]  # the bias, the mask of bytes, and the late bias
+    float scale, fill
+    bint zeroes_undefined
+    char* scratch  # as kernels/attention.pyx counts it
+    Block out
+
 cdef struct Table:
     int lanes
     Packer pair_packer  # for the depthwise kernel's centred weights
@@ -190,6 +213,7 @@ cdef struct Table:
     void (*softmax)(const Lines*, float beta, bint log) noexcept nogil
     # Scale and offset run along the line if inner is 1, and across the lines otherwise.
     void (*normalize)(const Lines*, float epsilon, const float* scale, const float* offset) noexcept nogil
+    void (*attend)(const Attending*) noexcept nogil
     double (*spin_fma)(index rounds) noexcept nogil  # returns the floating-point operations done
 
 

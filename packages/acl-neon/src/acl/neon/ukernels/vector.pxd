@@ -41,6 +41,7 @@ cdef extern from "simd/vector.h" nogil:
     vf vf_select(vi mask, vf a, vf b)
     vf vf_power_of_two(vf biased)  # moves the low bits into the exponent
     vf vf_from_ints(vi x)
+    vf vf_zip(vf a, vf b, int half)  # a0 b0 a1 b1 ... from the first (0) or second (1) half of each
     float vf_lane(vf x, int lane)
 
     vi vi_load(const void* p)
@@ -54,6 +55,7 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_add(vi a, vi b)
     vi vi_mul(vi a, vi b)
     vi vi_round(vf x)  # half to even, for sizes below 2**22
+    vi vi_lane_numbers()
     vi vi_first_lanes(int count)
     vi vi_narrow(vi a, vi b)  # a's lanes, then b's, as int16
     vi vi_zip_low(vi a, vi b)  # pairs of the first four int16 in each 128 bits of a and b

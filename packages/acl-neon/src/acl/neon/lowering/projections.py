@@ -1,0 +1,45 @@
+"""Makes one dense layer of attention's projections, where they read the same tensor."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from acl.core import DataType, Node, Program, Value, ops
+from acl.core.rewrites.rewriter import Rewriter
+from acl.core.sizes import index_range
+
+
+def merge_projections(program: Program) -> Program:
+    if not any(isinstance(node.op, ops.Attention) for node in program.nodes):
+        return program
+    readers = program.readers()
+    families: dict[Value, list[Node]] = {}
+    for node in program.nodes:
+        # A slice costs nothing where it is only split into heads.
+        is_split = all(isinstance(reader.op, ops.Reshape) for reader in readers.get(node.output, [node]))
+        if node.op == ops.Dense() and is_split and _has_plain_weights(node):
+            families.setdefault(node.source, []).append(node)
+    siblings = {node.output: family for family in families.values() if len(family) > 1 for node in family}
+    merged: dict[Node, Value] = {}
+
+    def rule(rw: Rewriter, node: Node) -> Value | None:
+        if (family := siblings.get(node.output)) is None:
+            return None
+        if family[0] not in merged:
+            weights = rw.add(ops.Concat(0), *(each.operand("weights") for each in family))
+            zeros = (rw.constant(np.zeros(each.output.shape[-1], np.float32)) for each in family)
+            bias = rw.add(ops.Concat(0), *(each.optional("bias") or zero for each, zero in zip(family, zeros)))
+            merged[family[0]] = rw.add(node.op, node.source, weights, bias)
+        earlier = itertools.takewhile(lambda each: each.output is not node.output, family)
+        start, (*outer, width) = sum(each.output.shape[-1] for each in earlier), node.output.shape
+        cuts = *(index_range(0, size) for size in outer), range(start, start + width)
+        return rw.add(ops.Slice(cuts), merged[family[0]])
+
+    return Rewriter.sweep(program, {ops.Dense: [rule]})
+
+
+def _has_plain_weights(node: Node) -> bool:
+    is_constant = all(value.constant is not None for value in node.operands[1:])
+    return is_constant and node.optional("residual") is None and node.output.data_type is DataType.F32
