@@ -1,4 +1,4 @@
-"""The detector and the segmenter in examples/ draw what is in the photo."""
+"""The examples that run whole models find what is in their photo or text."""
 
 import json
 import subprocess
@@ -54,3 +54,12 @@ def test_a_missing_photo_gets_one_line(script, run, tmp_path):
     result = run(script, tmp_path / "absent.jpg")
     assert result.returncode == 1
     assert result.stderr == f"error: the photo '{tmp_path / 'absent.jpg'}' does not exist\n"
+
+
+@pytest.mark.slow
+def test_the_search_finds_a_line_that_shares_no_noun_with_the_query(tmp_path):
+    lines = ["I like green apples.", "", "The ferry departs at ten, unless there is fog.", *["Shares fell."] * 20]
+    (tmp_path / "lines.txt").write_text("\n".join(lines))
+    command = [sys.executable, EXAMPLES / "search_sentences.py", tmp_path / "lines.txt", "when does the boat leave?"]
+    result = subprocess.run([*command, "--top=1"], capture_output=True, text=True)
+    assert result.stdout.partition(" ")[2] == f"{lines[2]}\n", result.stderr

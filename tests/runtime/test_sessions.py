@@ -10,8 +10,9 @@ import pytest
 from onnx import numpy_helper
 
 import acl.graph
-from acl.core import ArgumentError, DataTypeError, ShapeError, StateError
+from acl.core import ArgumentError, DataType, DataTypeError, QuantizationInfo, ShapeError, StateError
 from acl.core.gpu.driver.storage import GpuStorage
+from acl.graph import frontend as nn
 from acl.graph.planning.planner import Planner
 from acl.graph.sessions.growth import Growth
 
@@ -150,6 +151,17 @@ def test_a_cache_grows_in_place_with_one_plan(batch, monkeypatch):
             addresses.append([state.data.ctypes.data for state in session._states])
         assert len(list(itertools.groupby(addresses))) <= 7
     assert len(plans) == 3
+
+
+def test_8_bit_state_starts_at_its_zero_point():
+    form = {"data_type": DataType.QASYMM8, "quantization": QuantizationInfo(0.5, 10)}
+    stream = nn.Stream() << nn.InputLayer((1, 1, 1, 2), name="total", **form)
+    step = nn.SubStream(stream) << nn.InputLayer((1, 1, 1, 2), name="step", **form)
+    model = (stream << nn.EltwiseLayer(stream, step) << nn.OutputLayer()).finalize("neon")
+    session = model.session({model.outputs[0].name: "total"})
+    for _ in range(3):
+        assert session.run(np.uint8([[[[11, 9]]]])) == []
+    assert session.state["total"].ravel().tolist() == [13, 7]
 
 
 def test_state_stays_on_a_gpu(gpu):
