@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import functools
-import operator
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -76,14 +75,15 @@ class ClDevice(Device[cl.Buffer]):
     def follow(self, families: Sequence[Sequence[ClDispatch]], words: Array, groups: Array) -> Callable[[], None]:
         group_sizes = np.array([family[0].group for family in families], np.intp).reshape(-1, 3)
         totals = (groups * group_sizes).astype(np.intp)
-        setters = [
-            setter for family, *rows in zip(families, words, totals) for each in family for setter in each.follow(*rows)
-        ]
+        sizes = self.upload(words) if families else None
+        for row, (family, total) in enumerate(zip(families, totals)):
+            for dispatch in family:
+                dispatch.follow(cast(Buffer, sizes), row * words.shape[1], total)
 
         def update() -> None:
             np.multiply(groups, group_sizes, out=totals)
-            for status in filter(None, map(operator.call, setters)):
-                raise self._failure(status, f"setting an argument gave status {status}")
+            if sizes is not None and words.size:
+                self.write(sizes, words)
 
         return update
 

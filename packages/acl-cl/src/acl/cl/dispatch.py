@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import functools
 import inspect
+import struct
 from collections.abc import Callable, Sequence
 
 import pyopencl as cl
@@ -13,10 +14,9 @@ import pyopencl as cl
 from acl.core.gpu import Launch
 from acl.core.types import Array
 
-from .source import VECTOR_WORDS, argument_vectors
+from .source import argument_vectors
 
 _Sizes = ctypes.c_size_t * 3
-_Vector = ctypes.c_int32 * VECTOR_WORDS
 
 
 class ClDispatch:
@@ -25,13 +25,11 @@ class ClDispatch:
     enqueue: Callable[[], int]
 
     def __init__(self, queue: cl.CommandQueue, launch: Launch, kernel: cl.Kernel) -> None:
-        self._queue, self._kernel, self._first_vector = queue, kernel, len(launch.slots)
+        self._queue, self._kernel, self._launch = queue, kernel, launch
         self.group = launch.group_size, 1, 1
         self._buffers: Sequence[cl.Buffer] = ()  # a kernel does not keep its arguments alive
-        for index, vector in enumerate(argument_vectors(launch), self._first_vector):
+        for index, vector in enumerate(argument_vectors(launch), len(launch.slots)):
             kernel.set_arg(index, vector)
-        free = (index for index, name in enumerate(launch.arguments) if name in launch.free_arguments)
-        self._free_vectors = {index // VECTOR_WORDS for index in free}
         self._cover(_Sizes(launch.groups[0] * launch.group_size, *launch.groups[1:]))
 
     def bind(self, buffers: Sequence[cl.Buffer]) -> None:
@@ -39,29 +37,26 @@ class ClDispatch:
             self._kernel.set_arg(index, buffer)
         self._buffers = buffers
 
-    def follow(self, words: Array, total: Array) -> list[Callable[[], int | None]]:
-        """Read the work-items from `total` at each launch. The calls set the free arguments from `words`."""
+    def follow(self, sizes: cl.Buffer, start: int, total: Array) -> None:
+        """From now on, take the free arguments from word `start` of `sizes`, and the work-items from `total`."""
         self._cover(_Sizes.from_buffer(total.data))
-        vectors = words.reshape(-1, VECTOR_WORDS)
-        return [self._setter(self._first_vector + index, vectors[index]) for index in self._free_vectors]
+        if self._launch.free_arguments:
+            vectors, first = argument_vectors(self._launch), len(self._launch.slots)
+            self._kernel.set_arg(first, struct.pack("i", start) + vectors[0][4:])
+            self._kernel.set_arg(first + len(vectors), sizes)
+            self._sizes = sizes
 
     def enqueue_with_event(self, queue: cl.CommandQueue) -> cl.Event:
         return cl.enqueue_nd_range_kernel(queue, self._kernel, tuple(self._total), self.group)
 
     def _cover(self, total: ctypes.Array[ctypes.c_size_t]) -> None:
         self._total = total
-        if library := _library():
+        if function := _enqueue_function():
             handles = ctypes.c_void_p(self._queue.int_ptr), ctypes.c_void_p(self._kernel.int_ptr)
             grid = total, _Sizes(*self.group)
-            self.enqueue = functools.partial(library.clEnqueueNDRangeKernel, *handles, 3, None, *grid, 0, None, None)
+            self.enqueue = functools.partial(function, *handles, 3, None, *grid, 0, None, None)
         else:
             self.enqueue = functools.partial(_enqueue_plainly, self._queue, self._kernel, total, self.group)
-
-    def _setter(self, index: int, vector: Array) -> Callable[[], int | None]:
-        if library := _library():
-            handle, size = ctypes.c_void_p(self._kernel.int_ptr), ctypes.c_size_t(vector.nbytes)
-            return functools.partial(library.clSetKernelArg, handle, index, size, _Vector.from_buffer(vector.data))
-        return functools.partial(self._kernel.set_arg, index, vector)
 
 
 def _enqueue_plainly(
@@ -72,11 +67,9 @@ def _enqueue_plainly(
 
 
 @functools.cache
-def _library() -> ctypes.CDLL | None:
-    """Where pyopencl's own calls go: to a preloaded library, or else to the one that it is linked to."""
-    for path in (None, inspect.getfile(cl.Kernel)):
-        with contextlib.suppress(OSError, TypeError):
-            library = ctypes.CDLL(path)
-            if hasattr(library, "clEnqueueNDRangeKernel") and hasattr(library, "clSetKernelArg"):
-                return library
+def _enqueue_function() -> Callable[..., int] | None:
+    """The very function that pyopencl calls: a preloaded one, or else that of the library it is linked to."""
+    for library in (None, inspect.getfile(cl.Kernel)):
+        with contextlib.suppress(OSError, AttributeError, TypeError):
+            return ctypes.CDLL(library).clEnqueueNDRangeKernel
     return None

@@ -10,8 +10,6 @@ from importlib import resources
 from acl.core.gpu import Element, Launch
 from acl.core.gpu.kernels.source import Sources, View
 
-VECTOR_WORDS = 16
-
 _SOURCES = Sources(resources.files(__package__) / "kernels", ".cl")
 _SHARED = re.compile(r"^SHARED (\w+) (\w+)(\[.+\]);$", re.MULTILINE)
 _INTEGERS = {Element.U8: "uchar", Element.S8: "char", Element.S16: "short", Element.S32: "int"}
@@ -34,10 +32,11 @@ def source_of(launch: Launch) -> str:
     constants, text, views = _SOURCES.text(launch, _literal)
     parameters = [f"global {'const ' * (name in launch.reads)}uchar *restrict {name}_bytes" for name in launch.slots]
     parameters += [f"const int16 words{index}" for index in range(len(argument_vectors(launch)))]
+    parameters += ["global const int *restrict sizes"] * bool(launch.free_arguments)
     shared = _SHARED.findall(text)
     handed_on = parameters + [f"local {kind} *{name}" for kind, name, _ in shared]
     macros = [
-        f"{name} as_{type(number).__name__}(words{index // 16}.s{index % 16:x})"
+        f"{name} as_{type(number).__name__}({_word(launch, index)})"
         for index, (name, number) in enumerate(launch.arguments.items())
     ]
     macros += [
@@ -56,6 +55,13 @@ def argument_vectors(launch: Launch) -> list[bytes]:
     codes = "".join("f" if isinstance(number, float) else "i" for number in launch.arguments.values())
     words = struct.pack(codes, *launch.arguments.values())
     return [words[start : start + 64].ljust(64, b"\0") for start in range(0, len(words), 64)]
+
+
+def _word(launch: Launch, index: int) -> str:
+    """Free arguments are in the buffer `sizes`, and the first word says where."""
+    return (
+        f"sizes[words0.s0 + {index}]" if index < len(launch.free_arguments) else f"words{index // 16}.s{index % 16:x}"
+    )
 
 
 def _accessor(view: View, is_written: bool) -> str:

@@ -65,7 +65,7 @@ class Launch:
 
     A kernel knows those and its buffers by name. Work-groups have one axis, of `constants["WG"]` items, and `groups`
     counts them along three. All these are of the planned run; `free_arguments` and `free_groups` say which of them
-    follow free sizes, and how.
+    follow free sizes, and how. Free arguments come first.
     """
 
     kernel: str
@@ -92,4 +92,4 @@ class Launch:
     @property
     def variant(self) -> tuple[object, ...]:
         """Equal for launches that can share one compiled kernel."""
-        return self.kernel, repr(self.constants), tuple(self.arguments), tuple(self.slots)
+        return self.kernel, repr(self.constants), tuple(self.arguments), len(self.free_arguments), tuple(self.slots)
