@@ -45,11 +45,11 @@ class _Interpreter(Executable):
             self._last_readers.pop(value, None)
         self.steps = [Step.of([node], target, "numpy") for node in program.nodes]
         self._calls = Template([(node.op, node.input_infos) for node in program.nodes])
-        self._numbers = self._calls.planned
+        self._sized_calls = self._calls.at(self._calls.planned)
 
     def at(self, numbers: Numbers) -> Executable:
         bound = copy.copy(self)
-        bound._numbers = numbers
+        bound._sized_calls = self._calls.at(numbers)
         return bound
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
@@ -65,7 +65,7 @@ class _Interpreter(Executable):
         def fetch(value: Value) -> Array:
             return arrays[value] if value in arrays else value.read()
 
-        for node, (op, infos) in zip(self._program.nodes, self._calls.at(self._numbers)):
+        for node, (op, infos) in zip(self._program.nodes, self._sized_calls):
             start = time.perf_counter()
             operands = [None if value is None else fetch(value) for value in node.inputs]
             arrays.update(zip(node.outputs, evaluate(op, operands, infos)))

@@ -50,9 +50,11 @@ def gather(op: ops.Gather, call: Call) -> Array:
     source, indices = call.stored(0), call.stored(1)
     check_range(indices, source.shape[op.axis])
     batches = np.ndindex(source.shape[: op.batch_axes])
-    whole = [slice(None)] * (op.axis - op.batch_axes)
-    # `take` would first copy all of a table that is not aligned, as one in a file may be.
-    return np.array([source[batch][*whole, indices[batch]] for batch in batches])
+    axis = op.axis - op.batch_axes
+    if source.flags.aligned:
+        return np.array([source[batch].take(indices[batch], axis) for batch in batches])
+    # `take` would first copy the whole table, which in a file may lie at any offset.
+    return np.array([source[batch][*[slice(None)] * axis, indices[batch]] for batch in batches])
 
 
 def gather_nd(op: ops.GatherND, call: Call) -> Array:
