@@ -11,10 +11,13 @@ from acl.neon.ukernels.table cimport (BOOLEAN, FLOAT32, MASK, MOST_ATTENDED_KEYS
 cdef enum:
     QUERY, KEY, VALUE, TARGET, FIRST_TERM
     OPERANDS = 7
+    LEAST_GATHERING_BLOCKS = 4  # so many passes over a head's keys and values repay a copy that has them side by side
+    MOST_GATHERED_BYTES = 32 << 20  # by all threads
 
 cdef struct BoundAttention:
     Strided operands[OPERANDS]  # one that is left out has no address
     index visible, vectors, blocks
+    index gathered_at  # in the scratch, or 0 where keys and values are read in place
 
 
 cdef inline index from_end(const index* sizes, const Strided* operand, index axis) noexcept nogil:
@@ -99,6 +102,10 @@ cdef class Attention(Kernel):
         task.cycles = <double>target.count / width * keys * (depth + width + 16) / (2 if queries > 2 else 0.25) / lanes
         task.scratch_bytes = 4 * max(lanes * self.widest * (depth + width + MOST_ATTENDED_KEYS),
                                      round_up(depth, lanes) + round_up(keys, lanes))
+        cdef index gathered = 4 * keys * (round_up(depth, lanes) + round_up(width, lanes))
+        if bound.blocks >= LEAST_GATHERING_BLOCKS and gathered * setting.budget.threads <= MOST_GATHERED_BYTES:
+            bound.gathered_at = task.scratch_bytes
+            task.scratch_bytes += gathered
         for position in range(FIRST_TERM, OPERANDS):
             if self.present[position] and not holds(&operands[position], target, heads, queries, keys):
                 return False
@@ -129,4 +136,16 @@ cdef class Attention(Kernel):
             a.terms[which] = Terms(NULL, 0, 0)
             if self.present[FIRST_TERM + which]:
                 a.terms[which] = Terms(row_of(term, target, matrix, first), stride_of(term, 2), stride_of(term, 1))
+        if bound.gathered_at:
+            self.gather(&a, worker.scratch + bound.gathered_at,
+                        worker.previous >= 0 and worker.previous // bound.blocks == matrix)
         self.table.attend(&a)
+
+    cdef void gather(self, Attending* a, char* start, bint is_there) noexcept nogil:
+        cdef Block keys = Block(start, 4 * round_up(a.depth, self.table.lanes), a.keys, a.depth)
+        cdef Block values = Block(start + a.keys * keys.stride, 4 * round_up(a.out.columns, self.table.lanes), a.keys,
+                                  a.out.columns)
+        if not is_there:
+            self.table.gather_rows(a.key, a.key_stride, keys)
+            self.table.gather_rows(a.value, a.value_stride, values)
+        a.key, a.key_stride, a.value, a.value_stride = keys.data, keys.stride, values.data, values.stride

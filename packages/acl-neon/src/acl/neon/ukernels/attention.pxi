@@ -15,8 +15,8 @@ cdef inline index vectors_for(index count) noexcept nogil:
 
 cdef inline vf softmax_term(vf x) noexcept nogil:
     """exp(x) within 2e-7, for x of at most 0. It is exactly 0 from -88 down, so a hidden key adds nothing."""
-    cdef vf shifter = vf_splat(12582912 + 127), power = vf_max(vf_splat(-127), vf_mul(x, vf_splat(1.44269504)))
-    cdef vf biased = vf_add(power, shifter), rest = vf_sub(power, vf_sub(biased, shifter))
+    cdef vf shifter = vf_splat(12582912 + 127), log2e = vf_splat(1.44269504), bounded = vf_max(vf_splat(-88), x)
+    cdef vf biased = vf_fma(bounded, log2e, shifter), rest = vf_fma(bounded, log2e, vf_sub(shifter, biased))
     cdef vf series = vf_fma(rest, vf_fma(rest, vf_splat(1.32647239e-3), vf_splat(9.67151287e-3)), vf_splat(5.55073375e-2))
     series = vf_fma(rest, vf_fma(rest, series, vf_splat(0.240222421)), vf_splat(0.693146978))
     return vf_mul(vf_fma(rest, series, vf_splat(1)), vf_power_of_two(biased))
@@ -53,11 +53,17 @@ cdef inline vf with_term(vf score, vf term, bint is_mask, float fill) noexcept n
 
 cdef void load_turned(const Terms* rows, bint is_mask, index first, index end, index column, index count,
                       vf* square) noexcept nogil:
-    """Lane i of square[j] gets column + j of row first + i. Rows from `end` on count as zeros."""
+    """Lane i of square[j] gets column + j of row first + i. The last row before `end` stands in for later ones."""
     cdef vf held[LANES]
+    cdef const char* start = rows.data + first * rows.query_stride + 4 * column
+    cdef index stride = rows.query_stride
     cdef int i
+    if is_mask or rows.key_stride == 0 or count < LANES or first + LANES > end:
+        for i in range(opaque(LANES)):  # not unrolled
+            square[i] = fetch_terms(rows, is_mask, min(first + i, end - 1), column, count)
+        start, stride = <const char*>square, VECTOR_BYTES
     for i in range(LANES):
-        held[i] = fetch_terms(rows, is_mask, first + i, column, count) if first + i < end else vf_splat(0)
+        held[i] = vf_load(start + i * stride)
     transpose(held)
     for i in range(LANES):
         square[i] = held[i]
@@ -157,11 +163,14 @@ cdef void apply_terms(const Attending* a, vf* scores, index vectors, index first
 
 cdef inline vf exponentiate(vf* scores, index step, index count, vf* largest, vf* total) noexcept nogil:
     """Updates a running softmax. Returns the factor by which earlier terms shrink."""
-    cdef vf peak = largest[0], other = peak, added = vf_splat(0), factor
+    cdef vf peak = largest[0], added = vf_splat(0), factor
+    cdef const vf* four = scores
     cdef index key
-    for key in range(0, count, 2):
-        peak, other = vf_max(peak, scores[key * step]), vf_max(other, scores[min(key + 1, count - 1) * step])
-    peak = vf_max(peak, other)
+    for key in range(count // 4):
+        peak = vf_max(peak, vf_max(vf_max(four[0], four[step]), vf_max(four[2 * step], four[3 * step])))
+        four += 4 * step
+    for key in range(count % 4):
+        peak = vf_max(peak, four[key * step])
     for key in range(count):
         scores[key * step] = softmax_term(vf_sub(scores[key * step], peak))
         added = vf_add(added, scores[key * step])
@@ -223,16 +232,19 @@ cdef inline vf scores_along_lanes(const Attending* a, const vf* query, index fir
     cdef vf square[LANES]
     cdef const char* row
     cdef index column_vector, column
-    cdef int i
-    for i in range(LANES):
-        square[i], row = vf_splat(0), a.key + min(first + i, keys - 1) * a.key_stride
+    cdef vf total
+    cdef int i, half = LANES // 2
+    for i in range(opaque(LANES)):
+        total, row = vf_splat(0), a.key + min(first + i, keys - 1) * a.key_stride
         for column_vector in range(vectors_for(a.depth)):
             column = column_vector * LANES
             prefetch(row + LANES * a.key_stride + 4 * column)
-            square[i] = vf_fma(query[column_vector], fetch(row + 4 * column, a.depth - column), square[i])
-    transpose(square)
-    for i in range(1, LANES):
-        square[0] = vf_add(square[0], square[i])
+            total = vf_fma(query[column_vector], fetch(row + 4 * column, a.depth - column), total)
+        square[i] = total
+    while half:
+        for i in range(half):
+            square[i] = vf_add(vf_zip(square[i], square[i + half], 0), vf_zip(square[i], square[i + half], 1))
+        half //= 2
     return square[0]
 
 
@@ -285,9 +297,20 @@ cdef void attend_alone(const Attending* a, index row) noexcept nogil:
 
 
 cdef void attend(const Attending* a) noexcept nogil:
+    cdef Attending most = a[0]
     cdef index row
-    if a.out.rows > max(1, LANES // FEW_QUERIES):
-        attend_by_lanes(a)
-        return
-    for row in range(a.out.rows):
+    if a.out.rows % LANES <= max(1, LANES // FEW_QUERIES):
+        most.out.rows -= a.out.rows % LANES
+    if most.out.rows:
+        attend_by_lanes(&most)
+    for row in range(most.out.rows, a.out.rows):
         attend_alone(a, row)
+
+
+cdef void gather_rows(const char* source, index stride, Block out) noexcept nogil:
+    cdef index row, vector
+    for row in range(out.rows):
+        for vector in range(vectors_for(out.columns)):
+            prefetch(source + (row + 16) * stride + vector * VECTOR_BYTES)
+            vf_store(out.data + row * out.stride + vector * VECTOR_BYTES,
+                     fetch(source + row * stride + vector * VECTOR_BYTES, out.columns - vector * LANES))

@@ -36,6 +36,7 @@ table.blend_and_round = blend_and_round
 table.softmax = softmax
 table.normalize = normalize
 table.attend = attend
+table.gather_rows = gather_rows
 table.spin_fma = spin_fma
 
 TABLE = PyCapsule_New(&table, b"acl.neon.table", NULL)

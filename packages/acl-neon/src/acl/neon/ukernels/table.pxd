@@ -214,6 +214,8 @@ cdef struct Table:
     # Scale and offset run along the line if inner is 1, and across the lines otherwise.
     void (*normalize)(const Lines*, float epsilon, const float* scale, const float* offset) noexcept nogil
     void (*attend)(const Attending*) noexcept nogil
+    # Copies rows of floats that lie far apart, and pads each to whole vectors.
+    void (*gather_rows)(const char* source, index stride, Block out) noexcept nogil
     double (*spin_fma)(index rounds) noexcept nogil  # returns the floating-point operations done
 
 
