@@ -87,6 +87,13 @@ def _with_borders(rw: Rewriter, source: Value, axis: int, sides: tuple[int, int]
     return rw.add(ops.Concat(axis), *parts) if len(parts) > 1 else source
 
 
+def merge_transposes(rw: Rewriter, node: Node[ops.Transpose]) -> Value | None:
+    """A decomposition may turn what was just turned."""
+    if (earlier := rw.private(node.source, ops.Transpose)) is None:
+        return None
+    return rw.add(ops.Transpose(tuple(earlier.op.permutation[axis] for axis in node.op.permutation)), earlier.source)
+
+
 def pool_as_reduction(rw: Rewriter, node: Node[ops.Pool2D]) -> Value | None:
     op = node.op
     if not op.is_global(node.source.shape):

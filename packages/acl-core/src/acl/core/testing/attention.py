@@ -24,11 +24,12 @@ def cases() -> Iterator[Case]:
         tiny = queries * keys < 1000
         yield from each(f"attention-plain-{queries}x{keys}", (F32,), sized, tiny=tiny)
         if queries in (1, 19, 70):
-            for name, options in {
+            variants: dict[str, dict[str, Any]] = {
                 "biases": {"bias": (2, 1, 1, keys), "late_bias": (2, queries, keys)},
                 "masked": {"bias": (queries, 1), "mask": (2, 1, queries, keys), "fill": _LOWEST},
                 "causal": {"mask": (keys,), "causal_offset": keys - queries, "zeroes_undefined": True, "key_heads": 1},
-            }.items():
+            }
+            for name, options in variants.items():
                 yield from each(f"attention-{name}-{queries}x{keys}", (F32,), partial(sized, **options), tiny=tiny)
     yield from each("attention-plain-5x6", (F16,), partial(_attention, queries=5, keys=6))
     for queries in (1, 5):

@@ -75,7 +75,7 @@ def _attention(rw: Rewriter, node: Node[ops.MatMul]) -> Value | None:
         return None
     fill = slots[1].fill if slots[1] and slots[1].fill is not None else -math.inf
     op = ops.Attention(scale=scale, fill=fill, zeroes_undefined=guarded is not None)
-    terms = (term and _operand(rw, term) for term in slots)
+    terms = (_operand(rw, term) if term else None for term in slots)
     result = rw.add(op, reshape(rw, query, (*leading, *query.shape[-2:])), *chosen, *terms)
     return reshape(rw, result, node.output.shape)
 

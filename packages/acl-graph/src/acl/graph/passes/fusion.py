@@ -14,6 +14,7 @@ from .absorption import absorb_into_pool, absorb_into_weights
 from .activations import merged_clamps
 from .affine import Affine, mapped, scaled, stays_in_half_range
 from .reordering import average_before_convolving, convolve_before_enlarging, factor_out_map
+from .simplify import reshape
 
 
 def fuse_layers(program: Program, half: bool) -> Program:
@@ -91,12 +92,14 @@ def _fuse_residual(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
         return None
     # The later layer takes the other's result, so that neither has to move.
     for result, residual in sorted(either_way(node), key=lambda pair: -rw.place(pair[0])):
-        layer = rw.private(result, ops.Weighted)
+        view = rw.private(result, ops.Reshape)  # as after a Gemm, which takes only matrices
+        layer = rw.private(view.source, ops.Dense) if view else rw.private(result, ops.Weighted)
         if not layer or layer.optional("residual") or not layer.op.activation.is_identity:
             continue
         if residual.shape == result.shape and residual.constant is None:
             op = replace(layer.op, activation=node.op.activation)
-            return rw.add(op, *layer.inputs[:3], residual, name=layer.name)
+            total = rw.add(op, *layer.inputs[:3], reshape(rw, residual, layer.output.shape), name=layer.name)
+            return reshape(rw, total, result.shape)
     return None
 
 

@@ -115,7 +115,7 @@ cdef class Attention(Kernel):
 
     cdef void run_tile(self, const void* state, index tile, Worker* worker) noexcept nogil:
         cdef const BoundAttention* bound = <const BoundAttention*>state
-        cdef const Strided* operands = bound.operands
+        cdef const Strided* operands = &bound.operands[0]
         cdef const Strided* target = &operands[TARGET]
         cdef const Strided* term
         cdef index matrix = tile // bound.blocks, block = tile % bound.blocks, which

@@ -14,10 +14,12 @@ import numpy as np
 from acl.core import DataType, Node, Program, ProgramBuilder, Value, ops
 from acl.core.rewrites import forms
 from acl.core.rewrites.rewriter import Rewriter, Rules
+from acl.core.sizes import estimate
 
 from .kinds import is_empty, is_exact
 
 _GATHERS = (ops.Gather, ops.GatherND, ops.GatherElements)
+_LEAST_GATHERED_ROW = 16
 
 
 def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Program:
@@ -30,6 +32,7 @@ def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Progra
         ops.Pad: [forms.pad_by_taking],
         ops.Reduce: [_reduce_nothing, forms.reduce_adjacent_axes],
         ops.Reinterpret: [_drop_if_idle],
+        ops.Take: [_gather_rows],
         **{kind: [_gather_stored_bytes] for kind in _GATHERS},
     }
     # First, so that a layer that is taken apart is still rounded to F16 only once.
@@ -95,6 +98,13 @@ def _gather_stored_bytes(rw: Rewriter, node: Node) -> Value | None:
         return None
     stored = rw.add(node.op, rw.add(ops.Reinterpret(_plain(table)), table), indices)
     return rw.add(ops.Reinterpret(table.data_type, table.info.quantization), stored)
+
+
+def _gather_rows(rw: Rewriter, node: Node[ops.Take]) -> Value | None:
+    """Threads share out a gather's rows, but only the outer axes of a `Take`."""
+    if node.op.axis or node.source.info.rank < 2 or estimate(node.source.shape[-1]) < _LEAST_GATHERED_ROW:
+        return None
+    return rw.add(ops.Gather(), node.source, rw.constant(np.array(node.op.indices, np.int32)))
 
 
 def _reduce_nothing(rw: Rewriter, node: Node[ops.Reduce]) -> Value | None:

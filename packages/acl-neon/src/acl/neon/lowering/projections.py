@@ -17,8 +17,8 @@ def merge_projections(program: Program) -> Program:
     readers = program.readers()
     families: dict[Value, list[Node]] = {}
     for node in program.nodes:
-        # A slice costs nothing where it is only split into heads.
-        is_split = all(isinstance(reader.op, ops.Reshape) for reader in readers.get(node.output, [node]))
+        # A slice costs nothing where it is split into heads.
+        is_split = any(isinstance(reader.op, ops.Reshape) for reader in readers.get(node.output, [node]))
         if node.op == ops.Dense() and is_split and _has_plain_weights(node):
             families.setdefault(node.source, []).append(node)
     siblings = {node.output: family for family in families.values() if len(family) > 1 for node in family}

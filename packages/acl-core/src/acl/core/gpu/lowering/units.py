@@ -48,6 +48,7 @@ LOWERINGS: Mapping[type[ops.Operator], Callable[..., None]] = {**_TILED, **_PLAI
 _FORMS: Rules = {
     ops.Pool2D: [forms.pool_as_reduction],
     ops.Reduce: [forms.reduce_adjacent_axes],
+    ops.Transpose: [forms.merge_transposes],
     ops.Operator: [forms.decompose_all_but(LOWERINGS)],
 }
 _TO_NHWC = ops.Transpose((0, 2, 3, 1))

@@ -20,7 +20,7 @@ def attend(op: ops.Attention, call: Call) -> Array:
     if call.has(5):
         scores = _added(scores, call.wide(5))
     if op.causal_offset is not None:
-        scores = np.where(np.tri(*scores.shape[-2:], op.causal_offset, bool), scores, -np.inf)
+        scores = np.where(np.tri(scores.shape[-2], scores.shape[-1], op.causal_offset, bool), scores, -np.inf)
     terms = np.exp(scores - scores.max(axis=-1, keepdims=True, initial=-np.inf))
     weights = terms / terms.sum(axis=-1, keepdims=True)
     return np.asarray((np.nan_to_num(weights) if op.zeroes_undefined else weights) @ value)
