@@ -44,6 +44,8 @@ class Attention(CoreOperator):
     def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V]:
         query, key, value, bias, mask, late_bias = inputs
         assert query is not None
+        assert key is not None
+        assert value is not None
         *leading, rows, columns = range(query.info.rank)
 
         def number(real: float) -> V:
@@ -58,14 +60,13 @@ class Attention(CoreOperator):
         scores = builder.add(Where(), mask, scores, number(self.fill)) if mask else scores
         scores = builder.add(Binary(BinaryKind.ADD), scores, late_bias) if late_bias else scores
         if self.causal_offset is not None:
-            hidden = _later_keys(builder, *scores.info.shape[-2:], self.causal_offset)
+            hidden = _later_keys(builder, query.info.shape[-2], key.info.shape[-2], self.causal_offset)
             scores = builder.add(Where(), hidden, number(-math.inf), scores)
         weights = builder.add(Softmax(columns), scores)
         if self.zeroes_undefined:
             weights = builder.add(
                 Where(), builder.add(Compare(CompareKind.EQUAL), weights, weights), weights, number(0)
             )
-        assert value is not None
         return [builder.add(MatMul(), weights, _for_each_head(builder, value, query.info))]
 
     def _infer(self, query: TensorInfo, key: TensorInfo, value: TensorInfo, *others: TensorInfo | None) -> TensorInfo:

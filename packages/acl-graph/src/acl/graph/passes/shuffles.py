@@ -30,7 +30,7 @@ def _merge(rw: Rewriter, node: Node) -> Value | None:
     run, sources = [node], dict.fromkeys(node.operands)
     while len(run) < _MOST_NODES:
         # A node joins once all of its readers have, so none is left to run for another's sake.
-        inner = (value for value in sources if rw.read_count(value) == sum(each.inputs.count(value) for each in run))
+        inner = (value for value in sources if rw.read_count(value) <= sum(each.inputs.count(value) for each in run))
         writers = (rw.writer(value, ops.Operator) for value in inner)
         if (earlier := next((writer for writer in writers if writer and _moves_rows(writer)), None)) is None:
             break
