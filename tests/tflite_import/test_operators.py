@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
 
+import acl.graph
 from acl.graph.importers.tflite import supported_operators
 
 from .cases import CASES, SAME, Maker, sparse
@@ -106,3 +107,19 @@ def test_dilation_by_space_to_batch_is_a_dilated_convolution(target):
     table = options("Conv2D", padding=SAME, strideH=1, strideW=1, dilationHFactor=2, dilationWFactor=2)
     dilated = build(Op("CONV_2D", [source, weights, bias], [output], table))
     assert_agree(run_acl(*chain, target), run_litert(*dilated))
+
+
+def test_attention_from_batch_matmuls_is_one_step(target):
+    make = Maker(np.float32, 0)
+    query, key, value = (make.input((2, 3, count, 8), -1, 1) for count in (5, 7, 7))
+    product, scaled, masked, weights = (Tensor() for _ in range(4))
+    source, feeds = build(
+        Op("BATCH_MATMUL", [query, key], [product], options("BatchMatMul", adjY=True)),
+        Op("MUL", [product, constant(0.35, np.float32)], [scaled], options("Mul")),
+        Op("ADD", [scaled, make.input((2, 1, 1, 7))], [masked], options("Add")),
+        Op("SOFTMAX", [masked], [weights], options("Softmax", beta=1.0)),
+        Op("BATCH_MATMUL", [weights, value], [Tensor()], options("BatchMatMul")),
+    )
+    model = acl.graph.load(source, target)
+    assert_agree(model.run(feeds), run_litert(source, feeds))
+    assert [step.op for step in model.steps] == ["Attention"]

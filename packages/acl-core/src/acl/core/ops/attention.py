@@ -47,10 +47,11 @@ class Attention(CoreOperator):
         assert key is not None
         assert value is not None
         *leading, rows, columns = range(query.info.rank)
+        dtype = query.info.dtype
 
         def number(real: float) -> V:
             with np.errstate(over="ignore"):
-                return builder.constant(np.array(real, query.info.dtype))
+                return builder.constant(np.array(real, dtype))
 
         if self.scale != 1:
             query = builder.add(Activation(ActivationInfo.linear(self.scale)), query)
