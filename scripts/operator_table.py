@@ -72,6 +72,7 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
         ("ConvTranspose2D", ops.ConvTranspose2D(stride=(2, 2)), [x, weights(4, 2, 2, 4)]),
         ("Dense", ops.Dense(), [x, weights(4, 4)]),
         ("MatMul", ops.MatMul(), [x, right]),
+        ("Attention", ops.Attention(scale=0.5), [x, x, x]),
         *(("Pool2D", ops.Pool2D(kind, (2, 2)), [x]) for kind in ops.PoolingType),
         *(("Reduce", ops.Reduce(kind, (1, 2)), [x]) for kind in ops.ReduceKind),
         *(
@@ -80,6 +81,7 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
         ),
         ("Softmax", ops.Softmax(3), [x]),
         ("Normalize", ops.Normalize((3,)), [x]),
+        ("RmsNormalize", ops.RmsNormalize((3,)), [x]),
         ("LocalResponseNorm", ops.LocalResponseNorm(1, 1, 1.0, 0.75), [x]),
         *(("Activation", ops.Activation(ActivationInfo(kind)), [x]) for kind in ActivationFunction),
         *(("Binary", ops.Binary(kind), [x, x]) for kind in ops.BinaryKind),

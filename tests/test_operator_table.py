@@ -35,4 +35,4 @@ def test_back_end_column(target):
 def test_every_operator_has_a_row():
     classes = {each for each in vars(ops).values() if inspect.isclass(each) and issubclass(each, ops.Operator)}
     sampled = {type(node.op) for kind in (DataType.F32, DataType.S32) for _, node in SCRIPT["sample_nodes"](kind)}
-    assert sampled == classes - {ops.Operator, ops.Weighted, ops.Convolving}
+    assert sampled == classes - {ops.Operator, ops.Weighted, ops.Convolving, ops.Normalizing}

@@ -9,7 +9,7 @@ from acl.core.reference import ReferenceBackend
 from acl.core.testing import CASES, check
 
 BY_NAME = {case.name: case for case in CASES}
-ONLY_FLOATS = {ops.Normalize, ops.NonMaxSuppression, ops.Attention, ops.LocalResponseNorm}
+ONLY_FLOATS = {ops.Normalize, ops.RmsNormalize, ops.NonMaxSuppression, ops.Attention, ops.LocalResponseNorm}
 NEVER_QUANTIZED = {ops.CumSum, ops.GridSample, ops.IntegerPower, ops.NonZero, ops.Range, ops.RoiAlign}
 
 

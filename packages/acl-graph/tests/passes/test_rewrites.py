@@ -318,6 +318,30 @@ def test_layer_norm_is_recognised_with_its_scale_and_offset(n):
     assert n.becomes(batch_norm(n, n.op("div", centred, spread))) == "Normalize"
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda n, padded, weight: n.op("mul", weight, n.op("mul", n.act("rsqrt", padded), n.x)),
+        lambda n, padded, weight: n.op("mul", n.op("div", n.x, n.op("pow", padded, 0.5)), weight),
+        lambda n, padded, weight: n.op("mul", n.op("mul", n.x, weight), n.op("div", 1, n.act("sqrt", padded))),
+    ],
+)
+def test_rms_norm_is_recognised_with_its_weight(n, spell):
+    padded = n.op("add", n.mean(n.op("mul", n.x, n.x), 3), 1e-3)
+    assert n.becomes(spell(n, padded, n.random(4))) == "RmsNormalize"
+
+
+def test_the_spread_of_another_tensor_is_no_rms_norm(n):
+    spread = n.act("sqrt", n.op("add", n.mean(n.op("pow", n.act("tanh", n.x), 2), 3), 1e-3))
+    assert "RmsNormalize" not in n.becomes(n.op("div", n.x, spread))
+
+
+def test_rms_norm_in_half_precision_takes_numbers_whose_squares_overflow(n):
+    spread = n.act("sqrt", n.op("add", n.mean(n.op("pow", n.x, 2), 3), 1e-6))
+    program = optimize(n.finish([n.op("div", n.x, spread)]), precision="f16")
+    np.testing.assert_allclose(run(program, [np.full(n.x.shape, 3e4, np.float32)])[0], 1, rtol=1e-3)
+
+
 def test_scalar_arithmetic_merges(n):
     assert n.becomes(n.op("sub", 1, n.op("div", n.op("add", n.op("mul", n.x, 3), 2), 7))) == "linear"
 

@@ -40,6 +40,7 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.Reduce: reduction.reduce,
     ops.Softmax: reduction.softmax,
     ops.Normalize: reduction.normalize,
+    ops.RmsNormalize: reduction.normalize,
     ops.LocalResponseNorm: reduction.normalize_locally,
     ops.Resize: reduction.resize,
     ops.Reshape: movement.view,

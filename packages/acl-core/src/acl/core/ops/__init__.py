@@ -8,7 +8,17 @@ from .indexing import ArgMax, Gather, GatherND, TopK
 from .integers import IntegerNorm, IntegerPower
 from .linear import Conv2D, ConvolutionMethod, Convolving, Dense, DepthwiseConv2D, MatMul, Weighted
 from .movement import Broadcast, Concat, Pad, PaddingMode, Reinterpret, Reshape, Slice, Take, Transpose
-from .reduction import LocalResponseNorm, Normalize, Pool2D, PoolingType, Reduce, ReduceKind, Softmax
+from .reduction import (
+    LocalResponseNorm,
+    Normalize,
+    Normalizing,
+    Pool2D,
+    PoolingType,
+    Reduce,
+    ReduceKind,
+    RmsNormalize,
+    Softmax,
+)
 from .resize import Coordinates, Interpolation, NearestRounding, Resize
 from .sampling import GridSample, RoiAlign
 from .scatter import GatherElements, NonZero, ScatterElements, ScatterND
@@ -48,6 +58,7 @@ __all__ = [
     "NonMaxSuppression",
     "NonZero",
     "Normalize",
+    "Normalizing",
     "Operator",
     "Pad",
     "PaddingMode",
@@ -59,6 +70,7 @@ __all__ = [
     "Reinterpret",
     "Reshape",
     "Resize",
+    "RmsNormalize",
     "RoiAlign",
     "ScatterElements",
     "ScatterND",

@@ -6,6 +6,7 @@ import enum
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -172,8 +173,8 @@ class Softmax(AlongAxis):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Normalize(CoreOperator):
-    """(x - mean) / sqrt(variance + epsilon) over consecutive `axes`, then `* scale + offset` along the last axis."""
+class Normalizing(CoreOperator):
+    """Brings the mean square over consecutive `axes` to one, then does `* scale + offset` along the last axis."""
 
     axes: tuple[int, ...]
     epsilon: float = 1e-5
@@ -181,6 +182,7 @@ class Normalize(CoreOperator):
     operands = ("input", "scale", "offset")
     optional_operands = 2
     weight_operands = (1, 2)
+    centres: ClassVar[bool]  # whether the mean is subtracted first
 
     def in_order(self, order: Order) -> Operator | None:
         axes = tuple(sorted(map(order.index, self.axes)))
@@ -189,7 +191,7 @@ class Normalize(CoreOperator):
     def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V]:
         source, scale, offset = (value and _converted(builder, value, DataType.F32) for value in inputs)
         mean = Reduce(ReduceKind.MEAN, self.axes)
-        centred = builder.add(Binary(BinaryKind.SUB), source, builder.add(mean, source))
+        centred = builder.add(Binary(BinaryKind.SUB), source, builder.add(mean, source)) if self.centres else source
         variance = builder.add(mean, builder.add(Activation(ActivationInfo("square")), centred))
         padded = builder.add(Activation(ActivationInfo.linear(1, self.epsilon)), variance)
         result = builder.add(Binary(BinaryKind.MUL), centred, builder.add(Activation(ActivationInfo("rsqrt")), padded))
@@ -209,6 +211,18 @@ class Normalize(CoreOperator):
                 if info.shape != source.shape[-1:]:
                     raise ShapeError(f"{name} has shape {info.shape}, but {source.shape[-1:]} is expected")
         return source
+
+
+class Normalize(Normalizing):
+    """(x - mean) / sqrt(variance + epsilon) over consecutive `axes`, then `* scale + offset` along the last axis."""
+
+    centres = True
+
+
+class RmsNormalize(Normalizing):
+    """x / sqrt(mean of squares + epsilon) over consecutive `axes`, then `* scale + offset` along the last axis."""
+
+    centres, is_fusion = False, True
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -104,7 +104,7 @@ def _may_use_winograd(node: Node) -> bool:
 
 def _terms(node: Node) -> int:
     """About how many terms the sum behind one output has."""
-    if isinstance(node.op, ops.Softmax | ops.Normalize):
+    if isinstance(node.op, ops.Softmax | ops.Normalizing):
         return max(node.output.shape)
     return max(node.multiply_adds, node.operands[0].info.size) // max(node.output.info.size, 1)
 

@@ -106,6 +106,14 @@ def _normalize(d: Draft, shape: Shape, axes: Shape, affine: bool = False, mean: 
     return d.add(ops.Normalize(axes), d.tensor(*shape, low=mean - 2, high=mean + 2), *parameters)
 
 
+def _rms(shape: Shape, axes: Shape, parameters: int = 0, size: float = 2) -> Recipe:
+    def recipe(d: Draft) -> Value:
+        source = d.tensor(*shape, low=-size / 2, high=size)
+        return d.add(ops.RmsNormalize(axes), source, *(d.fixed(shape[-1]) for _ in range(parameters)))
+
+    return recipe
+
+
 def _normalizations() -> Iterator[Case]:
     yield from each("softmax-rows", REALS, _softmax((3, 21), 1))
     yield from each("softmax-classes", (F32, U8), _softmax((1, 1001), 1, -12, 12))
@@ -130,6 +138,11 @@ def _normalizations() -> Iterator[Case]:
     yield from each("normalize-trailing-axes", (F32,), partial(_normalize, shape=(3, 4, 5), axes=(1, 2)))
     yield from each("normalize-large-mean", (F32,), partial(_normalize, shape=(3, 16), axes=(1,), mean=30))
     yield from each("normalize-long-sum", (F32,), partial(_normalize, shape=(1, 70_001, 2), axes=(1,)), tiny=False)
+    yield from each("normalize-rms", FLOATS, _rms((2, 3, 21), (2,), parameters=1))
+    yield from each("normalize-rms-middle-axes", (F32,), _rms((2, 5, 6, 7), (1, 2), parameters=2))
+    yield from each("normalize-rms-first-axis", (F32,), _rms((5, 3, 4), (0,), parameters=1))
+    yield from each("normalize-rms-large-squares", FLOATS, _rms((3, 16), (1,), size=3e4))
+    yield from each("normalize-rms-below-epsilon", (F32,), _rms((3, 5), (1,), size=1e-3))
     yield from each(
         "normalize-local", FLOATS, lambda d: d.add(ops.LocalResponseNorm(2, 2, 0.3, 0.75), d.tensor(2, 3, 3, 11))
     )

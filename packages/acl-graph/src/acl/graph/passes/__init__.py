@@ -18,6 +18,7 @@ from .layout import cancel_transposes
 from .lookups import convert_after_lookups
 from .precision import narrow_to_half
 from .quantization import quantize_operators
+from .rms_norms import recognise_rms_norms
 from .shuffles import merge_shuffles
 from .simplify import simplify
 
@@ -36,5 +37,5 @@ def optimize(program: Program, *, fuse: bool = True, precision: str = "f32") -> 
     program = convert_after_lookups(quantize_operators(program))
     if fuse:
         program = merge_shuffles(program)
-        program = fuse_layers(recognise_activations(program), precision == "f16")
+        program = fuse_layers(recognise_rms_norms(recognise_activations(program)), precision == "f16")
     return narrow_to_half(program) if precision == "f16" else program

@@ -42,7 +42,7 @@ def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary], *, half:
     activation = node.op.activation if isinstance(node.op, ops.Binary) else ActivationInfo()
     if activation.is_identity and not (affine.scales or affine.shifts):
         return affine.source
-    if not (layer := rw.private(affine.source, (ops.Weighted, ops.Normalize))):
+    if not (layer := rw.private(affine.source, (ops.Weighted, ops.Normalizing))):
         return None
     op, (_, weights, bias, *rest) = layer.op, layer.inputs
     if any(value is not None and value.constant is None for value in (weights, bias)) or not node.output.shape[-1]:
@@ -50,7 +50,7 @@ def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary], *, half:
     channels = node.output.shape[-1]
     if bias is not None or affine.shifts:
         bias = mapped(bias, affine.scale, affine.offset, channels, node.name)
-    if isinstance(op, ops.Normalize):
+    if isinstance(op, ops.Normalizing):
         weights = mapped(weights, affine.scale, affine.scale if weights is None else 0, channels, node.name)
         result = rw.add(op, layer.source, weights, bias, name=layer.name)
         return result if activation.is_identity else rw.add(ops.Activation(activation), result)

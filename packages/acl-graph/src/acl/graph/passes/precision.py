@@ -84,7 +84,7 @@ def _beyond_half(program: Program) -> set[Node]:
         is_unrounded = any(value in unrounded and value in before_shift for value in node.operands)
         if is_large or is_tiny or is_unrounded or _largest_shift(node) > _LARGEST_SHIFT:
             wide.add(node)
-        if not isinstance(node.op, ops.Softmax | ops.Normalize):
+        if not isinstance(node.op, ops.Softmax | ops.Normalizing):
             hides_tiny = _adds(node) and sizes.size == 0  # as a sum of two maps does
             for values, holds in (large, is_large), (tiny, is_tiny and not hides_tiny), (unrounded, is_unrounded):
                 values.update(node.outputs if holds else ())
@@ -107,7 +107,7 @@ def _constant_sizes(node: Node, may_mask: bool) -> Array:
         parameters = np.abs([activation.a, activation.b])
         numbers.append(np.minimum(parameters, 1) if activation.bounds else parameters)  # a far bound is harmless
     scales = isinstance(node.op, ops.Binary) and node.op.kind in (ops.BinaryKind.MUL, ops.BinaryKind.DIV)
-    for value in () if isinstance(node.op, ops.Normalize) else node.operands:
+    for value in () if isinstance(node.op, ops.Normalizing) else node.operands:
         if value.constant and (_is_small(value) or (may_mask and value.data_type is DataType.F32)):
             sizes = abs(value.read()).ravel()
             numbers.append(sizes if scales else sizes[np.isfinite(sizes)].max(initial=0, keepdims=True))

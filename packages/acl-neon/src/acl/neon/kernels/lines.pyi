@@ -19,7 +19,13 @@ class CentredSoftmax(Link):
 @final
 class Normalize(Link):
     def __init__(
-        self, operands: Operands, along_channels: bool, epsilon: float, scale: Array | None, offset: Array | None
+        self,
+        operands: Operands,
+        along_channels: bool,
+        centres: bool,
+        epsilon: float,
+        scale: Array | None,
+        offset: Array | None,
     ) -> None: ...
 
 @final

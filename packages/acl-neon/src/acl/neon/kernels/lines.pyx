@@ -128,14 +128,15 @@ cdef class CentredSoftmax(LineLink):
 
 @cython.final
 cdef class Normalize(LineLink):
+    cdef bint centres
     cdef float epsilon
     cdef const float[::1] scale, offset
 
-    def __init__(self, Operands operands, along_channels, float epsilon, const float[::1] scale=None,
+    def __init__(self, Operands operands, along_channels, bint centres, float epsilon, const float[::1] scale=None,
                  const float[::1] offset=None):
         """`scale` and `offset` run along the channels, and are padded by a vector."""
         operands.require(FLOAT32, FLOAT32)
-        self.epsilon, self.scale, self.offset, self.cycles = epsilon, scale, offset, 3
+        self.centres, self.epsilon, self.scale, self.offset, self.cycles = centres, epsilon, scale, offset, 3
 
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
         return LineLink.bind(self, setting, geo, tiling) and (self.scale is None or (
@@ -145,9 +146,9 @@ cdef class Normalize(LineLink):
     cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
         cdef Lines lines = Lines(<const float*>source, <float*>target, length, inner)
         if self.scale is None:
-            self.table.normalize(&lines, self.epsilon, NULL, NULL)
+            self.table.normalize(&lines, self.centres, self.epsilon, NULL, NULL)
         else:
-            self.table.normalize(&lines, self.epsilon, &self.scale[0], &self.offset[0])
+            self.table.normalize(&lines, self.centres, self.epsilon, &self.scale[0], &self.offset[0])
 
 
 @cython.final

@@ -28,7 +28,7 @@ def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Progra
         ops.Convert: [_drop_if_idle, _cast_by_way_of_f32],
         ops.DepthwiseConv2D: [forms.add_residual_apart, forms.remove_depth_multiplier],
         ops.MatMul: [_multiply_nothing],
-        ops.Normalize: [_scale_apart],
+        ops.Normalizing: [_scale_apart],
         ops.Pad: [forms.pad_by_taking],
         ops.Reduce: [_reduce_nothing, forms.reduce_adjacent_axes],
         ops.Reinterpret: [_drop_if_idle],
@@ -126,7 +126,7 @@ def _empty_like(rw: Rewriter, value: Value, *shape: int) -> Value:
     return rw.constant(np.empty(shape, value.info.dtype), value.info.quantization)
 
 
-def _scale_apart(rw: Rewriter, node: Node[ops.Normalize]) -> Value | None:
+def _scale_apart(rw: Rewriter, node: Node[ops.Normalizing]) -> Value | None:
     """The kernel scales by constants, and only lines that run along the channels or the axes just before them."""
     op, source, last = node.op, node.source, node.source.info.rank - 1
     suits = op.axes == (last,) or (op.axes[-1] == last - 1 and source.shape[last] != 1)

@@ -61,7 +61,7 @@ def lower_softmax(context: Context, node: Node[ops.Softmax]) -> Linked:
     return Linked("softmax", lines.CentredSoftmax(*layer, terms, bits, rule.scales[0], rule.centred_bounds))
 
 
-def lower_normalize(context: Context, node: Node[ops.Normalize]) -> Linked:
+def lower_normalize(context: Context, node: Node[ops.Normalizing]) -> Linked:
     op, shape = node.op, node.output.shape
 
     def padded(value: Value | None, neutral: float) -> Array:
@@ -72,7 +72,9 @@ def lower_normalize(context: Context, node: Node[ops.Normalize]) -> Linked:
 
     affine = (padded(node.optional(1), 1), padded(node.optional(2), 0)) if len(node.operands) > 1 else (None, None)
     layer = _lines(context, node, op.axes, math.prod(shape[axis] for axis in op.axes))
-    return Linked("normalize", lines.Normalize(*layer, op.epsilon, *affine))
+    return Linked(
+        "normalize" if op.centres else "rms_normalize", lines.Normalize(*layer, op.centres, op.epsilon, *affine)
+    )
 
 
 def lower_local_norm(context: Context, node: Node[ops.LocalResponseNorm]) -> Linked:

@@ -43,6 +43,7 @@ LOWERINGS: Lowerings = {
     ops.Resize: reduction.lower_resize,
     ops.Softmax: reduction.lower_softmax,
     ops.Normalize: reduction.lower_normalize,
+    ops.RmsNormalize: reduction.lower_normalize,
     ops.LocalResponseNorm: reduction.lower_local_norm,
     ops.ArgMax: reduction.lower_arg_max,
     ops.Take: reduction.lower_take,

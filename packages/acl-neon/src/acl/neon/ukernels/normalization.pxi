@@ -82,14 +82,15 @@ cdef void softmax(const Lines* lines, float beta, bint log) noexcept nogil:
         first += LANES
 
 
-cdef void normalize(const Lines* lines, float epsilon, const float* scale, const float* offset) noexcept nogil:
+cdef void normalize(const Lines* lines, bint centres, float epsilon, const float* scale,
+                    const float* offset) noexcept nogil:
     cdef index first = 0, step, position
     cdef vf mean, total, error, factor, x, length = vf_splat(lines.length)
     cdef Walk w
     while first < lines.inner:
         w = walk(lines, first)
         total = error = vf_splat(0)
-        for step in range(w.steps):
+        for step in range(w.steps if centres else 0):
             add_compensated(&total, &error, read_step(&w, w.source, step))
         mean = vf_div(line_total(&w, total, ADD), length)
         total = error = vf_splat(0)

@@ -212,7 +212,7 @@ cdef struct Table:
                             index count) noexcept nogil
     void (*softmax)(const Lines*, float beta, bint log) noexcept nogil
     # Scale and offset run along the line if inner is 1, and across the lines otherwise.
-    void (*normalize)(const Lines*, float epsilon, const float* scale, const float* offset) noexcept nogil
+    void (*normalize)(const Lines*, bint centres, float epsilon, const float* scale, const float* offset) noexcept nogil
     void (*attend)(const Attending*) noexcept nogil
     # Copies rows of floats that lie far apart, and pads each to whole vectors.
     void (*gather_rows)(const char* source, index stride, Block out) noexcept nogil

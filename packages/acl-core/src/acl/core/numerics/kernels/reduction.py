@@ -53,9 +53,10 @@ def softmax(op: ops.Softmax, call: Call) -> Array:
     return np.asarray(-op.beta * below_peak - np.log(total) if op.log else terms / total)
 
 
-def normalize(op: ops.Normalize, call: Call) -> Array:
+def normalize(op: ops.Normalizing, call: Call) -> Array:
     source = call.wide(0)
-    result = (source - source.mean(op.axes, keepdims=True)) / np.sqrt(source.var(op.axes, keepdims=True) + op.epsilon)
+    centred = source - source.mean(op.axes, keepdims=True) if op.centres else source
+    result = centred / np.sqrt(np.square(centred).mean(op.axes, keepdims=True) + op.epsilon)
     return np.asarray(result * (call.wide(1) if call.has(1) else 1) + (call.wide(2) if call.has(2) else 0))
 
 

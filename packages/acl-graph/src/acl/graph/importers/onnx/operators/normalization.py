@@ -141,9 +141,14 @@ def rms_normalization(
     emit: Emitter, x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = _FLOAT
 ) -> Value:
     require_choice("stash_type", stash_type, (_FLOAT,))
-    wide, axes = emit.cast(x, DataType.F32), tuple(range(axis_of(axis, x.info.rank), x.info.rank))
-    normalized = emit.multiply(wide, _inverse_root_mean_square(emit, wide, axes, epsilon))
-    return emit.multiply(emit.cast(normalized, scale.data_type), scale)
+    op = ops.RmsNormalize(tuple(range(axis_of(axis, x.info.rank), x.info.rank)), epsilon)
+    if scale.constant is not None and (scale.shape, scale.data_type) == (x.shape[-1:], x.data_type):
+        return emit(op, x, scale)
+    return emit.multiply(emit.cast(emit(op, emit.cast(x, DataType.F32)), scale.data_type), scale)
+
+
+# ONNX Runtime's own name for it, which its optimizer writes into the standard domain.
+operator("SimplifiedLayerNormalization")(rms_normalization)
 
 
 def _inverse_root_mean_square(emit: Emitter, x: Value, axes: tuple[int, ...], epsilon: float) -> Value:
