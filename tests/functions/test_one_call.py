@@ -32,6 +32,12 @@ FORMS = {
     "prelu": (lambda f: f(X, 0.25), np.maximum(X, X / 4)),
     "batch_norm": (lambda f: f(X, V, V, gamma=V, epsilon=1), V * (X - V) / np.sqrt(V + 1)),
     "local_response_norm": (lambda f: f(X, alpha=5), X / np.sqrt(1 + (X**2).sum(3, keepdims=True))),
+    "layer_norm": (
+        lambda f: f(X, V, V),
+        (X - X.mean(3, keepdims=True)) / np.sqrt(X.var(3, keepdims=True) + 1e-5) * V + V,
+    ),
+    "rms_norm": (lambda f: f(X, V, epsilon=1), X / np.sqrt((X**2).mean(3, keepdims=True) + 1) * V),
+    "attention": (lambda f: f(X, X, X, np.eye(4, dtype=bool)), X),
     "softmax": (lambda f: f(X, 1), np.exp(X) / np.exp(X).sum(1, keepdims=True)),
     "pad": (lambda f: f(M, 1, "reflect"), np.pad(M, 1, "reflect")),
     "concatenate": (lambda f: f([M, M, M * 2], -1), np.hstack([M, M, M * 2])),

@@ -6,6 +6,7 @@
 from .calls import (
     activate,
     add,
+    attention,
     avg_pool2d,
     batch_norm,
     concatenate,
@@ -16,6 +17,7 @@ from .calls import (
     dequantize,
     divide,
     gemm,
+    layer_norm,
     local_response_norm,
     max_pool2d,
     multiply,
@@ -24,6 +26,7 @@ from .calls import (
     quantize,
     reduce_mean,
     resize,
+    rms_norm,
     softmax,
     subtract,
 )
@@ -103,6 +106,7 @@ __all__ = [
     "WinogradConvolutionLayer",
     "activate",
     "add",
+    "attention",
     "avg_pool2d",
     "batch_norm",
     "concatenate",
@@ -113,6 +117,7 @@ __all__ = [
     "dequantize",
     "divide",
     "gemm",
+    "layer_norm",
     "local_response_norm",
     "max_pool2d",
     "multiply",
@@ -121,6 +126,7 @@ __all__ = [
     "quantize",
     "reduce_mean",
     "resize",
+    "rms_norm",
     "softmax",
     "subtract",
 ]

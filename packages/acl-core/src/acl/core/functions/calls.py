@@ -18,6 +18,7 @@ from ..tensor import Tensor
 from ..types import Array, DataLayout, DataType, Shape, TensorInfo
 from . import elementwise, linear, normalization, spatial
 from .arguments import ActivationLike, PairLike, margins, member, pair
+from .attending import Attention
 from .binding import Caller, one_call
 from .function import Function
 from .infos import InterpolationPolicy, NormalizationLayerInfo, PoolingLayerInfo, SamplingPolicy, ScaleKernelInfo
@@ -221,6 +222,58 @@ def batch_norm(
     """`gamma * (x - mean) / sqrt(var + epsilon) + beta` for each channel."""
     operands = _tensor(x, layout), Tensor(), _tensor(mean), _tensor(var), _optional(beta), _optional(gamma)
     return call(normalization.BatchNormalizationLayer, options, *operands, epsilon, activation=activation)
+
+
+@one_call
+def layer_norm(
+    call: Caller,
+    x: Data,
+    weight: Data | None = None,
+    bias: Data | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    **options: Unpack[Options],
+) -> Array:
+    """`(x - mean) / sqrt(variance + epsilon) * weight + bias` over the axes from `axis` on."""
+    operands = _tensor(x), _optional(weight), _optional(bias), Tensor()
+    return call(normalization.LayerNorm, options, *operands, axis=axis, epsilon=epsilon)
+
+
+@one_call
+def rms_norm(
+    call: Caller,
+    x: Data,
+    weight: Data | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    **options: Unpack[Options],
+) -> Array:
+    """`x / sqrt(mean of squares + epsilon) * weight` over the axes from `axis` on."""
+    operands = _tensor(x), _optional(weight), None, Tensor()
+    return call(normalization.RmsNorm, options, *operands, axis=axis, epsilon=epsilon)
+
+
+@one_call
+def attention(
+    call: Caller,
+    query: Data,
+    key: Data,
+    value: Data,
+    mask: Data | None = None,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+    **options: Unpack[Options],
+) -> Array:
+    """`softmax(scale * query @ key.T + mask) @ value`, on (..., heads, tokens, depth).
+
+    The key and the value may have fewer heads, which consecutive heads of the query share. A boolean mask is true for
+    the keys that count. With `causal`, query i sees keys 0 to i. `scale` is `depth ** -0.5` by default.
+    """
+    operands = _tensor(query), _tensor(key), _tensor(value), _optional(mask), Tensor()
+    return call(Attention, options, *operands, causal=causal, scale=scale)
 
 
 @one_call

@@ -101,7 +101,7 @@ def describe(
     for name in kwargs.keys() - options.keys():
         if name not in list(inspect.signature(description).parameters)[1:-1]:
             raise TypeError(f"{owner.__name__} got an unexpected keyword argument {name!r}")
-    layer = Layer(owner._variant, options)
+    layer = Layer(owner._variant, options, backend_class.lowerings)
     try:
         description(layer, *args, **kwargs)
         layer.compile_options()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -35,10 +35,11 @@ class Options(TypedDict, total=False):
 class Layer(ProgramBuilder):
     """A function's description adds its nodes here. Nothing is allocated, read or changed until `compile`."""
 
-    def __init__(self, variant: Any, options: Options) -> None:
+    def __init__(self, variant: Any, options: Options, native: Collection[type[ops.Operator]]) -> None:
         super().__init__()
         self.variant = variant  # what sets apart the classes that share one description
         self.options = options
+        self.native = native  # the operators that the back end runs whole
         self.winograd = True
         self.layout = DataLayout.NHWC  # the first source's
         self.sources: list[Tensor | TensorInfo] = []

@@ -1,9 +1,10 @@
-"""Batch normalization, local response normalization and softmax."""
+"""Batch, layer, RMS and local response normalization, and softmax."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Unpack
+from typing import ClassVar, Unpack
 
 import numpy as np
 
@@ -84,6 +85,45 @@ class BatchNormalizationLayer(Function):
 
     validate = Validate(batch_normalization)
     configure = Configure(batch_normalization)
+
+
+def trailing_normalization(
+    layer: Layer,
+    src: Operand,
+    weight: Operand | None,
+    bias: Operand | None,
+    dst: Operand | None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    **options: Unpack[Options],
+) -> None:
+    source = layer.source("src", src)
+    axis = axis_of(axis, source.info.rank)
+    if (epsilon := finite(epsilon, "epsilon")) < 0:
+        raise ArgumentError(f"epsilon must not be negative, but is {epsilon}")
+    length = math.prod(source.shape[axis:])
+    parameters = layer.optional("weight", weight), layer.optional("bias", bias)
+    for value in filter(None, parameters):
+        if value.shape != source.shape[axis:]:
+            raise ShapeError(f"{value.name} has shape {value.shape}, but the normalized axes are {source.shape[axis:]}")
+    vectors = [value and layer.add(ops.Reshape((length,)), value) for value in parameters]
+    rows = layer.add(ops.Reshape((math.prod(source.shape[:axis]), length)), source)
+    result = _on_floats(layer, rows, dst, lambda x: layer.add(layer.variant((1,), epsilon), x, *vectors))
+    layer.store(layer.add(ops.Reshape(source.shape), result), dst)
+
+
+class LayerNorm(Function):
+    """The layer behind `layer_norm`."""
+
+    _variant: ClassVar[type[ops.Normalizing]] = ops.Normalize
+    configure = Configure(trailing_normalization)
+
+
+class RmsNorm(LayerNorm):
+    """The layer behind `rms_norm`."""
+
+    _variant = ops.RmsNormalize
 
 
 def local_normalization(
