@@ -14,6 +14,7 @@ from acl.core import AclError, limits
 from acl.graph.importers.onnx import supported_operators
 
 from .cases import FAMILIES, OLD_FORMS, Chance, Fed, build, old_form
+from .fused_cases import FUSED
 
 ROUNDS = int(os.environ.get("ACL_FUZZ_ROUNDS", "400"))
 SEED = os.environ.get("ACL_FUZZ_SEED", "0")
@@ -47,6 +48,8 @@ def modest_tensors(monkeypatch):
 def any_case(chance):
     if chance.random() < 0.3:
         return old_form(chance, chance.choice(OLD_FORMS))
+    if chance.random() < 0.2:
+        return chance.choice(list(FUSED.values()))(chance, *chance.ints(3, 1, 3))
     return chance.choice(list(FAMILIES.values()))(chance)
 
 

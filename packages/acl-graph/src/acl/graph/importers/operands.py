@@ -23,6 +23,12 @@ def require_constant(*values: Value | None) -> None:
             raise ValueNeeded(value)
 
 
+def require_absent(**operands: Value | None) -> None:
+    for name, value in operands.items():
+        if value is not None:
+            raise UnsupportedError(f"the input '{name}' is not supported")
+
+
 def require_least_rank(x: Value, rank: int) -> None:
     if x.info.rank < rank:
         raise ShapeError(f"the input must have at least {rank} axes, not shape {x.shape}")

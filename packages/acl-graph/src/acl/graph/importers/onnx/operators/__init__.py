@@ -1,8 +1,12 @@
 """The lowering of each ONNX operator to core operators."""
 
 from . import (  # noqa: F401 (they fill the table)
+    attention,
     einsum,
     elementwise,
+    fused_attention,
+    fused_layers,
+    grouped_attention,
     indexing,
     linear,
     normalization,
@@ -11,6 +15,7 @@ from . import (  # noqa: F401 (they fill the table)
     quantization,
     reduction,
     resize,
+    rotary,
     sampling,
     shapes,
 )

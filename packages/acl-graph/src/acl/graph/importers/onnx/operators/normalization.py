@@ -13,7 +13,7 @@ from acl.core.ops.base import require_float
 from acl.core.types import Array
 
 from ...emitter import Emitter
-from ...operands import axis_of, require_choice, require_least_rank
+from ...operands import Ints, axis_of, require_choice, require_least_rank
 from .table import operator
 
 _FLOAT = 1  # as a stash_type
@@ -123,17 +123,20 @@ def layer_normalization(
 ) -> list[Value]:
     require_choice("stash_type", stash_type, (_FLOAT,))
     axes = tuple(range(axis_of(axis, x.info.rank), x.info.rank))
-    op = ops.Normalize(axes, epsilon)
-    if all(each is None or (each.constant is not None and each.shape == x.shape[-1:]) for each in (scale, offset)):
-        result = emit(op, x, scale, offset)
-    else:
-        result = emit.multiply(emit(op, x), scale)
-        result = result if offset is None else emit.add(result, offset)
+    result = layer_norm(emit, x, scale, offset, axes, epsilon)
     if emit.output_count == 1:
         return [result]
     wide = emit.cast(x, DataType.F32)
     mean = emit(ops.Reduce(ops.ReduceKind.MEAN, axes), wide)
     return [result, mean, _inverse_root_mean_square(emit, emit.subtract(wide, mean), axes, epsilon)]
+
+
+def layer_norm(emit: Emitter, x: Value, scale: Value, offset: Value | None, axes: Ints, epsilon: float) -> Value:
+    op = ops.Normalize(axes, epsilon)
+    if all(each is None or (each.constant is not None and each.shape == x.shape[-1:]) for each in (scale, offset)):
+        return emit(op, x, scale, offset)
+    result = emit.multiply(emit(op, x), scale)
+    return result if offset is None else emit.add(result, offset)
 
 
 @operator("RMSNormalization")
