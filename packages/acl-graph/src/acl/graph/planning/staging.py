@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acl.core import AclError, LimitError, ModelError, Node, Program, ProgramBuilder, TensorInfo, Value
+from acl.core import AclError, LimitError, ModelError, Node, Program, ProgramBuilder, TensorInfo, Value, ops
 from acl.core.errors import printable
 from acl.core.ir.builder import constant_value
 from acl.core.sizes import Numbers, Template, Trace, symbols
@@ -117,7 +117,7 @@ class _Lowering:
         self._fixed: dict[int, Array] = {}
         self._waiting: set[int] = set()
         self._arithmetic: dict[Value, Node] = {}  # the nodes that would fold, by their outputs
-        self._repeatable: set[int] = set()  # the operations that have no other nodes
+        self._repeatable: set[int] = set()  # the operations that a later stage does again
 
     def run(self) -> Lowered:
         for index, operation in enumerate(self._remainder.operations):
@@ -185,7 +185,9 @@ class _Lowering:
             inputs = [self._as_constant(value) if value in sources else value for value in inputs]
         arithmetic = {node.output: node for node in nodes[start:] if would_fold(node)} if self._plans_ahead else {}
         self._arithmetic |= arithmetic
-        if self._plans_ahead and len(arithmetic) == len(nodes) - start:
+        # An input is transposed in the stage that reads it, where the layout pass may cancel that.
+        reorders = len(nodes) == start + 1 and isinstance(nodes[-1].op, ops.Transpose) and inputs[0] in self._positions
+        if self._plans_ahead and (reorders or len(arithmetic) == len(nodes) - start):
             self._repeatable.add(index)
         self._values.update((name, value) for name, value in zip(operation.outputs, results) if name)
         return True
