@@ -83,7 +83,7 @@ def check_cases_in_scope(target, stored):
     cases = list(filter(is_in_scope, all_cases()))
     refused = refusals(cases, target, stored)
     print(f"{len(cases) - len(refused)} of {len(cases)} cases pass on {target}; refused: {refused}")
-    assert len(cases) >= 745
+    assert len(cases) >= 841
     assert refused.keys() == REFUSED.keys()
     for name, words in REFUSED.items():
         assert refused[name].startswith("node '")

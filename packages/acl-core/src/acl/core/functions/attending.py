@@ -51,7 +51,7 @@ def attention(
         causal_offset=0 if causal else None,
         zeroes_undefined=given is not None,
     )
-    op.infer([each and each.info for each in (*parts, bias, allowed)])
+    op.infer([each.info if each else None for each in (*parts, bias, allowed)])
     if ops.Attention in layer.native:
         result = layer.add(op, *parts, bias, allowed)
     else:

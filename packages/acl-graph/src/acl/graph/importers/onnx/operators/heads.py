@@ -142,7 +142,7 @@ class Weighing:
         require_one_type(query, key, *filter(None, (self.bias, self.late_bias)))
         scale = max(int(query.shape[-1]), 1) ** -0.5 if self.scale is None else self.scale
         op = ops.Attention(scale=scale, causal_offset=self.causal_offset, zeroes_undefined=self.zeroes_undefined)
-        op.infer([each and each.info for each in (query, key, value, self.bias, self.mask, self.late_bias)])
+        op.infer([each.info if each else None for each in (query, key, value, self.bias, self.mask, self.late_bias)])
         return op
 
 
