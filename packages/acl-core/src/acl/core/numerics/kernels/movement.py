@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,8 @@ def gather(op: ops.Gather, call: Call) -> Array:
     if source.flags.aligned:
         return np.array([source[batch].take(indices[batch], axis) for batch in batches])
     # `take` would first copy the whole table, which in a file may lie at any offset.
-    return np.array([source[batch][*[slice(None)] * axis, indices[batch]] for batch in batches])
+    whole: tuple[Any, ...] = (slice(None),) * axis
+    return np.array([source[batch][*whole, indices[batch]] for batch in batches])
 
 
 def gather_nd(op: ops.GatherND, call: Call) -> Array:
