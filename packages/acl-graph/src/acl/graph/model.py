@@ -130,9 +130,13 @@ class Model:
 
     def _run(self, inputs: list[Data]) -> list[Any]:
         on_device = any(type(data) is not np.ndarray for data in inputs)
-        outputs, stages = self._open_planner().run(inputs, Part.run_on_device if on_device else Part.run)
-        if stages != self._stages:
-            self._remember(stages)
+        execute, latest = Part.run_on_device if on_device else Part.run, self._stages
+        if latest and latest[0].is_one_call and not latest[0].numbers:  # the only plan that there can be
+            outputs = list(execute(latest[0].parts[0], inputs))
+        else:
+            outputs, stages = self._open_planner().run(inputs, execute)
+            if stages != latest:
+                self._remember(stages)
         if not on_device:
             return outputs
         return [

@@ -167,12 +167,7 @@ class MemoryMap:
     def _fits(self, value: Value, place: Location) -> bool:
         if place.is_dense or self._is_read_as_it_lies(value, place):
             return True
-        if len(place.shape) != 4:
-            return False
-        _, height, width, _ = place.shape
-        pixel = place.strides[2]
-        evenly_spaced = surely_equal(place.strides, (height * width * pixel, width * pixel, pixel, place.itemsize))
-        return evenly_spaced and pixel > 0 and all(map(_takes_gaps, self.readers.get(value, [])))
+        return _has_even_gaps(place) and all(map(_takes_gaps, self.readers.get(value, [])))
 
     def _is_read_as_it_lies(self, value: Value, place: Location) -> bool:
         """Whether all its readers are copies, or products that take rows at any stride."""
@@ -202,7 +197,7 @@ class MemoryMap:
         return place is not None and place.has_whole_rows
 
     def _fits_writer(self, value: Value, place: Location) -> bool:
-        return place.is_dense or _takes_gaps(self._writers[value])
+        return place.is_dense or (_has_even_gaps(place) and _takes_gaps(self._writers[value]))
 
 
 def works_on_pixels(node: Node) -> bool:
@@ -212,6 +207,14 @@ def works_on_pixels(node: Node) -> bool:
     if isinstance(node.op, ops.ArgMax | ops.Softmax | ops.Take):
         return node.op.axis == 3
     return node.op.is_elementwise or isinstance(node.op, ops.Convolving | ops.Pool2D | ops.Resize)
+
+
+def _has_even_gaps(place: Location) -> bool:
+    """Whether it is an image whose pixels are evenly spaced."""
+    if len(place.shape) != 4:
+        return False
+    (_, height, width, _), pixel = place.shape, place.strides[2]
+    return surely_equal(place.strides, (height * width * pixel, width * pixel, pixel, place.itemsize)) and pixel > 0
 
 
 def _takes_gaps(node: Node) -> bool:
