@@ -1,6 +1,7 @@
 """Convolutions on the GEMM tile. They differ in how they show it the input: as it is, through pointers, or by rows."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
@@ -8,7 +9,7 @@ from acl.neon.kernels.epilogue cimport Epilogue
 from acl.neon.kernels.link cimport Job, Link, Tiling, row_of, tap_position
 from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, has_channels, has_pixels, run_of_rows
 from acl.neon.runtime.kernel cimport Setting, ceil_div, padded, round_up
-from acl.neon.ukernels.table cimport FLOAT32, Block, Conversion, Gemm, GemmKernel, GemmRow, index, size_of
+from acl.neon.ukernels.table cimport FLOAT32, Block, Clamp, Conversion, Gemm, GemmKernel, GemmRow, index, size_of
 
 cdef enum:  # the columns of the panel table
     COLUMN
@@ -18,6 +19,10 @@ cdef enum:  # the columns of the panel table
 
 cdef enum:
     ROW_MULTIPLE = 12  # suits tiles of 4 and of 6 rows
+    FINISHED_COLUMNS = 192  # are activated together while they are in cache: whole panels of any width
+    WIDEST_PANEL = 64
+    SLICE_BYTES = 24 << 10  # of weights, which stay in the first-level cache
+    FEW_ROWS = 48
 
 
 @cython.final
@@ -110,6 +115,7 @@ cdef class GemmLink(Link):
         cdef const char* weights = job.addresses[self.filters.buffer]
         cdef const char* converted = job.scratch
         cdef const char* residual = NULL
+        cdef index finished = self.filters.panels[first, COLUMN]
         cdef Gemm g
         g.starts, g.indirect, g.stride, g.segments = starts, stride < 0, stride, self.filters.segments
         g.clamp, g.out, g.residual_columns = self.epilogue.clamp, Block(out, target.pixel_stride, pixels, 0), 0
@@ -129,18 +135,46 @@ cdef class GemmLink(Link):
             if residual != NULL:
                 g.residual = residual + column * size
                 g.residual_columns = min(g.out.columns, job.geo.second.channels - column)
-            if job.tiling.cold_source:  # prefetch the next block of pixels, and not the next weights
+            if job.tiling.streams_weights:
+                self.multiply_in_slices(&g, job.scratch)
+            elif job.tiling.cold_source:  # prefetch the next block of pixels, and not the next weights
                 g.upcoming_bytes = pixels * stride // (end - first)
                 g.upcoming = starts[0] + pixels * stride + (panel - first) * g.upcoming_bytes
+                self.filters.gemm.multiply(&g)
             else:
                 upcoming = panel + 1 if panel + 1 < count else 0
                 g.upcoming = weights + self.filters.panels[upcoming, WEIGHTS]
                 g.upcoming_bytes = 4 * self.filters.words * self.filters.panels[upcoming, WIDTH]
-            self.filters.gemm.multiply(&g)
-        column = self.filters.panels[first, COLUMN]
-        g.out.columns += self.filters.panels[end - 1, COLUMN] - column
-        g.out.data = out + column * size
-        self.epilogue.finish(self.table, g.out)
+                self.filters.gemm.multiply(&g)
+            column += g.out.columns
+            if column - finished >= FINISHED_COLUMNS or panel == end - 1:
+                self.epilogue.finish(self.table, Block(out + finished * size, g.out.stride, pixels, column - finished))
+                finished = column
+
+    cdef void multiply_in_slices(self, const Gemm* whole, char* sums) noexcept nogil:
+        """Take all the rows through one slice of a panel's depth while the next slice arrives from memory.
+
+        Each slice resumes the sums of the one before, so the results do not depend on where the cuts are.
+        """
+        cdef index word_bytes = 4 * round_up(whole.out.columns, self.table.lanes), done = 0
+        cdef index count = ceil_div(whole.words * word_bytes, SLICE_BYTES)
+        cdef index words = round_up(ceil_div(whole.words, count), 16)
+        cdef Gemm g = whole[0]
+        g.out.data, g.out.stride, g.out.columns = sums, word_bytes, word_bytes // 4
+        g.clamp, g.residual_columns, g.cold = Clamp(-INFINITY, INFINITY), 0, False
+        while done < whole.words:
+            if done + words >= whole.words:
+                g = whole[0]
+            g.words, g.offset = min(words, whole.words - done), whole.offset + 4 * done
+            g.weights = whole.weights + done * word_bytes
+            # The next panel follows this one, and the next layer's first often follows the last.
+            g.upcoming, g.upcoming_bytes = g.weights + words * word_bytes, g.words * word_bytes
+            if done:
+                g.bias = sums
+                self.filters.gemm.resume(&g)
+            else:
+                self.filters.gemm.multiply(&g)
+            done += words
 
     cdef index writable_rows(self, const Geometry* geo, index y, index end) noexcept nogil:
         if self.operands.has_second:
@@ -160,8 +194,11 @@ cdef class Pointwise(GemmLink):
         cdef index cache = setting.budget.cache_bytes
         tiling.granule = ROW_MULTIPLE
         tiling.cold_source = is_cold(&geo.source, cache) and self.weight_bytes <= cache // 2
-        return (self.filters.segments == 1 and has_pixels(&geo.source, &geo.target, geo.source.channels)
-                and self.bind_gemm(setting, geo, tiling, geo.target.height * geo.target.width, geo.source.channels))
+        if not self.bind_gemm(setting, geo, tiling, geo.target.height * geo.target.width, geo.source.channels):
+            return False
+        if self.filters.gemm.resume != NULL and self.weight_bytes > cache // (2 if tiling.block > FEW_ROWS else 8):
+            tiling.streams_weights, tiling.scratch_bytes = True, tiling.block * WIDEST_PANEL * sizeof(float)
+        return self.filters.segments == 1 and has_pixels(&geo.source, &geo.target, geo.source.channels)
 
     cdef void compute(self, const Job* job) noexcept nogil:
         cdef const Image* source = &job.geo.source

@@ -13,6 +13,7 @@ cdef struct Tiling:  # how a link's work is cut for one frame's sizes. The count
     index least_band  # rows below which it would rather be split by channels
     index block  # pixels that go through all the filters before the next ones
     bint cold_source, cold_target  # whether they are too large for the cache, and worth prefetching
+    bint streams_weights  # whether they come from beyond the cache for each block
     index scratch_bytes
     double cycles
 

@@ -70,6 +70,19 @@ WRAPPER vf vf_load_every_other(const void *p) {
 #endif
 }
 
+WRAPPER vf vf_lane_total(vf x) {
+    for (int distance = LANES / 2; distance; distance /= 2) {
+#ifdef __clang__
+        vf partners;
+        for (int i = 0; i < LANES; i++) partners[i] = x[i ^ distance];
+        x += partners;
+#else
+        x += __builtin_shuffle(x, vi_lane_numbers() ^ distance);
+#endif
+    }
+    return x;
+}
+
 /* Hides a loop counter's value. The compiler then neither prepares trip counts nor keeps a pointer for each row. */
 WRAPPER intptr_t opaque(intptr_t x) { __asm__("" : "+r"(x)); return x; }
 
@@ -120,6 +133,16 @@ WRAPPER vf vf_fma_word(vf sum, vf b, words a, int index) { return vf_add_product
 WRAPPER vi vi_dot2_word(vi sum, vi b, words a, int index) { return vi_dot2(sum, b, words_splat(a, index)); }
 WRAPPER vf vf_max_nan(vf a, vf b) { return (vf)((vi)vf_max(a, b) | (a != a)); }
 WRAPPER vf vf_min_nan(vf a, vf b) { return (vf)((vi)vf_min(a, b) | (a != a)); }
+#endif
+
+#if defined(ACL_AVX512) && !defined(ACL_SIMDE)
+/* Assembly, or the compiler rotates a wide tile's sums through registers, and issues all its prefetches at once. */
+WRAPPER vf vf_fma_word_in_order(vf sum, vf b, words a, int index) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(b), "v"(vf_splat(((const float *)a)[index])));
+    return sum;
+}
+#else
+#define vf_fma_word_in_order vf_fma_word
 #endif
 
 #ifndef ACL_BYTE_DOT

@@ -3,6 +3,7 @@
 cdef enum:
     MOST_ROWS = 8
     MOST_VECTORS = 4
+    NEAR_BYTES = 512  # how far ahead a wide tile fetches its weights into the first-level cache
 
 cdef enum Product:  # what a 32-bit word of the operands holds
     FLOATS
@@ -24,7 +25,9 @@ cdef inline void add_word(Sums* sums, const words* left, int word, const char* w
         whole[j] = vi_load(weights + j * VECTOR_BYTES)
     for i in range(rows):
         for j in range(vectors):
-            if product == FLOATS:
+            if product == FLOATS and is_wide(vectors):
+                sums.real[i][j] = vf_fma_word_in_order(sums.real[i][j], real[j], left[i], word)
+            elif product == FLOATS:
                 sums.real[i][j] = vf_fma_word(sums.real[i][j], real[j], left[i], word)
             elif product == SHORT_PAIRS:
                 sums.whole[i][j] = vi_dot2_word(sums.whole[i][j], whole[j], left[i], word)
@@ -81,13 +84,33 @@ cdef inline void prefetch_row(const char* start, int vectors) noexcept nogil:
         prefetch_near(start + 64 * line + 32)
 
 
-cdef inline const char* gemm_tile(const Gemm* g, index row, const char* upcoming, index prefetch_step,
+cdef inline void prefetch_rows(const char* start, index stride, index row, int rows, int vectors) noexcept nogil:
+    cdef int _
+    start += opaque(row) * stride
+    for _ in range(rows):
+        prefetch_row(start, vectors)
+        start = <const char*>opaque(<index>(start + stride))
+
+
+cdef inline bint is_wide(int vectors) noexcept nogil:
+    """Whether a tile reads weights faster than the processor fetches them from the second-level cache unasked."""
+    return vectors * VECTOR_BYTES > 128
+
+
+cdef inline int prefetch_count(int vectors) noexcept nogil:
+    """Of upcoming bytes, for every four words."""
+    return 4 if is_wide(vectors) else 2
+
+
+cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const char* upcoming, index prefetch_step,
                                   int rows, int vectors, Product product) noexcept nogil:
     cdef Sums sums
     cdef const char* starts[MOST_ROWS]
     cdef words left[MOST_ROWS]
     cdef const char* weights = g.weights
     cdef const char** table = g.starts
+    cdef const char** entry
+    cdef const char* line
     cdef index segment, k, end
     cdef index last = g.out.columns - (vectors - 1) * LANES
     cdef int i, j, word
@@ -95,29 +118,39 @@ cdef inline const char* gemm_tile(const Gemm* g, index row, const char* upcoming
         for j in range(vectors):
             sums.real[i][j] = vf_load(g.bias + j * VECTOR_BYTES)
             sums.whole[i][j] = vi_load(g.bias + j * VECTOR_BYTES)
-    if g.cold:
+    # Addresses that only one branch needs are opaque, or the compiler works them all out for every tile.
+    if resumes:
+        line = <const char*>opaque(<index>(g.bias + row * vectors * VECTOR_BYTES))
         for i in range(rows):
-            prefetch_row(g.out.data + (row + rows + i) * g.out.stride, vectors)
-            if g.residual_columns > 0:
-                prefetch_row(g.residual + (row + rows + i) * g.residual_stride, vectors)
+            for j in range(vectors):
+                sums.real[i][j] = vf_load(line + (i * vectors + j) * VECTOR_BYTES)
+    if g.cold:
+        prefetch_rows(g.out.data, g.out.stride, row + rows, rows, vectors)
+        if g.residual_columns > 0:
+            prefetch_rows(g.residual, g.residual_stride, row + rows, rows, vectors)
     starts[0] = table[0] + row * g.stride
     for i in range(1, rows):
         starts[i] = <const char*>opaque(<index>(starts[i - 1] + g.stride))
     for segment in range(g.segments):
         k = g.offset
         if g.indirect:
+            entry = table + opaque(row) * g.segments + segment
             for i in range(rows):
-                starts[i] = table[(row + i) * g.segments + segment]
+                starts[i] = entry[0]
+                entry = <const char**>opaque(<index>(entry + g.segments))
         else:
             k += table[segment] - table[0]
         end = k + 4 * (g.words & ~3)
         while k != end:
-            prefetch(upcoming)
-            prefetch(upcoming + prefetch_step)
-            upcoming = <const char*>opaque(<index>(upcoming + 2 * prefetch_step))
             for i in range(rows):
                 left[i] = words_load(starts[i] + k)
             for word in range(4):
+                if word * prefetch_count(vectors) % 8 == 0:
+                    prefetch(upcoming)
+                    prefetch(upcoming + prefetch_step)
+                    upcoming = <const char*>opaque(<index>(upcoming + 2 * prefetch_step))
+                if product == FLOATS and is_wide(vectors):
+                    prefetch_row(weights + word * vectors * VECTOR_BYTES + NEAR_BYTES, vectors)
                 add_word(&sums, left, word, weights + word * vectors * VECTOR_BYTES, rows, vectors, product)
             weights = <const char*>opaque(<index>(weights + 4 * vectors * VECTOR_BYTES))
             k = opaque(k + 16)
@@ -144,57 +177,66 @@ cdef inline const char* gemm_tile(const Gemm* g, index row, const char* upcoming
     return upcoming
 
 
-cdef inline void gemm_panel(const Gemm* g, int vectors, Product product) noexcept nogil:
+cdef inline void gemm_panel(const Gemm* g, bint resumes, int vectors, Product product) noexcept nogil:
     cdef int tallest = TILE_ROWS(vectors)
     cdef index row = 0, remaining = g.out.rows, height, step = 0
     cdef const char* upcoming = g.upcoming
     if g.upcoming_bytes and g.words >= 4:
-        # Spread the prefetches evenly over all the tiles, a cache line at a time at most.
-        step = min(64, 1 + g.upcoming_bytes // (2 * (g.words // 4) * g.segments * ((remaining - 1) // tallest + 1)))
+        # Spread the prefetches evenly over all the tiles. Where they skip lines, the processor's own fill the gaps.
+        step = prefetch_count(vectors) * (g.words // 4) * g.segments * ((remaining - 1) // tallest + 1)
+        step = min(256, (g.upcoming_bytes + step - 1) // step)
     while remaining == tallest or remaining >= tallest + 3:
-        upcoming = gemm_tile(g, row, upcoming, step, tallest, vectors, product)
+        upcoming = gemm_tile(g, resumes, row, upcoming, step, tallest, vectors, product)
         row += tallest
         remaining -= tallest
     while remaining > 0:
         # A tile of one or two rows waits on its own sums, so the last rows are shared between two tiles.
         height = min(5, remaining if remaining < tallest and remaining <= 5 else (remaining + 1) // 2)
         if height == 5 and tallest > 5:
-            upcoming = gemm_tile(g, row, upcoming, step, 5, vectors, product)
+            upcoming = gemm_tile(g, resumes, row, upcoming, step, 5, vectors, product)
         elif height == 4 and tallest > 4:
-            upcoming = gemm_tile(g, row, upcoming, step, 4, vectors, product)
+            upcoming = gemm_tile(g, resumes, row, upcoming, step, 4, vectors, product)
         elif height == 3:
-            upcoming = gemm_tile(g, row, upcoming, step, 3, vectors, product)
+            upcoming = gemm_tile(g, resumes, row, upcoming, step, 3, vectors, product)
         elif height == 2:
-            upcoming = gemm_tile(g, row, upcoming, step, 2, vectors, product)
+            upcoming = gemm_tile(g, resumes, row, upcoming, step, 2, vectors, product)
         else:
             height = 1
-            upcoming = gemm_tile(g, row, upcoming, step, 1, vectors, product)
+            upcoming = gemm_tile(g, resumes, row, upcoming, step, 1, vectors, product)
         row += height
         remaining -= height
 
 
-cdef inline void gemm(const Gemm* g, Product product) noexcept nogil:
+cdef inline void gemm(const Gemm* g, bint resumes, Product product) noexcept nogil:
     if TILE_VECTORS >= 4 and g.out.columns > 3 * LANES:
-        gemm_panel(g, 4, product)
+        gemm_panel(g, resumes, 4, product)
     elif TILE_VECTORS >= 3 and g.out.columns > 2 * LANES:
-        gemm_panel(g, 3, product)
+        gemm_panel(g, resumes, 3, product)
     elif g.out.columns > LANES:
-        gemm_panel(g, 2, product)
+        gemm_panel(g, resumes, 2, product)
     else:
-        gemm_panel(g, 1, product)
+        gemm_panel(g, resumes, 1, product)
+
+
+cdef void start_or_resume(const Gemm* g, bint resumes) noexcept nogil:
+    gemm(g, resumes, FLOATS)
 
 
 cdef void gemm_floats(const Gemm* g) noexcept nogil:
-    gemm(g, FLOATS)
+    start_or_resume(g, opaque(False))  # a plain constant would invite a second copy of every tile
+
+
+cdef void resume_floats(const Gemm* g) noexcept nogil:
+    start_or_resume(g, opaque(True))
 
 
 cdef void gemm_short_pairs(const Gemm* g) noexcept nogil:
-    gemm(g, SHORT_PAIRS)
+    gemm(g, False, SHORT_PAIRS)
 
 
 cdef void gemm_byte_quads(const Gemm* g) noexcept nogil:
     if BYTE_DOT_LOWEST <= 0:
-        gemm(g, BYTE_QUADS)
+        gemm(g, False, BYTE_QUADS)
 
 
 cdef void list_gemms(Table* table) noexcept:
@@ -202,10 +244,12 @@ cdef void list_gemms(Table* table) noexcept:
     cdef Element byte = INT8 if BYTE_DOT_LOWEST < 0 else UINT8
     cdef int[5] tile = [0, TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3) if TILE_VECTORS >= 3 else 0,
                         TILE_ROWS(4) if TILE_VECTORS >= 4 else 0]
-    offer(table, GemmRow(FLOAT32, FLOAT32, FLOAT32, FLOAT32, WHOLE_WORDS, False, 0, 0.5, gemm_floats, tile))
-    offer(table, GemmRow(CENTRED, CENTRED, CENTRED, CENTRED, table.pair_packer, True, 0, 0.25, gemm_short_pairs, tile))
+    offer(table, GemmRow(FLOAT32, FLOAT32, FLOAT32, FLOAT32, WHOLE_WORDS, False, 0, 0.5, gemm_floats, resume_floats,
+                         tile))
+    offer(table, GemmRow(CENTRED, CENTRED, CENTRED, CENTRED, table.pair_packer, True, 0, 0.25, gemm_short_pairs, NULL,
+                         tile))
     if BYTE_DOT_LOWEST <= 0:
-        offer(table, GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, False, 16, 0.2, gemm_byte_quads, tile))
+        offer(table, GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, False, 16, 0.2, gemm_byte_quads, NULL, tile))
 
 
 cdef inline void offer(Table* table, GemmRow row) noexcept:

@@ -68,6 +68,8 @@ cdef struct GemmRow:
     index least_depth  # shorter sums do not repay the conversion
     double cycles  # for one vector of multiply-adds
     void (*multiply)(const Gemm*) noexcept nogil
+    # The same, where `bias` holds the sums so far: whole vectors for each row. NULL for integers.
+    void (*resume)(const Gemm*) noexcept nogil
     int tile_rows[5]  # by the number of vectors; 0 where there is no such tile
 
 # Output pixel p is a weighted sum of the pixels at taps[t] + p * step.

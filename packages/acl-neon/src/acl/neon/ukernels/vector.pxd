@@ -42,6 +42,7 @@ cdef extern from "simd/vector.h" nogil:
     vf vf_power_of_two(vf biased)  # moves the low bits into the exponent
     vf vf_from_ints(vi x)
     vf vf_zip(vf a, vf b, int half)  # a0 b0 a1 b1 ... from the first (0) or second (1) half of each
+    vf vf_lane_total(vf x)  # in every lane
     float vf_lane(vf x, int lane)
 
     vi vi_load(const void* p)
@@ -66,6 +67,7 @@ cdef extern from "simd/vector.h" nogil:
     words words_load(const char* p)
     words words_load_one(const char* p)  # reads only word 0
     vf vf_fma_word(vf total, vf b, words a, int index)
+    vf vf_fma_word_in_order(vf total, vf b, words a, int index)  # the same, kept in order and in place
     vi vi_dot2_word(vi total, vi b, words a, int index)
     vi vi_dot4_word(vi total, vi b, words a, int index)  # four bytes of a times four int8 of each lane of b
 
