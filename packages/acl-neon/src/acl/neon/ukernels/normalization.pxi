@@ -1,6 +1,12 @@
 # Softmax and normalization. A vector holds a piece of one line if lines are contiguous, and else one element of
 # several lines.
 
+from libc.math cimport sqrtf
+
+
+cdef enum:
+    SHORT_LINE = 512 * LANES  # up to here, sums in GROUP vectors are exact enough without compensation
+
 cdef struct Walk:
     const char* source
     char* target
@@ -82,11 +88,58 @@ cdef void softmax(const Lines* lines, float beta, bint log) noexcept nogil:
         first += LANES
 
 
+cdef inline vf add_deviation(vf total, vf deviation, bint squared) noexcept nogil:
+    return vf_fma(deviation, deviation, total) if squared else vf_add(total, deviation)
+
+
+cdef inline vf mean_deviation(const char* line, index length, vf centre, bint squared) noexcept nogil:
+    cdef vf totals[GROUP]
+    cdef vf last
+    cdef index done = 0
+    cdef int i
+    for i in range(GROUP):
+        totals[i] = vf_splat(0)
+    while done + GROUP * LANES <= length:
+        for i in range(GROUP):
+            totals[i] = add_deviation(totals[i], vf_sub(vf_load(line + 4 * done), centre), squared)
+            done += LANES
+    for i in range(GROUP):
+        if done + LANES <= length:
+            totals[i] = add_deviation(totals[i], vf_sub(vf_load(line + 4 * done), centre), squared)
+        elif done < length:
+            last = vf_sub(vf_load_part(line + 4 * done, length - done), centre)
+            totals[i] = add_deviation(totals[i], vf_select(vi_first_lanes(length - done), last, vf_splat(0)), squared)
+        done += LANES
+    for i in range(1, GROUP):
+        totals[0] = vf_add(totals[0], totals[i])
+    return vf_splat(vf_lane(vf_lane_total(totals[0]), 0) / <float>length)
+
+
+cdef inline void normalize_short_line(Lines line, bint centres, float epsilon, const float* scale,
+                                      const float* offset) noexcept nogil:
+    cdef const char* source = <const char*>line.source
+    cdef vf mean = vf_splat(0), factor, x
+    cdef index done = 0
+    if centres:  # summing distances from one element keeps the digits of a line that is far from zero
+        mean = vf_splat(line.source[0])
+        mean = vf_add(mean, mean_deviation(source, line.length, mean, False))
+    factor = vf_splat(<float>1 / sqrtf(vf_lane(mean_deviation(source, line.length, mean, True), 0) + epsilon))
+    while done < line.length:
+        x = vf_mul(vf_sub(fetch(source + 4 * done, line.length - done), mean), factor)
+        if scale != NULL:
+            x = vf_fma(x, vf_load(scale + done), vf_load(offset + done))
+        put(<char*>(line.target + done), x, line.length - done)
+        done += LANES
+
+
 cdef void normalize(const Lines* lines, bint centres, float epsilon, const float* scale,
                     const float* offset) noexcept nogil:
     cdef index first = 0, step, position
     cdef vf mean, total, error, factor, x, length = vf_splat(lines.length)
     cdef Walk w
+    if lines.inner == 1 and lines.length <= SHORT_LINE:
+        normalize_short_line(lines[0], centres, epsilon, scale, offset)
+        return
     while first < lines.inner:
         w = walk(lines, first)
         total = error = vf_splat(0)
