@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from acl.core import ConvolutionMethod, Node, ops
 from acl.core.geometry import ceil_div, span
-from acl.core.sizes import estimate, surely_equal
+from acl.core.sizes import estimate, is_free, surely_equal
 
 from ..kernels.chain import CACHE_SHARE, LONGEST_CHAIN, measure_chain
 from .context import Context
+from .kinds import is_exact
 from .location import element_bytes, stored_bytes
 from .memory_map import works_on_pixels
 from .methods import convolution_method
@@ -19,6 +20,7 @@ from .methods import convolution_method
 _STEP_CYCLES = 1000
 _BYTES_PER_CYCLE = 24
 _WASTED_PIXELS = 0.7
+_SHORTEST_ROW = 16
 
 
 class Footprint(NamedTuple):
@@ -41,13 +43,14 @@ class Footprint(NamedTuple):
     @classmethod
     def of(cls, node: Node) -> Footprint:
         op, output = node.op, node.output.info
-        batch, height, width = (*output.shape, 1, 1, 1)[:3]
+        batch, height, width = output.shape[:3] if output.rank == 4 else (1, math.prod(output.shape[:-1]), 1)
         reach = stride = 1
         if isinstance(op, ops.Convolving | ops.Pool2D):
             kernel = op.kernel[0] if isinstance(op, ops.Pool2D) else node.operand(1).shape[isinstance(op, ops.Conv2D)]
             reach, stride = span(kernel, op.dilation[0]), op.stride[0]
         weight_bytes = stored_bytes(node.operand("weights").info) if isinstance(op, ops.Weighted) else 0
-        row_bytes, is_tiled = math.prod(output.shape[2:]) * element_bytes(output), isinstance(op, ops.Conv2D)
+        row_bytes = width * math.prod(output.shape[-1:]) * element_bytes(output)
+        is_tiled = isinstance(op, ops.Conv2D | ops.Dense)
         sizes = height, width, row_bytes, weight_bytes, reach, stride, batch, node.multiply_adds
         return cls._make((*map(estimate, sizes), is_tiled))
 
@@ -97,7 +100,7 @@ def _traffic_cycles(link: Footprint) -> float:
 
 def _feeds(context: Context, writer: Node, reader: Node) -> bool:
     value = writer.output
-    if context.memory.readers.get(value) != [reader] or not context.memory.is_free(value) or value.info.rank != 4:
+    if context.memory.readers.get(value) != [reader] or not context.memory.is_free(value):
         return False
     if reader.op.is_elementwise:
         reads_rows = surely_equal(value.shape, reader.output.shape)
@@ -109,7 +112,26 @@ def _feeds(context: Context, writer: Node, reader: Node) -> bool:
 def _is_link(context: Context, node: Node[Any]) -> bool:
     if isinstance(node.op, ops.Conv2D):
         return convolution_method(node, context.options) is not ConvolutionMethod.WINOGRAD
-    return works_on_pixels(node)
+    if works_on_pixels(node) and node.output.info.rank == 4:
+        return True
+    # Threads cannot share out a chain's filters, as they must where a run has few rows and many weights.
+    is_heavy = isinstance(node.op, ops.Dense) and Footprint.of(node).weight_bytes > context.budget.cache_bytes // 8
+    return _works_on_rows(node) and not (is_heavy and is_free(node.output.shape))
+
+
+def _works_on_rows(node: Node[Any]) -> bool:
+    """Whether each vector along the last axis is computed by itself, and those are worth a kernel's call each."""
+    op, (*outer, length) = node.op, node.output.shape or (1,)
+    if is_exact(node) or estimate(length) < _SHORTEST_ROW or surely_equal(math.prod(outer), 1):
+        return False
+    if isinstance(op, ops.Normalizing):
+        return op.axes == (len(outer),)
+    if isinstance(op, ops.Softmax):
+        return op.axis == len(outer)
+    if op.is_elementwise:  # rows must be evenly spaced, so an operand has all of them or one
+        leading = (value.shape[:-1] for value in node.operands)
+        return all(surely_equal(each, outer) or surely_equal(math.prod(each), 1) for each in leading)
+    return isinstance(op, ops.Dense)
 
 
 def _fits(context: Context, chain: Sequence[Footprint], caches: float) -> bool:

@@ -67,7 +67,7 @@ def _operands(context: Context, node: Node) -> Operands:
     shape = node.output.shape
     places = [context.place(value).broadcast(shape) for value in (node.source, node.output, *node.operands[1:])]
     if context.rings:
-        return context.operands(places)
+        return context.operands([place.as_image() for place in places])
     axes = merge_axes(shape, *(place.strides for place in places))
     if not axes or any(stride not in (0, place.itemsize) for stride, place in zip(axes[-1][1:], places)):
         axes.append((1, *(place.itemsize for place in places)))

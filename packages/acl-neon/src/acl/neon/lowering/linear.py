@@ -55,7 +55,7 @@ def lower_convolution(context: Context, node: Node[ops.Conv2D]) -> Linked | Fini
 
 
 def lower_pointwise(context: Context, node: Node[ops.Weighted]) -> Linked:
-    places = [context.place(value) if context.rings else context.place(value).as_rows() for value in _streamed(node)]
+    places = [place.as_image() if context.rings else place.as_rows() for place in map(context.place, _streamed(node))]
     return Linked("gemm", Pointwise(context.operands(places), *_filters(context, node, 1, may_convert=True)))
 
 

@@ -64,11 +64,10 @@ class Location:
 
     @classmethod
     def spread(cls, buffer: int, info: TensorInfo) -> Location:
-        """An image with a gap after each pixel, if a window's pixels would else crowd into a few cache sets."""
-        _, height, width, channels = info.shape
-        pixel = element_bytes(info) * channels
-        pixel += 64 * (exact_quotient(pixel, 512) is not None and width != 1)
-        strides = height * width * pixel, width * pixel, pixel, element_bytes(info)
+        """With a gap after each pixel or row, if those of a window would else crowd into a few cache sets."""
+        pixel = element_bytes(info) * info.shape[-1]
+        pixel += 64 * (exact_quotient(pixel, 512) is not None and info.shape[-2] != 1)
+        strides = *dense_strides(info.shape[:-1], pixel), element_bytes(info)
         return cls(buffer, 0, info.shape, strides, ELEMENTS[info.data_type])
 
     @property
@@ -137,6 +136,10 @@ class Location:
         (size, stride), *others = merge_axes(self.shape[:-1], self.strides[:-1]) or [(1, 0)]
         assert not others
         return replace(self, shape=(1, size, 1, self.shape[-1]), strides=(0, stride, stride, self.strides[-1]))
+
+    def as_image(self) -> Location:
+        """As the links of a chain see it."""
+        return self if len(self.shape) == 4 else self.as_rows()
 
     def _tail(self, shape: Shape) -> Shape:
         return shape[len(shape) - len(self.shape) :]

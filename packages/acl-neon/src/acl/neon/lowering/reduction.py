@@ -103,7 +103,7 @@ def _lines(
     def image(value: Value, length: int) -> Location:
         place = context.place(value)
         if context.rings:
-            return place.reshaped((*shape[:3], length))
+            return place.reshaped((*shape[:-1], length)).as_image()
         if not along_channels:
             return place.reshaped((1, outer, length, inner))
         return (place.reshaped((outer, length)) if place.is_dense else place).as_rows()
