@@ -218,16 +218,16 @@ cdef inline void gemm(const Gemm* g, bint resumes, Product product) noexcept nog
         gemm_panel(g, resumes, 1, product)
 
 
-cdef void start_or_resume(const Gemm* g, bint resumes) noexcept nogil:
+cdef void gemm_float_tiles(const Gemm* g, bint resumes) noexcept nogil:
     gemm(g, resumes, FLOATS)
 
 
 cdef void gemm_floats(const Gemm* g) noexcept nogil:
-    start_or_resume(g, opaque(False))  # a plain constant would invite a second copy of every tile
+    gemm_float_tiles(g, opaque(False))  # a plain constant would invite a second copy of every tile
 
 
 cdef void resume_floats(const Gemm* g) noexcept nogil:
-    start_or_resume(g, opaque(True))
+    gemm_float_tiles(g, opaque(True))
 
 
 cdef void gemm_short_pairs(const Gemm* g) noexcept nogil:
