@@ -22,7 +22,8 @@ cdef enum:
     FINISHED_COLUMNS = 192  # are activated together while they are in cache: whole panels of any width
     WIDEST_PANEL = 64
     SLICE_BYTES = 24 << 10  # of weights, which stay in the first-level cache
-    FEW_ROWS = 48
+    FEW_ROWS = 48  # up to here, even a small layer's time goes to fetching its weights
+    IDLE_ROWS = 2  # and up to here, there is no arithmetic to overlap with that
 
 
 @cython.final
@@ -135,7 +136,7 @@ cdef class GemmLink(Link):
             if residual != NULL:
                 g.residual = residual + column * size
                 g.residual_columns = min(g.out.columns, job.geo.second.channels - column)
-            if job.tiling.streams_weights:
+            if job.tiling.streams_weights and pixels > IDLE_ROWS:
                 self.multiply_in_slices(&g, job.scratch)
             elif job.tiling.cold_source:  # prefetch the next block of pixels, and not the next weights
                 g.upcoming_bytes = pixels * stride // (end - first)
@@ -145,6 +146,8 @@ cdef class GemmLink(Link):
                 upcoming = panel + 1 if panel + 1 < count else 0
                 g.upcoming = weights + self.filters.panels[upcoming, WEIGHTS]
                 g.upcoming_bytes = 4 * self.filters.words * self.filters.panels[upcoming, WIDTH]
+                if pixels <= IDLE_ROWS:  # whole lines of the next panel's start make a second stream from memory
+                    g.upcoming_bytes //= 4
                 self.filters.gemm.multiply(&g)
             column += g.out.columns
             if column - finished >= FINISHED_COLUMNS or panel == end - 1:
