@@ -18,9 +18,11 @@ from .kernels import (
     linear,
     movement,
     reduction,
+    regions,
     sampling,
     scatter,
     sequences,
+    standard,
 )
 from .kernels.call import Call
 
@@ -68,6 +70,8 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.IntegerNorm: integers.norm,
     ops.NonMaxSuppression: detection.non_max_suppression,
     ops.DetectionPostProcess: detection.post_process,
+    **regions.KERNELS,
+    **standard.KERNELS,
 }
 
 

@@ -5,13 +5,35 @@ def test_conformance(case):
     check(MyBackend(), case)
 """
 
-from . import attention, convolutions, detection, elementwise, indexing, movement, networks, reductions
+from . import (
+    attention,
+    convolutions,
+    detection,
+    elementwise,
+    indexing,
+    movement,
+    networks,
+    reductions,
+    regions,
+    standard,
+)
 from .case import Case
 from .compare import assert_matches, check
 
 CASES: tuple[Case, ...] = tuple(
     case
-    for family in (convolutions, detection, elementwise, indexing, reductions, movement, networks, attention)
+    for family in (
+        convolutions,
+        detection,
+        elementwise,
+        indexing,
+        reductions,
+        movement,
+        networks,
+        attention,
+        regions,
+        standard,
+    )
     for case in family.cases()
 )
 

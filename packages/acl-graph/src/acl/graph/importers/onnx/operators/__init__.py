@@ -13,11 +13,15 @@ from . import (  # noqa: F401 (they fill the table)
     pooling,
     qoperator,
     quantization,
+    random,
+    recurrent,
     reduction,
     resize,
     rotary,
     sampling,
+    sequences,
     shapes,
+    sound,
 )
 from .table import DEFINITIONS as DEFINITIONS
 from .table import Definition as Definition
