@@ -126,6 +126,10 @@ def _attributes(node: FileNode, forms: Mapping[str, str], reader: TensorReader) 
                 values[name] = tuple(attribute.floats)
             case "STRING":
                 values[name] = text(attribute.s)
+            case "STRINGS":
+                values[name] = tuple(map(text, attribute.strings))
+            case "TYPE_PROTO":
+                values[name] = attribute.tp.SerializeToString()
             case "TENSOR":
                 values[name] = reader.dense(attribute.t, node.outputs[0])
             case "SPARSE_TENSOR":
@@ -151,6 +155,8 @@ def _operations(node: FileNode, opset: int, needed: Collection[str], reader: Ten
     attributes = _attributes(node, definition.attribute_forms, reader)
     inputs = definition.checked_inputs(node.inputs, attributes)
     used = 1 + max(index for index, name in enumerate(node.outputs) if name in needed)
+    if definition.counts_outputs:
+        attributes["used_outputs"] = used
     lower = _Lowering(node.kind, opset, definition, attributes, node.outputs, used)
     if definition.padded_axis is None:
         return [Operation(node.name, node.kind, inputs, node.outputs[:used], lower)]

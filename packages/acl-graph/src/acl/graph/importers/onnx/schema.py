@@ -18,9 +18,10 @@ _MESSAGES = {
     "Node": "*string input 1, *string output 2, string name 3, string op_type 4, *Attribute attribute 5, "
     "string domain 7",
     "Attribute": "string name 1, float f 2, int64 i 3, bytes s 4, Tensor t 5, Graph g 6, *float floats 7, "
-    "*int64 ints 8, int32 type 20, SparseTensor sparse_tensor 22",
+    "*int64 ints 8, *bytes strings 9, Type tp 14, int32 type 20, SparseTensor sparse_tensor 22",
     "Tensor": "*int64 dims 1, int32 data_type 2, Segment segment 3, *float float_data 4, *int32 int32_data 5, "
-    "*int64 int64_data 7, string name 8, bytes raw_data 9, *Entry external_data 13, int32 data_location 14",
+    "*int64 int64_data 7, string name 8, bytes raw_data 9, *double double_data 10, *uint64 uint64_data 11, "
+    "*Entry external_data 13, int32 data_location 14",
     "Segment": "int64 begin 1, int64 end 2",
     "Entry": "string key 1, string value 2",
     "SparseTensor": "Tensor values 1, Tensor indices 2, *int64 dims 3",
@@ -31,7 +32,18 @@ _MESSAGES = {
     "Shape": "*Dimension dim 1",
     "Dimension": "int64 dim_value 1, string dim_param 2",
 }
-ATTRIBUTE_FORMS = {1: "FLOAT", 2: "INT", 3: "STRING", 4: "TENSOR", 6: "FLOATS", 7: "INTS", 11: "SPARSE_TENSOR"}
+ATTRIBUTE_FORMS = {
+    1: "FLOAT",
+    2: "INT",
+    3: "STRING",
+    4: "TENSOR",
+    5: "GRAPH",
+    6: "FLOATS",
+    7: "INTS",
+    8: "STRINGS",
+    11: "SPARSE_TENSOR",
+    13: "TYPE_PROTO",
+}
 
 
 def _message_classes() -> Any:

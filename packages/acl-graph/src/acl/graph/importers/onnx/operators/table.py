@@ -1,7 +1,8 @@
 """The table of operators.
 
 A lowering's signature is its operator's schema. After the emitter come the inputs, then the attributes as keyword-only
-parameters with ONNX's names and defaults. A node that has anything else is refused.
+parameters with ONNX's names and defaults. A node that has anything else is refused. A keyword-only `used_outputs`
+is no attribute: it gets the number of outputs up to the last one that the model reads.
 """
 
 from __future__ import annotations
@@ -15,9 +16,21 @@ from typing import TypeVar
 from acl.core import ModelError, Value
 
 Lower = Callable[..., Value | Sequence[Value]]
+Strings = Sequence[str]
+TypeProto = bytes  # serialized
 L = TypeVar("L", bound=Lower)
 
-_FORMS = {"int": "INT", "Ints": "INTS", "float": "FLOAT", "Floats": "FLOATS", "str": "STRING", "Value": "TENSOR"}
+_FORMS = {
+    "int": "INT",
+    "Ints": "INTS",
+    "float": "FLOAT",
+    "Floats": "FLOATS",
+    "str": "STRING",
+    "Strings": "STRINGS",
+    "Value": "TENSOR",
+    "TypeProto": "TYPE_PROTO",
+}
+_USED_OUTPUTS = "used_outputs"
 
 
 @dataclass(frozen=True)
@@ -33,7 +46,15 @@ class Definition:
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.lower).parameters.values())[1:]
+        return [each for each in self._signature.parameters.values() if each.name != _USED_OUTPUTS][1:]
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self.lower)
+
+    @property
+    def counts_outputs(self) -> bool:
+        return _USED_OUTPUTS in self._signature.parameters
 
     @functools.cached_property
     def attribute_forms(self) -> dict[str, str]:
