@@ -92,8 +92,17 @@ def interpret(source, feeds, **settings):
 
 
 def run_litert(source, feeds, **settings):
-    interpreter = interpret(source, feeds, **settings)
-    return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+    return outputs_of(interpret(source, feeds, **settings))
+
+
+def outputs_of(interpreter):
+    """LiteRT refuses to copy an empty tensor."""
+    return [
+        np.empty(details["shape"], details["dtype"])
+        if 0 in details["shape"]
+        else interpreter.get_tensor(details["index"])
+        for details in interpreter.get_output_details()
+    ]
 
 
 def run_acl(source, feeds, target="reference"):
@@ -108,7 +117,7 @@ def assert_agree(results, expected):
     for result, wanted in zip(results, expected, strict=True):
         assert (result.shape, result.dtype) == (wanted.shape, wanted.dtype)
         if wanted.dtype.kind == "f":
-            tolerance = 1e-4 * np.abs(wanted).max(initial=0)
+            tolerance = 1e-4 * np.abs(wanted).max(initial=0, where=np.abs(wanted) < np.finfo(wanted.dtype).max)
         else:
             tolerance = int(wanted.dtype in (np.uint8, np.int8))
         np.testing.assert_allclose(result.astype(np.float64), wanted.astype(np.float64), rtol=0, atol=tolerance)

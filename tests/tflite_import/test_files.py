@@ -83,10 +83,10 @@ def test_weights_may_follow_the_flatbuffer():
 
 def test_everything_unsupported_is_listed_at_once():
     first, second = Tensor(fields={"name": "wave\x1b[2J"}), Tensor(np.int16, fields={"name": "wide"})
-    source, _ = build(Op("SIN", [fed([1])], [first]), Op("Mine", [first], [second]))
+    source, _ = build(Op("SKIP_GRAM", [fed([1])], [first]), Op("Mine", [first], [second]))
     with pytest.raises(UnsupportedError) as caught:
         import_tflite(source)
-    for part in (r"operator SIN ('wave\x1b[2J')", "operator custom Mine ('wide')", "type INT16 ('wide')"):
+    for part in (r"operator SKIP_GRAM ('wave\x1b[2J')", "operator custom Mine ('wide')", "type INT16 ('wide')"):
         assert part in str(caught.value)
 
 

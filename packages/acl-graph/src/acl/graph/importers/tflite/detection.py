@@ -1,11 +1,15 @@
-"""TFLite_Detection_PostProcess, which ends SSD and EfficientDet models."""
+"""Operators that sift a detector's boxes."""
 
 from __future__ import annotations
 
-from acl.core import ModelError, Value, ops
+from acl.core import ArgumentError, DataType, ModelError, UnsupportedError, Value, ops
+from acl.core.ops import CompareKind
 
+from ..operands import scalar
 from .fields import DAMAGE
-from .rules import Call, rule
+from .rules import Call, rule, shape_of
+
+_JUST_BELOW_ONE = 1 - 2**-24
 
 
 @rule("custom TFLite_Detection_PostProcess", 3)
@@ -28,3 +32,28 @@ def post_process(call: Call) -> tuple[Value, ...]:
     except (*DAMAGE, KeyError, AssertionError):
         raise ModelError("its options are damaged or incomplete") from None
     return call.emit.several(op, *call.all_inputs())
+
+
+@rule("NON_MAX_SUPPRESSION_V4", 5)
+def suppress(call: Call) -> tuple[Value, Value]:
+    """The indices of the boxes that are kept, padded with zeros, and their count."""
+    emit, (most,), (count,) = call.emit, call.sizes(2, 1), shape_of(call[1], 1, "the scores")
+    if most < 0:
+        raise ArgumentError(f"max_output_size must not be negative, but is {most}")
+    # In TFLite an overlap that equals the threshold suppresses too.
+    overlap = emit.multiply(call[3], _JUST_BELOW_ONE)
+    boxes, scores = emit.unsqueeze(call[0], [0]), emit.reshape(call[1], (1, 1, count))
+    rows, found = emit.several(ops.NonMaxSuppression(most), boxes, scores, overlap, call[4])
+    kept = emit.squeeze(emit.slice(rows, {1: slice(2, 3)}), [1])
+    padded = emit(ops.Pad(((0, most - kept.shape[0]),)), kept)
+    return emit.cast(padded, DataType.S32), emit.cast(found, DataType.S32)
+
+
+@rule("NON_MAX_SUPPRESSION_V5", 6)
+def suppress_with_scores(call: Call) -> tuple[Value, Value, Value]:
+    if scalar(call[5], "soft_nms_sigma") != 0:
+        raise UnsupportedError("soft suppression, with a soft_nms_sigma other than 0, is not supported")
+    emit, (indices, found) = call.emit, suppress(call)
+    scores = emit(ops.Gather(), emit(ops.Pad(((0, 1),)), call[1]), indices)  # there may be no box at all
+    is_kept = emit.compare(CompareKind.LESS, emit.indices(indices.shape[0]), emit.cast(found, DataType.S64))
+    return indices, emit.where(is_kept, scores, call.zero(scores)), found

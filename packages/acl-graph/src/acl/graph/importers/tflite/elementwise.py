@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from acl.core import ActivationInfo, DataType, UnsupportedError, Value, ops
-from acl.core.ops import BinaryKind, CompareKind
+import numpy as np
+
+from acl.core import ActivationInfo, ArgumentError, DataType, UnsupportedError, Value, ops
+from acl.core.ops import BinaryKind
 
 from .rules import ANY, Call, rule
 
@@ -26,6 +28,8 @@ _ACTIVATIONS = {
     "SQUARE": ActivationInfo("square"),
     "FLOOR": ActivationInfo("floor"),
     "CEIL": ActivationInfo("ceil"),
+    "SIN": ActivationInfo("sin"),
+    "COS": ActivationInfo("cos"),
 }
 _ARITHMETIC = {"ADD": BinaryKind.ADD, "SUB": BinaryKind.SUB, "MUL": BinaryKind.MUL, "DIV": BinaryKind.DIV}
 _BINARIES_WITHOUT_OPTIONS = {
@@ -53,21 +57,12 @@ def _combine(kind: BinaryKind, call: Call) -> Value:
     return call.as_output(call.emit(ops.Binary(kind, call.activation), left, right))
 
 
-def _compare(kind: CompareKind, call: Call) -> Value:
-    left, right = call[0], call[1]
-    if left.info.quantization != right.info.quantization:
-        left, right = call.emit.cast(left, DataType.F32), call.emit.cast(right, DataType.F32)
-    return call.emit.compare(kind, left, right)
-
-
 for _name, _activation in _ACTIVATIONS.items():
     rule(_name, 1)(functools.partial(_apply, _activation))
 for _name, _kind in _ARITHMETIC.items():
     rule(_name, 2, _name.title())(functools.partial(_combine, _kind))
 for _name, _kind in _BINARIES_WITHOUT_OPTIONS.items():
     rule(_name, 2)(functools.partial(_combine, _kind))
-for _comparison in CompareKind:
-    rule(_comparison.name, 2)(functools.partial(_compare, _comparison))
 
 
 @rule("NEG", 1)
@@ -95,14 +90,6 @@ def add_all(call: Call) -> Value:
     return total
 
 
-@rule("SELECT_V2", 3)
-def select(call: Call) -> Value:
-    chosen, otherwise = call[1], call[2]
-    if chosen.info.quantization != otherwise.info.quantization:
-        chosen, otherwise = call.emit.as_stored(chosen), call.emit.as_stored(otherwise)
-    return call.emit.where(call[0], chosen, otherwise)
-
-
 @rule("QUANTIZE", 1)
 @rule("DEQUANTIZE", 1)
 def convert(call: Call) -> Value:
@@ -113,6 +100,21 @@ def convert(call: Call) -> Value:
         steps = call.emit.subtract(call.emit.cast(source, DataType.F32), wide.zero_point)
         source = call.emit.multiply(steps, wide.scale)
     return call.as_output(source)
+
+
+@rule("FAKE_QUANT", 1, "FakeQuant")
+def round_to_levels(call: Call) -> Value:
+    """The range is moved so that zero is one of the levels. Halves round up."""
+    low, high, bits = np.float32(call.options["Min"]), np.float32(call.options["Max"]), call.options["NumBits"]
+    if not (2 <= bits <= 16 and 0 < high - low < np.inf):
+        raise ArgumentError(f"{bits} bits cannot span the range from {low} to {high}")
+    last = np.float32(2**bits - 1 - call.options["NarrowRange"])
+    scale = (high - low) / last
+    zero = np.floor(np.clip(-low / scale, 0, last) + 0.5)
+    emit, lowest = call.emit, float(-zero * scale)
+    steps = emit.multiply(emit.subtract(call[0], lowest), float(1 / scale))
+    levels = emit.apply(ActivationInfo("floor"), emit.add(emit.apply(ActivationInfo.clamp(0, float(last)), steps), 0.5))
+    return emit.apply(ActivationInfo.linear(float(scale), lowest), levels)
 
 
 @rule("CAST", 1)

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
 from dataclasses import replace
 
 from acl.core import (
     AclError,
     LimitError,
     ModelError,
-    ProgramBuilder,
     TensorInfo,
     UnsupportedError,
     Value,
     limits,
-    ops,
 )
 from acl.core.errors import printable
 from acl.core.ops.base import require_per_tensor
 
-from ...graph import Graph, Operation, TensorSpec
-from ..emitter import Emitter, translating
-from . import detection, elementwise, linear, pieces, reduction, shapes  # noqa: F401 (they fill RULES)
+from ...graph import Graph, TensorSpec
 from .metadata import read_labels, read_metadata
+from .operations import operations_of
 from .reader import read_file
-from .records import FileRecord, OperatorRecord, TensorRecord
-from .rules import RULES, Call
+from .records import FileRecord, TensorRecord
+from .rules import RULES
 from .weights import constant_of
 
 _NAMES_SHOWN = 5
@@ -47,7 +42,7 @@ def import_tflite(source: bytes) -> Graph:
         tuple(map(_spec, file.inputs)),
         tuple(map(_output_spec, file.outputs)),
         _constants(_check_wiring(file)),
-        tuple(map(_operation, file.operators)),
+        tuple(operation for operator in file.operators for operation in operations_of(operator)),
         lambda: read_labels(source, metadata.get("label_file")),
         metadata,
     )
@@ -143,33 +138,3 @@ def _output_spec(tensor: TensorRecord) -> TensorSpec:
 def _about(tensor: TensorRecord, error: AclError) -> AclError:
     kind = type(error) if isinstance(error, LimitError | UnsupportedError) else ModelError
     return kind(f"tensor '{printable(tensor.name)}': {error}")
-
-
-def _operation(operator: OperatorRecord) -> Operation:
-    return Operation(
-        operator.name,
-        operator.kind.removeprefix("custom "),
-        tuple("" if tensor is None else tensor.name for tensor in operator.inputs),
-        tuple(tensor.name for tensor in operator.outputs),
-        functools.partial(_lower, operator),
-    )
-
-
-def _lower(operator: OperatorRecord, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> list[Value]:
-    call = Call(Emitter(builder, [tensor.name for tensor in operator.outputs]), operator, inputs)
-    with translating():
-        lowered = RULES[operator.kind].lower(call)
-        results = [lowered] if isinstance(lowered, Value) else lowered
-        if len(results) != len(operator.outputs):
-            raise ModelError(f"it has {len(results)} outputs, but the file lists {len(operator.outputs)}")
-        return [_as_declared(call.emit, value, tensor) for value, tensor in zip(results, operator.outputs)]
-
-
-def _as_declared(emit: Emitter, value: Value, tensor: TensorRecord) -> Value:
-    """TFLite's operators that move or pool elements keep the stored integers, whatever scale the output declares."""
-    assert tensor.data_type is not None
-    if value.info.dtype != tensor.data_type.dtype:
-        raise UnsupportedError(f"an output of type {tensor.type_name} from {value.data_type.name} is not supported")
-    if value.info.quantization == tensor.quantization:
-        return value
-    return emit(ops.Reinterpret(tensor.data_type, tensor.quantization), value)

@@ -129,17 +129,18 @@ def _weights(call: Call, source: Value, weights: Value) -> Value:
     """Hybrid models keep 8-bit weights for float activations. They run in float."""
     if not source.data_type.is_float or not (weights.data_type.is_quantized or weights.data_type.is_float):
         return weights
+    return call.emit.cast(signed_weights(call, weights), source.data_type)
+
+
+def signed_weights(call: Call, weights: Value) -> Value:
+    """The first hybrid converter stored signed weights under the type UINT8."""
     quantization = weights.info.quantization
-    if (
-        weights.data_type is DataType.QASYMM8
-        and weights.constant
-        and quantization
-        and not any(quantization.zero_points)
-    ):
-        # The first hybrid converter stored signed weights under the type UINT8.
-        info = TensorInfo(weights.shape, DataType.QASYMM8_SIGNED, quantization=quantization)
-        weights = call.emit.derive("signed", info, lambda stored: stored.view(np.int8), weights)
-    return call.emit.cast(weights, source.data_type)
+    if weights.data_type is not DataType.QASYMM8 or not weights.constant or not quantization:
+        return weights
+    if any(quantization.zero_points):
+        return weights
+    info = TensorInfo(weights.shape, DataType.QASYMM8_SIGNED, quantization=quantization)
+    return call.emit.derive("signed", info, lambda stored: stored.view(np.int8), weights)
 
 
 def _bias(call: Call, source: Value, index: int) -> Value | None:

@@ -1,4 +1,4 @@
-"""Operators that join, cut, pad and pick from tensors."""
+"""Operators that join, cut and pad tensors."""
 
 from __future__ import annotations
 
@@ -133,17 +133,3 @@ def mirror_pad(call: Call) -> Value:
     if any(max(sides) > size - (mode is ops.PaddingMode.REFLECT) for sides, size in zip(padding, call[0].shape)):
         raise ModelError(f"shape {call[0].shape} is too small to be mirrored by {padding}")
     return call.emit(ops.Pad(padding, mode), call[0])
-
-
-@rule("GATHER", 2, "Gather")
-def gather(call: Call) -> Value:
-    source, indices, batch_axes = call[0], call[1], call.options["BatchDims"]
-    axis = axis_of(call.options["Axis"], source.info.rank)
-    if batch_axes == 0:
-        return call.emit.gather(source, indices, axis)
-    return call.emit(ops.Gather(axis, batch_axes + indices.info.rank * (batch_axes < 0)), source, indices)
-
-
-@rule("GATHER_ND", 2)
-def gather_nd(call: Call) -> Value:
-    return call.emit(ops.GatherND(), call[0], call[1])

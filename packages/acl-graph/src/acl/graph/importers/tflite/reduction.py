@@ -17,13 +17,19 @@ _REDUCTIONS = {
     "SUM": ReduceKind.SUM,
     "REDUCE_MAX": ReduceKind.MAX,
     "REDUCE_MIN": ReduceKind.MIN,
+    "REDUCE_ANY": ReduceKind.MAX,
+    "REDUCE_ALL": ReduceKind.MIN,
 }
 
 
 def _pool(kind: PoolingType, call: Call) -> Value:
+    return call.activate(_pooled(kind, call, call.real(0)))
+
+
+def _pooled(kind: PoolingType, call: Call, source: Value) -> Value:
     kernel = call.options["FilterHeight"], call.options["FilterWidth"]
-    stride, padding = window(call, shape_of(call[0], 4)[1:3], kernel)
-    return call.activate(call.emit(ops.Pool2D(kind, kernel, stride, padding), call.real(0)))
+    stride, padding = window(call, shape_of(source, 4)[1:3], kernel)
+    return call.emit(ops.Pool2D(kind, kernel, stride, padding), source)
 
 
 def _reduce(kind: ReduceKind, call: Call) -> Value:
@@ -40,6 +46,18 @@ for _name, _pooling in (("MAX_POOL_2D", PoolingType.MAX), ("AVERAGE_POOL_2D", Po
     rule(_name, 1, "Pool2D")(functools.partial(_pool, _pooling))
 for _name, _reduction in _REDUCTIONS.items():
     rule(_name, 2, "Reducer")(functools.partial(_reduce, _reduction))
+
+
+@rule("L2_POOL_2D", 1, "Pool2D")
+def pool_root_mean_square(call: Call) -> Value:
+    means = _pooled(PoolingType.AVG, call, call.emit.apply(ActivationInfo("square"), call[0]))
+    return call.activate(call.emit.apply(ActivationInfo("sqrt"), means))
+
+
+@rule("CUMSUM", 2, "Cumsum")
+def sum_cumulatively(call: Call) -> Value:
+    axis = axis_of(call.integers(1, 1)[0], call[0].info.rank)
+    return call.emit(ops.CumSum(axis, call.options["Exclusive"], call.options["Reverse"]), call[0])
 
 
 @rule("SOFTMAX", 1, "Softmax")
@@ -71,15 +89,29 @@ def normalize_locally(call: Call) -> Value:
 
 @rule("ARG_MAX", 2)
 def arg_max(call: Call) -> Value:
-    axis = axis_of(call.integers(1, 1)[0], call[0].info.rank)
-    return call.emit(ops.ArgMax(axis, data_type=call.output_type), call[0])
+    return _place_of_largest(call, call[0])
+
+
+@rule("ARG_MIN", 2)
+def arg_min(call: Call) -> Value:
+    emit, source = call.emit, call.emit.as_stored(call[0])
+    if source.data_type is DataType.BOOL:
+        source = emit.cast(source, DataType.U8)
+    # -1 - x reverses the order of signed and unsigned integers alike, and cannot overflow.
+    mirrored = emit.multiply(source, -1) if source.data_type.is_float else emit.subtract(emit.like(-1, source), source)
+    return _place_of_largest(call, mirrored)
+
+
+def _place_of_largest(call: Call, source: Value) -> Value:
+    axis = axis_of(call.integers(1, 1)[0], source.info.rank)
+    return call.emit(ops.ArgMax(axis, data_type=call.output_type), source)
 
 
 @rule("TOPK_V2", 2)
 def top_k(call: Call) -> tuple[Value, Value]:
     op = ops.TopK(axis_of(-1, call[0].info.rank), call.sizes(1, 1)[0])
     values, indices = call.emit.several(op, call[0])
-    return values, call.emit.cast(indices, DataType.S32)
+    return values, call.emit.cast(indices, call.operator.outputs[-1].data_type or DataType.S32)
 
 
 @rule("RESIZE_BILINEAR", 2, "ResizeBilinear")

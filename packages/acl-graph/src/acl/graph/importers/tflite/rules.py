@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from acl.core import ActivationInfo, DataType, ModelError, QuantizationInfo, ShapeError, UnsupportedError, Value, limits
 from acl.core.activation import IDENTITY
@@ -28,10 +28,13 @@ _FUSED_ACTIVATIONS = {
 class Call:
     """One operator of the file, with inputs whose shapes are known. `call[index]` is an input that must be there."""
 
-    def __init__(self, emit: Emitter, operator: OperatorRecord, inputs: Sequence[Value | None]) -> None:
+    def __init__(
+        self, emit: Emitter, operator: OperatorRecord, inputs: Sequence[Value | None], findings: Sequence[Value] = ()
+    ) -> None:
         self.emit = emit
         self.operator = operator
         self.inputs = inputs
+        self.findings = findings  # of the rule's survey
         self.options = operator.options
 
     def __getitem__(self, index: int) -> Value:
@@ -47,6 +50,16 @@ class Call:
         """An input for an operator that takes no plain integers. Bytes without a scale stand for themselves."""
         is_bytes = self[index].data_type in (DataType.U8, DataType.S8)
         return self.emit.as_quantized(self[index], QuantizationInfo(1.0)) if is_bytes else self[index]
+
+    def indices(self, index: int) -> Value:
+        is_narrow = self[index].info.dtype.kind == "i" and self[index].info.dtype.itemsize == 2
+        return self.emit.cast(self[index], DataType.S32) if is_narrow else self[index]
+
+    def stored_scalar(self, index: int) -> Value:
+        return self.emit.reshape(self.emit.as_stored(self[index]), ())
+
+    def zero(self, model: Value) -> Value:
+        return self.emit.like(0, model)
 
     def all_inputs(self) -> list[Value]:
         return [self[index] for index in range(len(self.inputs))]
@@ -90,22 +103,31 @@ class Call:
 
 
 Lowering = Callable[[Call], Value | Sequence[Value]]
+L = TypeVar("L", bound=Lowering)
+
+
+class Survey(NamedTuple):
+    """A first step for an operator whose output's size depends on its data. Planning runs it before it goes on."""
+
+    lower: Lowering
+    findings: int  # how many values it gives
 
 
 class Rule(NamedTuple):
     lower: Lowering
     most_inputs: int
     options: str  # its name in `schema.OPTIONS`, if it has any
+    survey: Survey | None
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(kind: str, most_inputs: int, options: str = "") -> Callable[[Lowering], Lowering]:
+def rule(kind: str, most_inputs: int, options: str = "", survey: Survey | None = None) -> Callable[[L], L]:
     """Registers the lowering of an operator, which is given the fields of the table `options`."""
 
-    def register(lower: Lowering) -> Lowering:
-        RULES[kind] = Rule(lower, most_inputs, options)
+    def register(lower: L) -> L:
+        RULES[kind] = Rule(lower, most_inputs, options, survey)
         return lower
 
     return register

@@ -31,13 +31,18 @@ OPTIONS = {
     "Squeeze": (30, "SqueezeDims:[int32]"),
     "StridedSlice": (32, f"{_MASKS} Offset:bool"),
     "TransposeConv": (49, f"{_WINDOW} {_FUSED}"),
+    "FakeQuant": (58, "Min:float32 Max:float32 NumBits:int32 NarrowRange:bool"),
     "Pack": (59, "_ Axis:int32"),
+    "OneHot": (61, "Axis:int32"),
     "Unpack": (64, "_ Axis:int32"),
     "ResizeNearestNeighbor": (74, "AlignCorners:bool HalfPixelCenters:bool"),
     "LeakyRelu": (75, "Alpha:float32"),
     "MirrorPad": (77, "Mode:int8"),
+    "ReverseSequence": (87, "SeqDim:int32 BatchDim:int32"),
     "DepthToSpace": (94, "BlockSize:int32"),
     "BatchMatMul": (101, "AdjX:bool AdjY:bool"),
+    "Cumsum": (102, "Exclusive:bool Reverse:bool"),
+    "Bucketize": (115, "Boundaries:[float32]"),
     "Gelu": (116, "Approximate:bool"),
 }
 INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 
 from acl.core import ArgumentError, DataType, LimitError, ModelError, ShapeError, Value, limits, ops
-from acl.core.geometry import checked_extent
+from acl.core.geometry import ceil_div, checked_extent
+from acl.core.ops.base import broadcast as broadcast_shapes
 
-from ..operands import axis_of, listed_shape
+from ..operands import axis_of, listed_shape, scalar
 from .rules import Call, rule, shape_of
 
 
@@ -46,6 +47,35 @@ def report_shape(call: Call) -> Value:
     if call.output_type not in (DataType.S32, DataType.S64):
         raise ModelError(f"a shape is INT32 or INT64, not {call.output_type.name}")
     return call.emit.sizes(call[0].shape, call.output_type)
+
+
+@rule("RANK", 1)
+def report_rank(call: Call) -> Value:
+    return call.emit.constant(call[0].info.rank, DataType.S32)
+
+
+@rule("BROADCAST_ARGS", 2)
+def common_shape(call: Call) -> Value:
+    return call.emit.sizes(broadcast_shapes(listed_shape(call[0]), listed_shape(call[1])), call[0].data_type)
+
+
+@rule("ZEROS_LIKE", 1)
+def zeros_like(call: Call) -> Value:
+    return call.emit.broadcast(call.zero(call[0]), call[0].shape)
+
+
+@rule("RANGE", 3)
+def count_through(call: Call) -> Value:
+    is_float = call[0].data_type.is_float
+    start, limit, step = (scalar(call[at], f"input {at}") if is_float else call.sizes(at, 1)[0] for at in range(3))
+    if not (start <= limit if step > 0 else step < 0 and start >= limit):
+        raise ArgumentError(f"steps of {step} do not lead from {start} to {limit}")
+    if is_float:
+        real = call[0].info.dtype.type
+        count = math.ceil((real(limit) - real(start)) / real(step))
+    else:
+        count = ceil_div(limit - start, step) if step > 0 else ceil_div(start - limit, -step)
+    return call.emit(ops.Range(count), call[0], call[2])
 
 
 @rule("BROADCAST_TO", 2)

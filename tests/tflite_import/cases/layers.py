@@ -1,85 +1,12 @@
-"""A small model for each operator, its options and each type that LiteRT runs it in."""
+"""Cases for layers, arithmetic and movement."""
 
-import functools
 import itertools
-import zlib
 
 import numpy as np
 from flatbuffers import flexbuffers
 
-from .flatbuffer import Op, Tensor, constant, fed, options, schema
-
-F32, U8, I8, I32 = np.float32, np.uint8, np.int8, np.int32
-REAL = F32, U8, I8
-SAME, VALID = 0, 1
-NONE, RELU, RELU_N1_TO_1, RELU6 = range(4)
-
-CASES = {}
-
-
-class Maker:
-    """Makes random tensors of one type. An 8-bit one spans the real range that it is given."""
-
-    def __init__(self, dtype, seed):
-        self.dtype = dtype
-        self.is_quantized = dtype in (U8, I8)
-        self.random = np.random.default_rng(seed)
-
-    def output(self, low=-4.0, high=5.0):
-        if not self.is_quantized:
-            return Tensor(self.dtype)
-        low = min(low, 0)
-        scale = (high - low) / 255
-        return Tensor(self.dtype, scale, round(-low / scale) + np.iinfo(self.dtype).min)
-
-    def fixed_output(self, scale, unsigned_zero_point):
-        """For operators that prescribe their output's quantization."""
-        if not self.is_quantized:
-            return Tensor(self.dtype)
-        return Tensor(self.dtype, scale, unsigned_zero_point + np.iinfo(self.dtype).min)
-
-    def input(self, shape, low=-3.0, high=4.0):
-        tensor = self.output(low, high)
-        real = self.random.uniform(low, high, shape)
-        stored = np.rint(real / tensor.scale) + tensor.zero_point if self.is_quantized else real
-        if self.is_quantized:
-            stored = np.clip(stored, np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
-        return tensor.like(feed=np.array(stored).astype(self.dtype))
-
-    def constant(self, shape, low=-3.0, high=4.0):
-        tensor = self.input(shape, low, high)
-        return tensor.like(data=tensor.feed)
-
-    def weights(self, shape, axis=None):
-        """int8 weights are symmetric, with a scale for each index of `axis`."""
-        if self.dtype != I8:
-            return self.constant(shape, -0.3, 0.35)
-        scale = self.random.uniform(0.001, 0.003, 1 if axis is None else shape[axis])
-        return Tensor(I8, scale, axis=axis or 0, data=self.random.integers(-127, 128, shape).astype(I8))
-
-    def bias(self, count, source, weights):
-        real = self.random.uniform(-1, 1, count)
-        if not self.is_quantized:
-            return constant(real, F32)
-        scale = F32(source.scale) * np.asarray(weights.scale, F32)
-        return Tensor(I32, scale, data=np.rint(real / scale).astype(I32))
-
-
-def cases(dtypes, *variants):
-    """Registers `function(maker, *variant)`, which returns an `Op` or a list of them, for each type and variant."""
-
-    def register(function):
-        for dtype, variant in itertools.product(dtypes, variants or [()]):
-            name = "-".join([function.__name__, np.dtype(dtype).name, *map(str, variant)]).replace(" ", "")
-            CASES[name] = functools.partial(_operators, function, dtype, zlib.crc32(name.encode()), variant)
-        return function
-
-    return register
-
-
-def _operators(function, dtype, seed, variant):
-    made = function(Maker(dtype, seed), *variant)
-    return made if isinstance(made, list) else [made]
+from ..flatbuffer import Op, Tensor, constant, fed, options, schema
+from .making import F32, I8, I32, NONE, REAL, RELU, RELU6, RELU_N1_TO_1, SAME, U8, VALID, Maker, cases
 
 
 def _window(table, padding, stride, activation, **fields):
@@ -170,6 +97,7 @@ def batch_matmul(make, adjoint_x, adjoint_y, right_kind):
         ]
     ],
 )
+@cases([F32], ("L2_POOL_2D", (3, 3), SAME, (2, 2), NONE), ("L2_POOL_2D", (2, 4), VALID, (1, 2), RELU_N1_TO_1))
 def pool(make, kind, kernel, padding, stride, activation):
     table = _window("Pool2D", padding, stride, activation, filterHeight=kernel[0], filterWidth=kernel[1])
     return _moved(kind, make.input((2, 8, 7, 5)), table=table)
@@ -218,7 +146,7 @@ def prelu(make, shape):
 @cases(REAL, ("RELU",), ("RELU6",), ("RELU_N1_TO_1",), ("RELU_0_TO_1",), ("HARD_SWISH",))
 @cases(REAL, ("LEAKY_RELU", "LeakyRelu", "alpha", 0.2), ("GELU", "Gelu", "approximate", False))
 @cases([F32, I8], ("GELU", "Gelu", "approximate", True), ("ELU",), ("ABS",))
-@cases([F32], ("NEG",), ("SQUARE",), ("FLOOR",), ("CEIL",))
+@cases([F32], ("NEG",), ("SQUARE",), ("FLOOR",), ("CEIL",), ("SIN",), ("COS",))
 def activation(make, kind, table=None, field=None, value=None):
     return Op(kind, [make.input((4, 200), -5, 7)], [make.output(-2, 7)], table and options(table, **{field: value}))
 
@@ -401,6 +329,11 @@ def cast(make, name):
 @cases(REAL, ("uint8",), ("int8",))
 def quantize(make, name):
     return Op("QUANTIZE", [make.input((5, 90))], [Maker(np.dtype(name).type, 0).output(-2, 3)])
+
+
+@cases([F32], (-1.0, 2.3, 8), (0.5, 3.0, 4), (-2.0, -0.1, 3))
+def fake_quantize(make, low, high, bits):
+    return Op("FAKE_QUANT", [make.input((5, 90))], [Tensor()], options("FakeQuant", min=low, max=high, numBits=bits))
 
 
 @cases([U8, I8])

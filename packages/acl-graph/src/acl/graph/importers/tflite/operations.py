@@ -1,0 +1,59 @@
+"""Turns an operator's record into the operations that apply its rule."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from acl.core import ModelError, ProgramBuilder, UnsupportedError, Value, ops
+
+from ...graph import Operation
+from ..emitter import Emitter, translating
+from . import detection, elementwise, indexing, linear, logic, pieces, reduction, shapes  # noqa: F401 (they fill RULES)
+from .records import OperatorRecord, TensorRecord
+from .rules import RULES, Call, Lowering
+
+
+def operations_of(operator: OperatorRecord) -> list[Operation]:
+    name, kind, survey = operator.name, operator.kind.removeprefix("custom "), RULES[operator.kind].survey
+    inputs = tuple("" if tensor is None else tensor.name for tensor in operator.inputs)
+    outputs = tuple(tensor.name for tensor in operator.outputs)
+    lower = functools.partial(_lower, operator)
+    if survey is None:
+        return [Operation(name, kind, inputs, outputs, lower)]
+    findings = tuple(f"{name} (finding {index})" for index in range(survey.findings))
+    return [
+        Operation(f"{name} (survey)", kind, inputs, findings, functools.partial(_survey, survey.lower, operator)),
+        Operation(name, kind, inputs + findings, outputs, lower),
+    ]
+
+
+def _survey(
+    lower: Lowering, operator: OperatorRecord, builder: ProgramBuilder, inputs: Sequence[Value | None]
+) -> Sequence[Value]:
+    with translating():
+        return _listed(lower(Call(Emitter(builder, ()), operator, inputs)))
+
+
+def _lower(operator: OperatorRecord, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> list[Value]:
+    emit, count = Emitter(builder, [tensor.name for tensor in operator.outputs]), len(operator.inputs)
+    call = Call(emit, operator, inputs[:count], list(filter(None, inputs[count:])))
+    with translating():
+        results = _listed(RULES[operator.kind].lower(call))
+        if len(results) != len(operator.outputs):
+            raise ModelError(f"it has {len(results)} outputs, but the file lists {len(operator.outputs)}")
+        return [_as_declared(emit, value, tensor) for value, tensor in zip(results, operator.outputs)]
+
+
+def _listed(lowered: Value | Sequence[Value]) -> Sequence[Value]:
+    return [lowered] if isinstance(lowered, Value) else lowered
+
+
+def _as_declared(emit: Emitter, value: Value, tensor: TensorRecord) -> Value:
+    """TFLite's operators that move or pool elements keep the stored integers, whatever scale the output declares."""
+    assert tensor.data_type is not None
+    if value.info.dtype != tensor.data_type.dtype:
+        raise UnsupportedError(f"an output of type {tensor.type_name} from {value.data_type.name} is not supported")
+    if value.info.quantization == tensor.quantization:
+        return value
+    return emit(ops.Reinterpret(tensor.data_type, tensor.quantization), value)
