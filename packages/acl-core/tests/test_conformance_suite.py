@@ -5,12 +5,13 @@ import pytest
 
 from acl.core import ActivationFunction, Backend, DataType, Executable, Status, ops
 from acl.core.numerics.evaluate import KERNELS
+from acl.core.ops.elementwise import BitCast
 from acl.core.reference import ReferenceBackend
 from acl.core.testing import CASES, check
 
 BY_NAME = {case.name: case for case in CASES}
 ONLY_FLOATS = {ops.Normalize, ops.RmsNormalize, ops.NonMaxSuppression, ops.Attention, ops.LocalResponseNorm}
-NEVER_QUANTIZED = {ops.CumSum, ops.GridSample, ops.IntegerPower, ops.NonZero, ops.Range, ops.RoiAlign}
+NEVER_QUANTIZED = {BitCast, ops.CumSum, ops.GridSample, ops.IntegerPower, ops.NonZero, ops.Range, ops.RoiAlign}
 
 
 @pytest.fixture(scope="module")

@@ -38,6 +38,8 @@ def activate(info, x):
         F.TANH: lambda: a * peer("Tanh", b * x),
         F.SWISH: lambda: x * peer("Sigmoid", a * x),
         F.RSQRT: lambda: peer("Reciprocal", peer("Sqrt", x)),
+        F.LOG1P: lambda: peer("Log", 1 + np.float64(x)).astype(np.float32),
+        F.EXPM1: lambda: peer("Exp", x) - 1,
         F.SQUARE: lambda: x * x,
         F.LINEAR: lambda: a * x + b,
     }.get(info.function, lambda: peer(simple.get(info.function, info.function.value.title()), x))()
@@ -107,6 +109,12 @@ def by_peer(op, x, *others):
             return peer("Floor", peer("Div", x, *others))
         case ops.Binary(kind=ops.BinaryKind.SQUARED_DIFFERENCE):
             return peer("Sub", x, *others) ** 2
+        case ops.Binary(kind=ops.BinaryKind.FMOD):
+            return peer("Mod", x, *others, fmod=1)
+        case ops.Binary(kind=ops.BinaryKind.MOD):
+            return peer("Mod", peer("Mod", x, *others, fmod=1) + others[0], *others, fmod=1)
+        case ops.Binary(kind=ops.BinaryKind.ATAN2):
+            return peer("Atan", x / others[0]) + np.float32(np.pi) * np.sign(x) * (others[0] < 0)
         case ops.Binary():
             return activate(op.activation, peer(op.kind_name.replace("Prelu", "PRelu"), x, *others))
         case ops.Activation():
@@ -123,6 +131,10 @@ def by_peer(op, x, *others):
             return peer("LogSoftmax" if op.log else "Softmax", x * np.float32(op.beta), axis=op.axis)
         case ops.Normalize():
             return normalize(op, x, *others)
+        case ops.RmsNormalize():
+            squares = peer("ReduceMean", np.float64(x) ** 2, np.int64(op.axes))
+            scale, offset = (default if each is None else each for each, default in zip(others, (1, 0)))
+            return np.float32(x / np.sqrt(squares + op.epsilon)) * scale + offset
         case ops.LocalResponseNorm():
             size = op.before + op.after + 1
             return peer(

@@ -15,7 +15,7 @@ from acl.neon import machine
 from acl.neon.backend import NeonBackend
 
 F32, F16, S32, S64, BOOL = DataType.F32, DataType.F16, DataType.S32, DataType.S64, DataType.BOOL
-INTEGERS = (DataType.U8, DataType.S8, S32, S64)
+INTEGERS = (DataType.U8, DataType.S8, DataType.S16, S32, S64)
 NUMBERS = (*INTEGERS, F32, F16)
 PLAIN = (*NUMBERS, BOOL)
 ALL = (*PLAIN, DataType.QASYMM8)
@@ -99,7 +99,7 @@ def indices(d, shape, sizes, spoilt=False):
 def test_arithmetic_on_every_pair_of_extremes(data_type):
     d = Draft(data_type, 0)
     left, right = d.given(extremes(data_type)[:, None]), d.given(extremes(data_type))
-    kinds = (ops.BinaryKind.MIN, ops.BinaryKind.MAX) if data_type is BOOL else ops.BinaryKind
+    kinds = [kind for kind in ops.BinaryKind if kind.takes(data_type)]
     agree(d, *(d.add(ops.Binary(kind), left, right) for kind in kinds))
 
 

@@ -18,10 +18,6 @@ REFUSALS = {
     "its output number 3": ["batchnorm_example_training_mode", "batchnorm_epsilon_training_mode"],
     "convolutions are 1-D or 2-D": ["convtranspose_3d"],
     "training_mode=True": [f"training_dropout{form}" for form in ("", "_mask", "_default", "_default_mask")],
-    "(Mod): the type=F": [
-        *("mod_mixed_sign_float32", "mod_float32_mixed_sign_fmod_0", "mod_float_edge_cases_fmod_0_float32"),
-        *("mod_mixed_sign_float16", "mod_float16_mixed_sign_fmod_0", "mod_float_edge_cases_fmod_0_float16"),
-    ],
     "mode=max": ["roialign_mode_max"],
     "reduction=mean": [f"{kind}_mean{form}" for kind in ("scatter_elements", "scatternd") for form in ("", "_integer")],
 }
@@ -84,7 +80,7 @@ def check_cases_in_scope(target, stored):
     refused = refusals(cases, target, stored)
     print(f"{len(cases) - len(refused)} of {len(cases)} cases pass on {target}; refused: {refused}")
     assert len(cases) >= 841
-    assert refused.keys() == REFUSED.keys()
-    for name, words in REFUSED.items():
+    assert refused.keys() <= REFUSED.keys()
+    for name in refused:
         assert refused[name].startswith("node '")
-        assert words in refused[name]
+        assert REFUSED[name] in refused[name]

@@ -239,7 +239,7 @@ def test_all_unsupported_operators_are_listed_with_their_nodes():
     [
         ([node("Relu", ["x"], ["y"], name="n", slope=2.0)], UnsupportedError, r"'n' \(Relu\).*attribute 'slope'"),
         ([node("Gelu", ["x"], ["y"], approximate="fast")], UnsupportedError, "approximate=fast"),
-        ([node("Cast", ["x"], ["y"], to=TensorProto.DOUBLE)], UnsupportedError, "type DOUBLE"),
+        ([node("Cast", ["x"], ["y"], to=TensorProto.STRING)], UnsupportedError, "type STRING"),
         ([node("Einsum", ["x"], ["y"], equation="a,a")], ModelError, "not an equation for 1 operand"),
         ([node("Einsum", ["x"], ["y"], equation="ab")], ShapeError, "'ab' do not fit shape"),
         ([node("Einsum", ["x"], ["y"], equation="a->b")], ModelError, "has one of its own"),

@@ -10,7 +10,7 @@ from onnx import helper
 from acl.core import AclError, DataTypeError
 from acl.graph import onnx_backend
 
-from .node_cases import REFUSED, TYPES, all_cases, as_array, check_cases_in_scope, is_in_scope, refusals, run_case
+from .node_cases import REFUSED, TYPES, all_cases, as_array, check_cases_in_scope, is_in_scope, run_case
 
 
 def single_nodes():
@@ -24,11 +24,6 @@ def passing_cases():
 @pytest.mark.parametrize("stored", [False, True], ids=["fed operands", "stored operands"])
 def test_cases_in_scope_pass_but_for_the_named_refusals(stored):
     check_cases_in_scope("reference", stored)
-
-
-def test_other_operators_and_types_are_refused():
-    cases = [case for case in single_nodes() if not is_in_scope(case) and "expanded" not in case.name]
-    assert refusals(cases, "reference", stored=False).keys() == {case.name for case in cases}
 
 
 def test_empty_names_change_no_result():

@@ -40,6 +40,17 @@ class ActivationFunction(enum.Enum):
     COS = "cos"
     ATAN = "atan"
     SINH = "sinh"
+    TAN = "tan"
+    ASIN = "asin"
+    ACOS = "acos"
+    COSH = "cosh"
+    ASINH = "asinh"
+    ACOSH = "acosh"
+    ATANH = "atanh"
+    LOG1P = "log1p"
+    EXPM1 = "expm1"
+    SIGN = "sign"
+    ROUND = "round"  # halves go to the even neighbour
 
 
 _F = ActivationFunction

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import importlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import limits
-from .errors import ArgumentError, DataTypeError, LimitError, ShapeError
+from .errors import ArgumentError, DataTypeError, LimitError, NotInstalledError, ShapeError
 from .sizes import extent
 
 Array = npt.NDArray[Any]
@@ -23,7 +24,10 @@ _MOST_SCALES_SHOWN = 16
 
 
 class DataType(enum.Enum):
-    """The element type. The two QASYMM8 types are 8-bit integers that stand for real numbers."""
+    """The element type. The two QASYMM8 types are 8-bit integers that stand for real numbers.
+
+    Arrays of BF16 and of the 4-bit and 2-bit integers have the dtypes of `ml_dtypes`, with at least a byte an element.
+    """
 
     F32 = "F32"
     F16 = "F16"
@@ -34,6 +38,16 @@ class DataType(enum.Enum):
     S32 = "S32"
     S64 = "S64"
     BOOL = "BOOL"
+    F64 = "F64"
+    BF16 = "BF16"
+    S16 = "S16"
+    U16 = "U16"
+    U32 = "U32"
+    U64 = "U64"
+    S4 = "S4"
+    U4 = "U4"
+    S2 = "S2"
+    U2 = "U2"
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and types are looked up all the time
 
@@ -43,7 +57,12 @@ class DataType(enum.Enum):
 
     @property
     def is_float(self) -> bool:
-        return self is DataType.F32 or self is DataType.F16
+        return self in _FLOATS
+
+    @property
+    def is_integer(self) -> bool:
+        """Whether it is a plain integer, which is neither quantized nor BOOL."""
+        return not (self.is_float or self.is_quantized or self is DataType.BOOL)
 
     @property
     def is_quantized(self) -> bool:
@@ -53,13 +72,17 @@ class DataType(enum.Enum):
     def of(cls, dtype: npt.DTypeLike, quantized: bool = False) -> DataType:
         """The type that holds NumPy's `dtype`, in either byte order."""
         native = np.dtype(dtype).newbyteorder("=")
-        for data_type, candidate in _DTYPES.items():
+        for data_type, candidate in _NUMPY_DTYPES.items():
             if candidate == native and data_type.is_quantized == (quantized and native.itemsize == 1):
+                return data_type
+        for data_type, name in _ML_DTYPES.items():
+            if name == native.name:
                 return data_type
         raise DataTypeError(f"tensors of {native} are not supported")
 
 
-_DTYPES: dict[DataType, np.dtype[Any]] = {
+_FLOATS = frozenset({DataType.F32, DataType.F16, DataType.F64, DataType.BF16})
+_NUMPY_DTYPES: dict[DataType, np.dtype[Any]] = {
     DataType.F32: np.dtype(np.float32),
     DataType.F16: np.dtype(np.float16),
     DataType.QASYMM8: np.dtype(np.uint8),
@@ -69,7 +92,36 @@ _DTYPES: dict[DataType, np.dtype[Any]] = {
     DataType.S32: np.dtype(np.int32),
     DataType.S64: np.dtype(np.int64),
     DataType.BOOL: np.dtype(np.bool_),
+    DataType.F64: np.dtype(np.float64),
+    DataType.S16: np.dtype(np.int16),
+    DataType.U16: np.dtype(np.uint16),
+    DataType.U32: np.dtype(np.uint32),
+    DataType.U64: np.dtype(np.uint64),
 }
+_ML_DTYPES = {
+    DataType.BF16: "bfloat16",
+    DataType.S4: "int4",
+    DataType.U4: "uint4",
+    DataType.S2: "int2",
+    DataType.U2: "uint2",
+}
+SUB_BYTE_BITS = {DataType.S4: 4, DataType.U4: 4, DataType.S2: 2, DataType.U2: 2}
+# What any back end can expect. It gets the other types only if it lists them.
+COMMON_TYPES = frozenset(map(DataType, ("F32", "F16", "QASYMM8", "QASYMM8_SIGNED", "U8", "S8", "S32", "S64", "BOOL")))
+
+
+class _Dtypes(dict[DataType, np.dtype[Any]]):
+    """Imports `ml_dtypes` only for a type that NumPy lacks."""
+
+    def __missing__(self, data_type: DataType) -> np.dtype[Any]:
+        try:
+            self[data_type] = np.dtype(getattr(importlib.import_module("ml_dtypes"), _ML_DTYPES[data_type]))
+        except (ImportError, AttributeError):
+            raise NotInstalledError(f"{data_type.name} tensors need: pip install 'ml_dtypes>=0.5'") from None
+        return self[data_type]
+
+
+_DTYPES = _Dtypes(_NUMPY_DTYPES)
 
 
 class DataLayout(enum.Enum):
@@ -126,10 +178,10 @@ class QuantizationInfo:
         return self.zero_points[0]
 
     def quantize(self, real: npt.ArrayLike, dtype: npt.DTypeLike | DataType = np.uint8) -> Array:
-        """The 8-bit array that stands for `real`. NaN becomes the lowest value."""
+        """The integer array that stands for `real`. NaN becomes the lowest value."""
         stored: np.dtype[Any] = dtype.dtype if isinstance(dtype, DataType) else np.dtype(dtype)
-        if stored.name not in ("uint8", "int8"):
-            raise DataTypeError(f"quantized arrays are uint8 or int8, not {stored}")
+        if stored.name not in ("uint8", "int8", "uint16", "int16"):
+            raise DataTypeError(f"quantized arrays are uint8 or int8, or their 16-bit forms, not {stored}")
         with np.errstate(over="ignore", invalid="ignore"):
             values = np.asarray(real, np.float32)
             scales, zero_points = self.along_axis(values.ndim)

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from acl.core import (
+    ActivationFunction,
     Backend,
     CompileOptions,
     ConvolutionMethod,
@@ -19,9 +20,11 @@ from acl.core import (
     Tensor,
 )
 from acl.core.ir.constant import WeightCache
+from acl.core.ops import BinaryKind
 from acl.core.sizes import Numbers
 from acl.core.types import Array, Shape
 
+from .lowering.location import ELEMENTS
 from .lowering.methods import convolution_method
 from .lowering.prefixes import prefixes
 from .lowering.refusals import refusal
@@ -39,6 +42,8 @@ class NeonBackend(Backend):
 
     name = "neon"
     lowerings = LOWERINGS
+    data_types = frozenset(ELEMENTS)
+    formulas = frozenset([*ActivationFunction, *BinaryKind])
     decomposes = plans_ahead = True
 
     def __init__(self, device: Any = None) -> None:

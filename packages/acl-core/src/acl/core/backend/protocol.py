@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -12,8 +12,9 @@ from ..ir.builder import decomposed
 from ..ir.constant import WeightCache
 from ..ir.program import Node, Program
 from ..ops import ConvolutionMethod, Operator
+from ..ops.elementwise import COMMON_FORMULAS, Formula
 from ..tensor import Tensor, conform
-from ..types import Array, Shape
+from ..types import COMMON_TYPES, Array, DataType, Shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +107,8 @@ class Backend(ABC):
 
     name: ClassVar[str]
     lowerings: ClassVar[Mapping[type[Operator], Callable[..., Any]]]  # one entry for each operator that it runs
+    data_types: ClassVar[Collection[DataType]] = COMMON_TYPES  # a node with any other type is refused
+    formulas: ClassVar[Collection[Formula]] = COMMON_FORMULAS  # and so is one with any other element-wise function
     decomposes: ClassVar[bool] = False  # whether `compile` itself takes apart the operators that `lowerings` lacks
     # Whether programs may have free sizes, and float weights that are not constant. A subclass must say so again.
     plans_ahead: ClassVar[bool] = False
@@ -142,6 +145,12 @@ class Backend(ABC):
 
     def validate(self, node: Node) -> Status:
         """Whether this back end runs `node`, which its operator has already found valid. It reads no constant."""
+        for data_type in (value.data_type for value in (*node.operands, *node.outputs)):
+            if data_type not in self.data_types:
+                return Status.unsupported(f"{self.name} has no kernel for {data_type.name} tensors")
+        for formula in node.formulas:
+            if formula not in self.formulas:
+                return Status.unsupported(f"{self.name} has no formula for {formula.value}")
         is_native = type(node.op) in self.lowerings
         parts = decomposed(node) if self.decomposes and not is_native else None
         if not is_native and parts is None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic
 
 from ..ops import Operator
+from ..ops.elementwise import COMMON_FORMULAS, Activation, Binary, Formula
 from ..sizes import Numbers, Template
-from ..types import Array, DataType, Shape, TensorInfo
+from ..types import COMMON_TYPES, Array, DataType, Shape, TensorInfo
 from .constant import Constant
 
 if TYPE_CHECKING:
@@ -85,10 +86,21 @@ class Node(Generic[Op]):
         return self.op.multiply_adds([value.info for value in self.operands], self.output.info)
 
     @property
+    def formulas(self) -> list[Formula]:
+        """The element-wise functions that it applies, with that of its epilogue."""
+        op = self.op
+        activation = op.activation if isinstance(op, Activation) else op.epilogue
+        return [*([op.kind] if isinstance(op, Binary) else []), *([activation.function] if activation else [])]
+
+    @property
     def may_run_on_host(self) -> bool:
-        """Whether NumPy may stand in for a back end: for index work, integers and empty tensors only."""
+        """Whether NumPy may stand in for a back end: for index work, integers, empty tensors and what is rare."""
         infos = [value.info for value in (*self.operands, *self.outputs)]
         if not self.op.is_heavy or any(info.size == 0 for info in infos):
+            return True
+        if not COMMON_TYPES.issuperset(info.data_type for info in infos):
+            return True
+        if self.op.is_elementwise and not COMMON_FORMULAS.issuperset(self.formulas):
             return True
         return not (infos[0].data_type.is_float or infos[0].data_type.is_quantized)
 

@@ -62,6 +62,17 @@ _ACTIVATIONS: dict[F, Callable[[Array, float, float], Array]] = {
     F.COS: lambda x, a, b: np.cos(x),
     F.ATAN: lambda x, a, b: np.arctan(x),
     F.SINH: lambda x, a, b: np.sinh(x),
+    F.TAN: lambda x, a, b: np.tan(x),
+    F.ASIN: lambda x, a, b: np.arcsin(x),
+    F.ACOS: lambda x, a, b: np.arccos(x),
+    F.COSH: lambda x, a, b: np.cosh(x),
+    F.ASINH: lambda x, a, b: np.arcsinh(x),
+    F.ACOSH: lambda x, a, b: np.arccosh(x),
+    F.ATANH: lambda x, a, b: np.arctanh(x),
+    F.LOG1P: lambda x, a, b: np.log1p(x),
+    F.EXPM1: lambda x, a, b: np.expm1(x),
+    F.SIGN: lambda x, a, b: np.sign(x),
+    F.ROUND: lambda x, a, b: np.rint(x),
 }
 
 _BINARIES: dict[BinaryKind, Callable[[Array, Array], Array]] = {
@@ -75,6 +86,14 @@ _BINARIES: dict[BinaryKind, Callable[[Array, Array], Array]] = {
     BinaryKind.POW: _power,
     BinaryKind.SQUARED_DIFFERENCE: lambda left, right: np.square(left - right),
     BinaryKind.PRELU: lambda left, right: np.where(left > 0, left, left * right),
+    BinaryKind.MOD: np.mod,
+    BinaryKind.FMOD: np.fmod,
+    BinaryKind.ATAN2: np.arctan2,
+    BinaryKind.BIT_AND: np.bitwise_and,
+    BinaryKind.BIT_OR: np.bitwise_or,
+    BinaryKind.BIT_XOR: np.bitwise_xor,
+    BinaryKind.SHIFT_LEFT: np.left_shift,
+    BinaryKind.SHIFT_RIGHT: np.right_shift,
 }
 
 

@@ -6,8 +6,8 @@ import enum
 from dataclasses import dataclass
 
 from ..activation import IDENTITY, ActivationFunction, ActivationInfo
-from ..errors import DataTypeError
-from ..types import DataType, QuantizationInfo, TensorInfo
+from ..errors import ArgumentError, DataTypeError
+from ..types import SUB_BYTE_BITS, DataType, QuantizationInfo, TensorInfo
 from .base import (
     CoreOperator,
     broadcast,
@@ -19,7 +19,7 @@ from .base import (
 )
 
 _EXACT_ON_INTEGERS = (ActivationFunction.ABS, ActivationFunction.SQUARE)
-_STEP_FUNCTIONS = (ActivationFunction.FLOOR, ActivationFunction.CEIL)
+_STEP_FUNCTIONS = tuple(map(ActivationFunction, ("floor", "ceil", "round", "sign")))
 
 
 class BinaryKind(enum.Enum):
@@ -33,6 +33,31 @@ class BinaryKind(enum.Enum):
     POW = "pow"
     SQUARED_DIFFERENCE = "squared_difference"
     PRELU = "prelu"  # left if left > 0 else left * right
+    MOD = "mod"  # what FLOOR_DIV leaves, with the sign of right
+    FMOD = "fmod"  # what a division towards zero leaves, with the sign of left
+    ATAN2 = "atan2"  # the angle of the point (right, left)
+    BIT_AND = "bit_and"
+    BIT_OR = "bit_or"
+    BIT_XOR = "bit_xor"
+    SHIFT_LEFT = "shift_left"  # a count that is negative, or the type's width or more, shifts every bit out
+    SHIFT_RIGHT = "shift_right"  # a sign bit is repeated
+
+    @property
+    def is_bitwise(self) -> bool:
+        return self.value.startswith(("bit_", "shift_"))
+
+    def takes(self, data_type: DataType) -> bool:
+        if data_type is DataType.BOOL:
+            return self in (BinaryKind.MIN, BinaryKind.MAX)
+        return self is not BinaryKind.ATAN2 if data_type.is_integer else not self.is_bitwise
+
+
+Formula = ActivationFunction | BinaryKind
+_ACTIVATIONS, _KINDS = list(ActivationFunction), list(BinaryKind)
+# What any back end with a lowering for the operator can expect. It gets the later ones only if it lists them.
+COMMON_FORMULAS: frozenset[Formula] = frozenset(
+    [*_ACTIVATIONS[: _ACTIVATIONS.index(ActivationFunction.TAN)], *_KINDS[: _KINDS.index(BinaryKind.MOD)]]
+)
 
 
 class CompareKind(enum.Enum):
@@ -75,7 +100,7 @@ class Binary(CoreOperator):
 
     @property
     def is_step(self) -> bool:
-        return self.kind is BinaryKind.FLOOR_DIV
+        return self.kind in (BinaryKind.FLOOR_DIV, BinaryKind.MOD, BinaryKind.FMOD)
 
     @property
     def kind_name(self) -> str:
@@ -83,8 +108,8 @@ class Binary(CoreOperator):
 
     def _infer(self, left: TensorInfo, right: TensorInfo) -> TensorInfo:
         require_same_type(left, right, "the operands")
-        if left.data_type is DataType.BOOL and self.kind not in (BinaryKind.MIN, BinaryKind.MAX):
-            raise DataTypeError(f"{self.kind.value} takes no BOOL operands")
+        if not self.kind.takes(left.data_type):
+            raise DataTypeError(f"{self.kind.value} takes no {left.data_type.name} operands")
         require_per_tensor(left)
         require_per_tensor(right)
         require_fusable(self.activation, left)
@@ -147,6 +172,24 @@ class Convert(CoreOperator):
             require_per_tensor(source)
             require_per_tensor(output, "the output")
         return output
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BitCast(CoreOperator):
+    """The same bits, read as another type of the same width."""
+
+    data_type: DataType
+
+    is_heavy = False
+    is_elementwise = is_step = True
+
+    def _infer(self, source: TensorInfo) -> TensorInfo:
+        types = source.data_type, self.data_type
+        if any(kind.is_quantized or kind in SUB_BYTE_BITS for kind in types):
+            raise DataTypeError(f"the bits of {types[0].name} cannot be read as {types[1].name}")
+        if source.dtype.itemsize != self.data_type.dtype.itemsize:
+            raise ArgumentError(f"{types[0].name} and {types[1].name} differ in width")
+        return source.with_type(self.data_type)
 
 
 def _require_alike(first: TensorInfo, second: TensorInfo) -> None:

@@ -11,6 +11,9 @@ from ..ir.builder import ProgramBuilder
 from ..ir.program import Node, Op, Program, Value
 from ..numerics.evaluate import KERNELS
 from ..ops import Operator
+from ..types import DataType
+
+_RARE_FLOATS = (DataType.F64, DataType.BF16)  # rules weigh the rounding of F32 and F16 only, and never see these
 
 Rule = Callable[["Rewriter", Node[Any]], Value | Sequence[Value] | None]
 Rules = Mapping[type, Sequence[Rule]]  # those of a base class hold for its subclasses, after their own
@@ -32,6 +35,7 @@ class Rewriter(ProgramBuilder):
         self._computed: dict[Hashable, tuple[Value, ...]] = {}
         self._reads = Counter(value for node in program.nodes for value in node.inputs)
         self._reads.update(program.outputs)
+        self._rare = {value for value in self._reads if value is not None and value.data_type in _RARE_FLOATS}
 
     @classmethod
     def sweep(cls, program: Program, rules: Rules) -> Program:
@@ -44,7 +48,7 @@ class Rewriter(ProgramBuilder):
             self.enter(node)
             inputs = tuple([replaced.get(value, value) for value in node.inputs])
             current = node if inputs == node.inputs else Node(node.name, node.op, inputs, node.outputs, node.target)
-            for rule in inherited[type(node.op)]:
+            for rule in inherited[type(node.op)] if self._is_open(node) else ():
                 if (result := rule(self, current)) is not None:
                     results = (result,) if isinstance(result, Value) else result
                     assert [new.info for new in results] == [old.info for old in node.outputs], (rule, node.name)
@@ -94,7 +98,7 @@ class Rewriter(ProgramBuilder):
         if place is None:
             return None
         node = self.nodes[place]
-        if node.target != self.target or not isinstance(node.op, kind):
+        if node.target != self.target or not isinstance(node.op, kind) or not self._is_open(node):
             return None
         return cast("Node[Op]", node)
 
@@ -118,6 +122,9 @@ class Rewriter(ProgramBuilder):
             if node.op.is_step or (node.output in exact and not node.op.sums_products):
                 exact.update(node.operands)
         return exact
+
+    def _is_open(self, node: Node) -> bool:
+        return not self._rare or self._rare.isdisjoint((*node.inputs, *node.outputs))
 
     def _key(self, op: Operator, inputs: Sequence[Value | None]) -> Hashable:
         if type(op) not in KERNELS:  # nothing is known of other packages' operators

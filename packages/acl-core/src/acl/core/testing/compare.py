@@ -10,6 +10,7 @@ import numpy as np
 from .. import ops
 from ..backend.protocol import Backend, CompileOptions
 from ..ir.program import Node, Program
+from ..ops.elementwise import COMMON_FORMULAS
 from ..reference import ReferenceBackend
 from ..types import Array, DataType
 from .case import Case
@@ -116,7 +117,8 @@ def _accepts(
     for node in program.nodes:
         status = backend.validate(node)
         is_named = refusals is None or any(re.search(f"(?:{pattern})$", status.reason) for pattern in refusals)
-        is_excused = (node.may_run_on_host or node.op.is_fusion) and is_named
+        is_rare = not COMMON_FORMULAS.issuperset(node.formulas)
+        is_excused = (node.may_run_on_host or node.op.is_fusion or is_rare) and is_named
         _require(status.ok or is_excused, f"{case}: {node.op.kind_name} is refused: {status.reason}")
         accepted &= status.ok
         if isinstance(node.op, ops.Conv2D) and node.op.method and not isinstance(backend, ReferenceBackend):

@@ -26,6 +26,7 @@ _PARAMETERS = {
     F.HARD_SIGMOID: (0.2, 0.4),
 }
 _POSITIVE_ONLY = (F.SQRT, F.RSQRT, F.LOG)
+_DOMAINS = {F.TAN: (1.7, 4.6), F.ASIN: (-1, 1), F.ACOS: (-1, 1), F.ATANH: (-1, 1), F.ACOSH: (1, 9), F.LOG1P: (-1, 3)}
 _SATURATING = (F.LOGISTIC, F.TANH, F.SOFT_RELU, F.ELU, F.SWISH, F.GELU, F.GELU_TANH, F.ERF)
 _BROADCASTS: dict[str, tuple[Shape, Shape]] = {
     "channels": ((2, 3, 4, 5), (5,)),
@@ -55,13 +56,14 @@ def _activations() -> Iterator[Case]:
     yield from each("activation-nan", (F32,), partial(_with_nan, functions=tuple(F)))
     yield from each("activation-nan", (F16,), partial(_with_nan, functions=(F.RELU, F.BOUNDED_RELU)))
     yield from each("activation-out-of-domain", (F32,), _out_of_domain)
+    yield from each("activation-at-the-ends", (F32,), _at_the_ends)
     yield from each("activation-scalar", (F32, U8), lambda d: d.activate(d.tensor(), "abs"))
     yield from each("activation-large", (F32, S8), lambda d: d.activate(d.tensor(3, 101, 103, 7), "swish"), tiny=False)
     yield from each("activation-clamp", _INTEGERS, lambda d: d.activate(d.tensor(3, 5), ActivationInfo.clamp(-9, 30)))
 
 
 def _arithmetic() -> Iterator[Case]:
-    for kind in ops.BinaryKind:
+    for kind in (kind for kind in ops.BinaryKind if not kind.is_bitwise):
         common = kind.value in ("add", "sub", "mul", "max", "div")
         yield from each(f"binary-{kind.value}", REALS if common else (F32, S8), partial(_pair, kind=kind.value))
     for name, shapes in _BROADCASTS.items():
@@ -83,6 +85,8 @@ def _arithmetic() -> Iterator[Case]:
     yield from each("binary-add-large", (F32, U8), large, tiny=False)
     for name in ("add", "mul", "div"):
         yield from each(f"binary-{name}", _INTEGERS, partial(_pair, kind=name))
+    for kind in (kind for kind in ops.BinaryKind if kind.is_bitwise):
+        yield from each(f"binary-{kind.value}", (DataType.S32,), partial(_pair, kind=kind.value))
     for comparison in ops.CompareKind:
         yield from each(
             f"compare-{comparison.value}",
@@ -109,7 +113,8 @@ def _alone(d: Draft, info: ActivationInfo) -> Value:
     if d.data_type.is_quantized:
         every_value = np.arange(256) + np.iinfo(d.data_type.dtype).min
         return d.activate(d.given(every_value, d.quantization(4)), info, 3)
-    return d.activate(d.tensor(1, 5, 7, 5, low=0.05 if info.function in _POSITIVE_ONLY else -5, high=5), info)
+    low, high = _DOMAINS.get(info.function, (0.05 if info.function in _POSITIVE_ONLY else -5, 5))
+    return d.activate(d.tensor(1, 5, 7, 5, low=low, high=high), info)
 
 
 def _as_epilogue(d: Draft, info: ActivationInfo) -> Value:
@@ -134,6 +139,13 @@ def _with_nan(d: Draft, functions: tuple[F, ...]) -> list[Value]:
 def _out_of_domain(d: Draft) -> list[Value]:
     source = d.given([-1, 0, 4, math.inf])
     return [d.activate(source, function.value) for function in (*_POSITIVE_ONLY, F.EXP, F.RELU)]
+
+
+def _at_the_ends(d: Draft) -> list[Value]:
+    source = d.given([-math.inf, -3e30, -2.5, -1, -0.5, 0, 0.5, 1, 1.5, 2e4, 3e30, math.inf])
+    functions = F.ASIN, F.ACOS, F.ASINH, F.ACOSH, F.ATANH, F.LOG1P, F.SIGN
+    halves = d.given([-2.5, -1.5, -0.5, 0.49999997, 0.5, 1.5, 2.5, math.inf])
+    return [*(d.activate(source, function.value) for function in functions), d.activate(halves, "round")]
 
 
 def _pair(d: Draft, kind: str, shapes: tuple[Shape, Shape] = ((1, 3, 5, 7), (1, 3, 5, 7))) -> Value:

@@ -6,4 +6,6 @@ GPU_REFUSALS = (
     "no kernel for (NonMaxSuppression|DetectionPostProcess)",
     "no kernel computes (Activation|Add|Div|Mul|ReduceSum) on (S32|S64)",
     "no kernel converts (F32 to S32|S32 to F32|S64 to F32|tensors that are quantized per channel)",
+    "no kernel for (BitCast|S16 tensors)",
+    "has no formula for [a-z0-9_]+",
 )

@@ -7,6 +7,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import numpy.typing as npt
@@ -25,6 +26,7 @@ from acl.core import (
     ops,
 )
 from acl.core.ir.constant import Constant
+from acl.core.ops.elementwise import BitCast
 from acl.core.sizes import index_range, is_free, surely_equal
 from acl.core.types import Array
 
@@ -36,6 +38,8 @@ MAX_LISTED_INDICES = 4096  # more stay a tensor, and do not become part of an op
 # Indices along an axis. A slice's bounds are read as a range's: none is left out but the step, and none counts back.
 # Unlike a range, it does not turn sizes into plain numbers.
 Cut = range | slice
+
+_UNROUNDED: WeakKeyDictionary[ProgramBuilder, dict[Value, Value]] = WeakKeyDictionary()  # the F32 of each BF16 result
 
 
 @contextlib.contextmanager
@@ -64,10 +68,12 @@ class Emitter:
         return max((index + 1 for index, name in enumerate(self.outputs) if name), default=0)
 
     def __call__(self, op: ops.Operator, *inputs: Value | None) -> Value:
-        return self.builder.add(op, *inputs)
+        return self.several(op, *inputs)[0]
 
     def several(self, op: ops.Operator, *inputs: Value | None) -> tuple[Value, ...]:
         """All the outputs of an operator that has more than one."""
+        if any(value and value.data_type is DataType.BF16 for value in inputs) and not isinstance(op, BitCast):
+            return self._in_f32(op, inputs)
         return self.builder.add_node(op, inputs)
 
     def constant(self, data: npt.ArrayLike, data_type: DataType = DataType.S64) -> Value:
@@ -107,6 +113,10 @@ class Emitter:
         if (x.data_type, x.info.quantization) == (data_type, quantization):
             return x
         return self(ops.Convert(data_type, quantization), x)
+
+    def widened(self, x: Value) -> Value:
+        """As F32, unless it is F64."""
+        return x if x.data_type is DataType.F64 else self.cast(x, DataType.F32)
 
     def as_quantized(self, x: Value, quantization: QuantizationInfo) -> Value:
         """The stored 8-bit integers of `x`, as steps of `quantization`."""
@@ -240,6 +250,23 @@ class Emitter:
         before, after = x.shape[:axis], x.shape[axis + 1 :]
         result = transform(self.reshape(x, (math.prod(before), x.shape[axis], 1, math.prod(after))))
         return self.reshape(result, (*before, result.shape[1], *after))
+
+    def _in_f32(self, op: ops.Operator, inputs: Sequence[Value | None]) -> tuple[Value, ...]:
+        """No back end computes in BF16. Results are rounded to it only where they leave the program."""
+        builder, unrounded = self.builder, _UNROUNDED.setdefault(self.builder, {})
+
+        def wide(value: Value) -> Value:
+            if value.data_type is not DataType.BF16:
+                return value
+            return unrounded.get(value) or builder.add(ops.Convert(DataType.F32), value)
+
+        infos = op.infer([value.info if value else None for value in inputs])
+        results = list(builder.add_node(op, [value and wide(value) for value in inputs]))
+        for index, (result, info) in enumerate(zip(results, infos)):
+            if result.data_type is not info.data_type:
+                results[index] = builder.add(ops.Convert(info.data_type), result)
+                unrounded[results[index]] = result
+        return tuple(results)
 
     def _on_alike(self, op: ops.Operator, left: Value, right: Value | float) -> Value:
         right = self.like(right, left)

@@ -25,6 +25,13 @@ cpdef enum Operation:  # named as in core
     POW
     SQUARED_DIFFERENCE
     PRELU
+    MOD
+    FMOD
+    BIT_AND
+    BIT_OR
+    BIT_XOR
+    SHIFT_LEFT
+    SHIFT_RIGHT
 
 ctypedef fused item:
     uint8_t
@@ -35,17 +42,11 @@ ctypedef fused item:
 ctypedef fused integer:
     uint8_t
     int8_t
+    int16_t
     int32_t
     int64_t
 
 ctypedef fused number:
-    uint8_t
-    int8_t
-    int32_t
-    int64_t
-    float
-
-ctypedef fused comparable:
     uint8_t
     int8_t
     int16_t
@@ -144,9 +145,9 @@ cdef class Where(Map):
             choose(<uint8_t*>data[0], data, count)
 
 
-cdef inline void compare(const comparable* left, char** data, index count, bint equal) noexcept nogil:
+cdef inline void compare(const number* left, char** data, index count, bint equal) noexcept nogil:
     cdef uint8_t* target = <uint8_t*>data[0]
-    cdef const comparable* right = <const comparable*>data[2]
+    cdef const number* right = <const number*>data[2]
     cdef index i
     if equal:
         for i in range(count):
@@ -210,6 +211,12 @@ cdef inline uint64_t seldom_used(Operation operation, int64_t left, int64_t righ
         return (<uint64_t>left - <uint64_t>right) * (<uint64_t>left - <uint64_t>right)
     if operation == PRELU:
         return <uint64_t>left * <uint64_t>(1 if left > 0 else right)
+    if operation == SHIFT_LEFT:
+        return <uint64_t>left << right if 0 <= right < 64 else 0
+    if operation == SHIFT_RIGHT:
+        return left >> (right if 0 <= right < 64 else 63)
+    if operation == MOD or operation == FMOD:
+        return <uint64_t>left - <uint64_t>quotient(left, right, operation == MOD) * <uint64_t>right if right else 0
     return quotient(left, right, operation == FLOOR_DIV)
 
 
@@ -232,6 +239,15 @@ cdef inline void calculate(integer* target, char** data, index count, Operation 
     elif operation == MAX:
         for i in range(count):
             target[i] = max(left[i], right[i])
+    elif operation == BIT_AND:
+        for i in range(count):
+            target[i] = left[i] & right[i]
+    elif operation == BIT_OR:
+        for i in range(count):
+            target[i] = left[i] | right[i]
+    elif operation == BIT_XOR:
+        for i in range(count):
+            target[i] = left[i] ^ right[i]
     else:
         for i in range(count):
             target[i] = <integer>seldom_used(operation, left[i], right[i])
@@ -245,9 +261,9 @@ cdef class Calculate(Map):
 
     def __init__(self, target, left, right, Operation operation):
         self.take((target, left, right), (0, 0, 0))
-        if not target.element == left.element == right.element or target.element in (FLOAT32, FLOAT16, CENTRED):
+        if not target.element == left.element == right.element or target.element in (FLOAT32, FLOAT16):
             raise TypeError("the kernel does not take these element types")
-        self.operation, self.cycles = operation, 10 if operation in (DIV, FLOOR_DIV, POW) else 0.5
+        self.operation, self.cycles = operation, 10 if operation in (DIV, FLOOR_DIV, POW, MOD, FMOD) else 0.5
 
     cdef void compute(self, char** data, index count) noexcept nogil:
         cdef Element element = self.views[0].element
@@ -255,6 +271,8 @@ cdef class Calculate(Map):
             calculate(<int64_t*>data[0], data, count, self.operation)
         elif element == INT32:
             calculate(<int32_t*>data[0], data, count, self.operation)
+        elif element == CENTRED:
+            calculate(<int16_t*>data[0], data, count, self.operation)
         elif element == INT8:
             calculate(<int8_t*>data[0], data, count, self.operation)
         else:
@@ -286,6 +304,9 @@ cdef inline void cast(const number* source, char* target, index count, Element e
     elif element == INT32:
         for i in range(count):
             (<int32_t*>target)[i] = as_int32(source[i])
+    elif element == CENTRED:
+        for i in range(count):
+            (<int16_t*>target)[i] = <int16_t>as_int32(source[i])
     elif element == BOOLEAN:
         for i in range(count):
             (<uint8_t*>target)[i] = source[i] != 0
@@ -300,7 +321,7 @@ cdef class Cast(Map):
 
     def __init__(self, target, source):
         self.take((target, source), (0, 0))
-        if {target.element, source.element} & {FLOAT16, CENTRED}:
+        if FLOAT16 in (target.element, source.element):
             raise TypeError("the kernel does not take these element types")
         self.cycles = 0.5
 
@@ -312,6 +333,8 @@ cdef class Cast(Map):
             cast(<const int64_t*>data[1], data[0], count, target)
         elif source == INT32:
             cast(<const int32_t*>data[1], data[0], count, target)
+        elif source == CENTRED:
+            cast(<const int16_t*>data[1], data[0], count, target)
         elif source == INT8:
             cast(<const int8_t*>data[1], data[0], count, target)
         else:

@@ -22,6 +22,7 @@ ELEMENTS = {
     DataType.S8: Element.INT8,
     DataType.QASYMM8: Element.CENTRED,
     DataType.QASYMM8_SIGNED: Element.CENTRED,
+    DataType.S16: Element.CENTRED,  # held as a centred 8-bit tensor is
     DataType.S32: Element.INT32,
     DataType.S64: Element.INT64,
     DataType.BOOL: Element.BOOLEAN,

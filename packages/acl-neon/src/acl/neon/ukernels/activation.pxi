@@ -1,7 +1,8 @@
 # Activation functions. Those that networks apply to large maps are vectorised; the rest go to the C library.
 # To add one, give it the name of its ActivationFunction here, and a formula in `apply` or `apply_to_one`.
 
-from libc.math cimport NAN, atanf, ceilf, cosf, expf, expm1f, fabsf, floorf, log1pf, logf, sinf, sinhf
+from libc.math cimport (NAN, acosf, acoshf, asinf, asinhf, atanf, atanhf, ceilf, cosf, coshf, expf, expm1f, fabsf,
+                        floorf, log1pf, logf, sinf, sinhf, tanf)
 
 cdef enum:
     GROUP = 4  # vectors that go through a long formula side by side
@@ -25,6 +26,8 @@ cpdef enum Function:
     EXP
     RSQRT
     ERF
+    SIGN
+    ROUND
     SOFT_RELU  # from here on, `apply_to_one` has them
     ELU
     LOG
@@ -34,6 +37,15 @@ cpdef enum Function:
     COS
     ATAN
     SINH
+    TAN
+    ASIN
+    ACOS
+    COSH
+    ASINH
+    ACOSH
+    ATANH
+    LOG1P
+    EXPM1
 
 
 cdef inline vf bounded_exp(vf x) noexcept nogil:
@@ -158,6 +170,11 @@ cdef inline vf error_function(vf x) noexcept nogil:
                                   vf_mul(near, size)), x)
 
 
+cdef inline vf nearest_whole(vf x) noexcept nogil:
+    cdef vf size = vf_abs(x), shifter = vf_splat(8388608)  # floats from here on have no fraction
+    return vf_select(vf_greater(shifter, size), vf_with_sign(vf_sub(vf_add(size, shifter), shifter), x), x)
+
+
 cdef inline vf gelu_cubic(vf x) noexcept nogil:
     return vf_mul(x, vf_fma(vf_mul(x, x), vf_splat(0.044715), vf_splat(1)))
 
@@ -196,6 +213,10 @@ cdef inline vf apply(Function function, vf x, vf a, vf b) noexcept nogil:
         return vf_sqrt(x)
     if function == RSQRT:
         return vf_div(vf_splat(1), vf_sqrt(x))
+    if function == SIGN:
+        return vf_select(vf_greater(vf_abs(x), vf_splat(0)), vf_with_sign(vf_splat(1), x), x)
+    if function == ROUND:
+        return nearest_whole(x)
     return vf_splat(NAN)
 
 
@@ -214,6 +235,24 @@ cdef inline float apply_to_one(Function function, float x, float a) noexcept nog
         return atanf(x)
     if function == SINH:
         return sinhf(x)
+    if function == TAN:
+        return tanf(x)
+    if function == ASIN:
+        return asinf(x)
+    if function == ACOS:
+        return acosf(x)
+    if function == COSH:
+        return coshf(x)
+    if function == ASINH:
+        return asinhf(x)
+    if function == ACOSH:
+        return acoshf(x)
+    if function == ATANH:
+        return atanhf(x)
+    if function == LOG1P:
+        return log1pf(x)
+    if function == EXPM1:
+        return expm1f(x)
     return floorf(x) if function == FLOOR else ceilf(x) if function == CEIL else NAN
 
 
@@ -280,5 +319,7 @@ cdef void activate(const Activation* activation, const char* source, index strid
         activate_block(GELU_TANH, activation, source, stride, out)
     elif function == TANH:
         activate_block(TANH, activation, source, stride, out)
+    elif function == ROUND:
+        activate_block(ROUND, activation, source, stride, out)
     else:
         activate_block(function, activation, source, stride, out)

@@ -1,7 +1,7 @@
 # Arithmetic on two operands, and conversions between element types.
-# To add a kind, give it the name of its BinaryKind here, and a formula in `combine`.
+# To add a kind, give it the name of its BinaryKind here, and a formula in `combine` or `combine_one`.
 
-from libc.math cimport powf
+from libc.math cimport atan2f, copysignf, fmodf, powf
 from libc.string cimport memcpy
 
 
@@ -16,6 +16,25 @@ cpdef enum Arithmetic:
     POW
     SQUARED_DIFFERENCE
     PRELU
+    MOD
+    FMOD
+    ATAN2
+
+
+cdef float combine_one(Arithmetic kind, float left, float right) noexcept nogil:
+    cdef float rest
+    if kind == POW:
+        return powf(left, right)
+    if kind == FLOOR_DIV:
+        return floorf(left / right)
+    if kind == ATAN2:
+        return atan2f(left, right)
+    rest = fmodf(left, right)
+    if kind == FMOD:
+        return rest
+    if rest == 0:
+        return copysignf(0, right)
+    return rest + right if (rest < 0) != (right < 0) else rest
 
 
 cdef inline vf combine(Arithmetic kind, vf left, vf right) noexcept nogil:
@@ -38,10 +57,7 @@ cdef inline vf combine(Arithmetic kind, vf left, vf right) noexcept nogil:
     if kind == SQUARED_DIFFERENCE:
         return vf_mul(vf_sub(left, right), vf_sub(left, right))
     for i in range(LANES):
-        if kind == POW:
-            lanes[i] = powf(vf_lane(left, i), vf_lane(right, i))
-        else:
-            lanes[i] = floorf(vf_lane(left, i) / vf_lane(right, i)) if kind == FLOOR_DIV else NAN
+        lanes[i] = combine_one(kind, vf_lane(left, i), vf_lane(right, i))
     return vf_load(lanes)
 
 

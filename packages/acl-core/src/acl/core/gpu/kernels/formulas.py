@@ -5,6 +5,11 @@ from ...ops import BinaryKind
 
 CLAMP = "bounded(x, b, a)"  # for every function that has `bounds`
 
+_SIGN = "where_positive(x, vec4(1.0f), where_positive(-x, vec4(-1.0f), x))"
+_UP_TO_ONE = "where_positive(fabs(x) - 1.0f, vec4(NAN), {})"
+_LOG1P = "where_positive({0} + 0.5f, log1p({0}), log(1.0f + {0}))"  # GLSL's has no poles
+_LOG_OF_TWICE = "where_positive(fabs(x) - 1e4f, log(fabs(x)) + 0.6931471806f, log1p({}))"  # where x * x may overflow
+
 # Of `x`, with the parameters `a` and `b`.
 ACTIVATIONS = {
     ActivationFunction.LEAKY_RELU: "where_positive(x, x, a * x)",
@@ -31,6 +36,19 @@ ACTIVATIONS = {
     ActivationFunction.COS: "cos(x)",
     ActivationFunction.ATAN: "atan(x)",
     ActivationFunction.SINH: "0.5f * (expm1(0.5f * x) - expm1(-0.5f * x)) * (exp(0.5f * x) + exp(-0.5f * x))",
+    ActivationFunction.TAN: "sin(x) / cos(x)",
+    ActivationFunction.ASIN: _UP_TO_ONE.format("atan(x / sqrt((1.0f - x) * (1.0f + x)))"),
+    ActivationFunction.ACOS: _UP_TO_ONE.format("2.0f * atan(sqrt((1.0f - x) / (1.0f + x)))"),
+    ActivationFunction.COSH: "0.5f * exp(fabs(x) - 1.0f) * 2.718281828f + 0.5f * exp(-fabs(x))",
+    ActivationFunction.ASINH: f"{_SIGN} * " + _LOG_OF_TWICE.format("fabs(x) + x * x / (1.0f + sqrt(1.0f + x * x))"),
+    ActivationFunction.ACOSH: "where_positive(1.0f - x, vec4(NAN), {})".format(
+        _LOG_OF_TWICE.format("x - 1.0f + sqrt((x - 1.0f) * (x + 1.0f))")
+    ),
+    ActivationFunction.ATANH: f"0.5f * ({_LOG1P.format('x')} - {_LOG1P.format('-x')})",
+    ActivationFunction.LOG1P: _LOG1P.format("x"),
+    ActivationFunction.EXPM1: "expm1(x)",
+    ActivationFunction.SIGN: _SIGN,
+    ActivationFunction.ROUND: "rint(x)",
 }
 
 # Of the operands `a` and `b`. 8-bit tensors need no formula: their results come from a table.

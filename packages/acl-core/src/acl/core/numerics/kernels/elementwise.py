@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ... import ops
-from ...types import Array
+from ...types import SUB_BYTE_BITS, Array, DataType
 from .. import quantized
 from ..formulas import activate, combine
 from .call import Call
@@ -23,7 +23,8 @@ def binary(op: ops.Binary, call: Call) -> Array:
     if not call.is_quantized:
         # A quotient that F32 rounds up to a whole number must floor to that number, as it does on every device.
         operand = call.stored if op.kind is ops.BinaryKind.FLOOR_DIV else call.wide
-        left, right = (x.astype(np.float32) if x.dtype == np.float16 else x for x in (operand(0), operand(1)))
+        is_narrow = call.output.data_type in (DataType.F16, DataType.BF16)
+        left, right = (x.astype(np.float32) if is_narrow else x for x in (operand(0), operand(1)))
         return activate(op.activation, combine(op.kind, left, right))
     infos = call.info(0), call.info(1), call.output
     if op.kind is ops.BinaryKind.MUL:
@@ -48,7 +49,11 @@ def convert(op: ops.Convert, call: Call) -> Array:
         return quantized.mean_rule(call.info(0), call.output).apply(call.wide(0), call.output.dtype)
     if target is not None:
         return target.quantize(call.stored(0), call.output.dtype)
-    return call.stored(0) if source is None else source.dequantize(call.stored(0))
+    if source is not None:
+        return source.dequantize(call.stored(0))
+    if call.info(0).data_type in SUB_BYTE_BITS:  # ml_dtypes lacks some casts between its own types
+        return call.stored(0).astype(np.int8)
+    return call.stored(0)
 
 
 def _table_index(call: Call, index: int) -> Array:

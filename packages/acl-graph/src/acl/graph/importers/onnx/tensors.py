@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from acl.core import DataType, LimitError, ModelError, TensorInfo, UnsupportedError, Value, limits
+from acl.core.geometry import ceil_div
 from acl.core.ir.builder import constant_value
 from acl.core.ir.constant import Constant
-from acl.core.types import Array
+from acl.core.types import SUB_BYTE_BITS, Array
 
 from ..operands import require_one_type
 from .external import ExternalFiles
@@ -20,10 +21,20 @@ _TYPES = {
     1: DataType.F32,
     2: DataType.U8,
     3: DataType.S8,
+    4: DataType.U16,
+    5: DataType.S16,
     6: DataType.S32,
     7: DataType.S64,
     9: DataType.BOOL,
     10: DataType.F16,
+    11: DataType.F64,
+    12: DataType.U32,
+    13: DataType.U64,
+    16: DataType.BF16,
+    21: DataType.U4,
+    22: DataType.S4,
+    25: DataType.U2,
+    26: DataType.S2,
 }
 _EXTERNAL = 1
 
@@ -37,6 +48,14 @@ def data_type_of(code: int) -> DataType:
         supported = ", ".join(names[number] for number in _TYPES)
         raise UnsupportedError(f"the type {names.get(code, code)} is not supported (only {supported})")
     return _TYPES[code]
+
+
+def unpack_bits(data: Array, bits: int) -> Array:
+    """A byte for each field of `bits` along the last axis. The lowest field of a byte comes first."""
+    fields = np.empty((*data.shape, 8 // bits), np.uint8)
+    for place in range(8 // bits):
+        fields[..., place] = data >> place * bits & (1 << bits) - 1
+    return fields.reshape(*data.shape[:-1], data.shape[-1] * (8 // bits))
 
 
 def require_standard_types(kind: str, opset: int, inputs: Sequence[Value | None]) -> None:
@@ -65,7 +84,16 @@ class TensorReader:
         self._sparse_bytes = 0
 
     def dense(self, tensor: Any, name: str) -> Value:
-        return constant_value(self._array(tensor), name=name)
+        info = TensorInfo(tensor.dims, data_type_of(tensor.data_type))
+        if info.data_type not in SUB_BYTE_BITS:
+            return constant_value(self._array(tensor), name=name)
+        bits = SUB_BYTE_BITS[info.data_type]
+        packed = np.frombuffer(self._data(tensor, info, ceil_div(info.size * bits, 8)), np.uint8)
+
+        def unpacked(data: Array) -> Array:
+            return unpack_bits(data, bits)[: info.size].view(info.dtype).reshape(info.shape)
+
+        return Value(name, info, Constant.derive(("unpacked", info), [Constant(packed)], unpacked))
 
     def sparse(self, tensor: Any, name: str) -> Value:
         values, indices = self.dense(tensor.values, name), self._array(tensor.indices)
@@ -90,14 +118,18 @@ class TensorReader:
 
     def _array(self, tensor: Any) -> Array:
         info = TensorInfo(tensor.dims, data_type_of(tensor.data_type))
-        data = self._bytes(tensor, info.nbytes)
-        if data is None:
-            data = _listed_elements(tensor, info.data_type).tobytes()
-        if len(data) != info.nbytes:
-            raise ModelError(f"{info} needs {info.nbytes} bytes, but the file holds {len(data)}")
+        data = self._data(tensor, info, info.nbytes)
         if info.data_type is DataType.BOOL:  # NumPy's logic goes wrong on bytes other than 0 and 1
             return np.frombuffer(data, np.uint8).astype(np.bool_).reshape(info.shape)
         return np.frombuffer(data, info.dtype.newbyteorder("<")).reshape(info.shape)
+
+    def _data(self, tensor: Any, info: TensorInfo, size: int) -> bytes | memoryview:
+        data = self._bytes(tensor, size)
+        if data is None:
+            data = _listed_elements(tensor, info.data_type).tobytes()
+        if len(data) != size:
+            raise ModelError(f"{info} needs {size} bytes, but the file holds {len(data)}")
+        return data
 
     def _bytes(self, tensor: Any, size: int) -> bytes | memoryview | None:
         if tensor.data_location == _EXTERNAL:
@@ -114,4 +146,8 @@ def _listed_elements(tensor: Any, data_type: DataType) -> Array:
         return np.array(tensor.float_data, "<f4")
     if data_type is DataType.S64:
         return np.array(tensor.int64_data, "<i8")
+    if data_type is DataType.F64:
+        return np.array(tensor.double_data, "<f8")
+    if data_type in (DataType.U32, DataType.U64):
+        return np.array(tensor.uint64_data, np.uint64).astype(data_type.dtype.newbyteorder("<"))
     return np.array(tensor.int32_data, np.int32).astype(f"<u{data_type.dtype.itemsize}")  # F16 is listed as its bits

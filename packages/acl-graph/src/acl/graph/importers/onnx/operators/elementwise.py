@@ -6,10 +6,12 @@ import functools
 import math
 
 from acl.core import ActivationFunction as F
-from acl.core import ActivationInfo, DataType, ModelError, ShapeError, Value, ops
+from acl.core import ActivationInfo, DataType, ShapeError, Value, ops
 from acl.core.ops import BinaryKind, CompareKind
 from acl.core.ops.base import require_float
+from acl.core.ops.elementwise import BitCast
 
+from ...compositions import boolean, compare_inclusively, invert, modulo, sign
 from ...emitter import Emitter
 from ...operands import require_choice, scalar
 from ..tensors import data_type_of
@@ -33,31 +35,42 @@ def _define_comparison(name: str, kind: CompareKind) -> None:
 
 
 def _define_inclusive_comparison(name: str, kind: CompareKind) -> None:
-    @operator(name)
-    def lower(emit: Emitter, left: Value, right: Value) -> Value:
-        return either(emit, emit.compare(kind, left, right), emit.compare(CompareKind.EQUAL, left, right))
+    operator(name)(lambda emit, left, right: compare_inclusively(emit, kind, left, right))
 
 
 _define_function("Abs", F.ABS)
+_define_function("Acos", F.ACOS)
+_define_function("Acosh", F.ACOSH)
+_define_function("Asin", F.ASIN)
+_define_function("Asinh", F.ASINH)
 _define_function("Atan", F.ATAN)
+_define_function("Atanh", F.ATANH)
 _define_function("Ceil", F.CEIL)
 _define_function("Cos", F.COS)
+_define_function("Cosh", F.COSH)
 _define_function("Erf", F.ERF)
 _define_function("Exp", F.EXP)
+_define_function("Expm1", F.EXPM1)
 _define_function("Floor", F.FLOOR)
 _define_function("HardSwish", F.HARD_SWISH)
 _define_function("Log", F.LOG)
+_define_function("Log1p", F.LOG1P)
 _define_function("Relu", F.RELU)
+_define_function("Round", F.ROUND)
 _define_function("Sigmoid", F.LOGISTIC)
 _define_function("Sin", F.SIN)
 _define_function("Sinh", F.SINH)
 _define_function("Softplus", F.SOFT_RELU)
 _define_function("Sqrt", F.SQRT)
+_define_function("Tan", F.TAN)
 _define_function("Tanh", F.TANH)
 _define_binary("Add", BinaryKind.ADD)
 _define_binary("Sub", BinaryKind.SUB)
 _define_binary("Mul", BinaryKind.MUL)
 _define_binary("Div", BinaryKind.DIV)
+_define_binary("BitwiseAnd", BinaryKind.BIT_AND)
+_define_binary("BitwiseOr", BinaryKind.BIT_OR)
+_define_binary("BitwiseXor", BinaryKind.BIT_XOR)
 _define_variadic("Sum", BinaryKind.ADD)
 _define_variadic("Min", BinaryKind.MIN)
 _define_variadic("Max", BinaryKind.MAX)
@@ -66,6 +79,8 @@ _define_comparison("Greater", CompareKind.GREATER)
 _define_comparison("Less", CompareKind.LESS)
 _define_inclusive_comparison("GreaterOrEqual", CompareKind.GREATER)
 _define_inclusive_comparison("LessOrEqual", CompareKind.LESS)
+operator("Not")(invert)
+operator("Sign")(sign)
 
 
 @operator("LeakyRelu")
@@ -93,8 +108,20 @@ def selu(emit: Emitter, x: Value, *, alpha: float = 1.6732632423543772, gamma: f
 
 @operator("Celu")
 def celu(emit: Emitter, x: Value, *, alpha: float = 1.0) -> Value:
-    negative = emit.multiply(emit.subtract(emit.apply(F.EXP, emit.divide(x, alpha)), 1), alpha)
+    negative = emit.multiply(emit.apply(F.EXPM1, emit.divide(x, alpha)), alpha)
     return emit.add(emit.apply(F.RELU, x), emit.binary(BinaryKind.MIN, negative, 0))
+
+
+@operator("ThresholdedRelu")
+def thresholded_relu(emit: Emitter, x: Value, *, alpha: float = 1.0) -> Value:
+    return emit.where(emit.compare(CompareKind.GREATER, x, alpha), x, emit.like(0, x))
+
+
+@operator("Shrink")
+def shrink(emit: Emitter, x: Value, *, bias: float = 0.0, lambd: float = 0.5) -> Value:
+    real = x if x.data_type.is_float else emit.cast(x, DataType.F64)
+    above = emit.where(emit.compare(CompareKind.GREATER, real, lambd), emit.subtract(real, bias), emit.like(0, real))
+    return emit.cast(emit.where(emit.compare(CompareKind.LESS, real, -lambd), emit.add(real, bias), above), x.data_type)
 
 
 @operator("HardSigmoid")
@@ -150,31 +177,25 @@ def reciprocal(emit: Emitter, x: Value) -> Value:
     return emit.divide(emit.like(1, x), x)
 
 
-@operator("Sign")
-def sign(emit: Emitter, x: Value) -> Value:
-    at_most_one = emit.where(emit.compare(CompareKind.GREATER, x, 0), 1, x)
-    return emit.where(emit.compare(CompareKind.LESS, x, 0), -1, at_most_one)
-
-
-@operator("Round")
-def round_half_even(emit: Emitter, x: Value) -> Value:
-    floor = emit.apply(F.FLOOR, x)
-    fraction = emit.subtract(x, floor)
-    even = emit.multiply(emit.apply(F.CEIL, emit.multiply(floor, 0.5)), 2)
-    nearest = emit.where(emit.compare(CompareKind.GREATER, fraction, 0.5), emit.add(floor, 1), floor)
-    return emit.where(emit.compare(CompareKind.EQUAL, fraction, 0.5), even, nearest)
-
-
 @operator("Mean")
 def mean(emit: Emitter, first: Value, *rest: Value) -> Value:
     return emit.divide(functools.reduce(emit.add, rest, first), 1 + len(rest))
 
 
 @operator("Mod")
-def modulo(emit: Emitter, left: Value, right: Value, *, fmod: int = 0) -> Value:
-    require_choice("the type", left.data_type.name, ("U8", "S8", "S32", "S64"))
-    quotient = emit.binary(BinaryKind.DIV if fmod else BinaryKind.FLOOR_DIV, left, right)
-    return emit.subtract(left, emit.multiply(quotient, right))
+def remainder(emit: Emitter, left: Value, right: Value, *, fmod: int = 0) -> Value:
+    return modulo(emit, left, right, floors=not fmod)
+
+
+@operator("BitShift")
+def shift(emit: Emitter, x: Value, counts: Value, *, direction: str) -> Value:
+    require_choice("direction", direction, ("LEFT", "RIGHT"))
+    return emit.binary(BinaryKind[f"SHIFT_{direction}"], x, counts)
+
+
+@operator("BitwiseNot")
+def invert_bits(emit: Emitter, x: Value) -> Value:
+    return emit.binary(BinaryKind.BIT_XOR, x, -1)
 
 
 @operator("Pow")
@@ -185,7 +206,8 @@ def power(emit: Emitter, base: Value, exponent: Value) -> Value:
         return emit.binary(BinaryKind.POW, base, exponent)
     if exponent.data_type.is_float and not base.data_type.is_float:
         return emit(ops.IntegerPower(), base, exponent)
-    common = DataType.F32 if base.data_type.is_float else DataType.S64
+    floats = DataType.F64 if DataType.F64 in (base.data_type, exponent.data_type) else DataType.F32
+    common = floats if base.data_type.is_float else DataType.S64
     return emit.cast(emit.binary(BinaryKind.POW, emit.cast(base, common), emit.cast(exponent, common)), base.data_type)
 
 
@@ -194,30 +216,40 @@ def where(emit: Emitter, condition: Value, chosen: Value, otherwise: Value) -> V
     return emit.where(condition, chosen, otherwise)
 
 
-@operator("Not")
-def invert(emit: Emitter, x: Value) -> Value:
-    return emit.compare(CompareKind.EQUAL, _boolean(x), False)
-
-
 @operator("And")
 def both(emit: Emitter, left: Value, right: Value) -> Value:
-    return emit.binary(BinaryKind.MIN, _boolean(left), right)
+    return emit.binary(BinaryKind.MIN, boolean(left), right)
 
 
 @operator("Or")
 def either(emit: Emitter, left: Value, right: Value) -> Value:
-    return emit.binary(BinaryKind.MAX, _boolean(left), right)
+    return emit.binary(BinaryKind.MAX, boolean(left), right)
 
 
 @operator("Xor")
 def differ(emit: Emitter, left: Value, right: Value) -> Value:
-    return invert(emit, emit.compare(CompareKind.EQUAL, _boolean(left), right))
+    return invert(emit, emit.compare(CompareKind.EQUAL, boolean(left), right))
 
 
 @operator("IsNaN")
 def is_nan(emit: Emitter, x: Value) -> Value:
     require_float(x.info)
     return invert(emit, emit.compare(CompareKind.EQUAL, x, x))
+
+
+@operator("IsInf")
+def is_infinite(emit: Emitter, x: Value, *, detect_negative: int = 1, detect_positive: int = 1) -> Value:
+    require_float(x.info)
+    if detect_negative and detect_positive:
+        return emit.compare(CompareKind.EQUAL, emit.apply(F.ABS, x), math.inf)
+    return emit.compare(
+        CompareKind.EQUAL, x, math.inf if detect_positive else -math.inf if detect_negative else math.nan
+    )
+
+
+@operator("BitCast")
+def bit_cast(emit: Emitter, x: Value, *, to: int) -> Value:
+    return emit(BitCast(data_type_of(to)), x)
 
 
 # `saturate` and `round_mode` concern only the 8-bit float types, which are refused.
@@ -253,9 +285,3 @@ def dropout(
     if training_mode is not None and (ratio is None or scalar(ratio, "the ratio") != 0):
         require_choice("training_mode", scalar(training_mode, "training_mode"), (False,))
     return dropout_with_mask(emit, x)
-
-
-def _boolean(x: Value) -> Value:
-    if x.data_type is not DataType.BOOL:
-        raise ModelError(f"the input must be BOOL, not {x.data_type.name}")
-    return x

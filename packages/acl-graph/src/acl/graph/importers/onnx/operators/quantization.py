@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acl.core import DataType, ModelError, QuantizationInfo, ShapeError, Value, ops
+from acl.core import ActivationFunction, DataType, ModelError, QuantizationInfo, ShapeError, Value, ops
 from acl.core.geometry import ceil_div
 from acl.core.ops.base import require_float
 
@@ -12,7 +12,6 @@ from ....graph import known
 from ...emitter import Emitter
 from ...operands import Ints, axis_of, require_choice, require_constant, require_one_type
 from ..tensors import data_type_of
-from .elementwise import round_half_even
 from .linear import convolve, kernel_of, multiply_matrices
 from .table import operator
 from .windows import window_axes
@@ -42,7 +41,9 @@ def quantize(
     x = emit.cast(x, division)
     if _is_plain(scale, zero_point, block_size):
         return emit.as_stored(emit(ops.Convert(target, _quantization(scale, zero_point, axis)), x))
-    steps = round_half_even(emit, emit.divide(x, _spread(emit, emit.cast(scale, division), x, axis, block_size)))
+    steps = emit.apply(
+        ActivationFunction.ROUND, emit.divide(x, _spread(emit, emit.cast(scale, division), x, axis, block_size))
+    )
     if zero_point is not None:
         steps = emit.add(steps, _spread(emit, emit.cast(zero_point, division), x, axis, block_size))
     return emit.as_stored(emit(ops.Convert(target, QuantizationInfo(1)), steps))

@@ -9,10 +9,10 @@ import numpy as np
 
 from acl.core import ActivationFunction as F
 from acl.core import ActivationInfo, DataType, Value, ops
-from acl.core.geometry import ceil_div
 from acl.core.ops import ReduceKind
 from acl.core.ops.base import require_float
 
+from ...compositions import mirrored, product
 from ...emitter import Emitter
 from ...operands import Ints, axes_of, axis_of, free_sizes, integers
 from .table import operator
@@ -55,7 +55,8 @@ def _mean(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
 
 def _log_sum_exp(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
     require_float(x.info)
-    wide, largest = emit.cast(x, DataType.F32), float(np.finfo(np.float32).max)
+    wide = emit.widened(x)
+    largest = float(np.finfo(wide.info.dtype).max)
     # An infinite peak would turn its own term into NaN.
     peak = emit.apply(ActivationInfo.clamp(-largest, largest), emit(ops.Reduce(ReduceKind.MAX, axes), wide))
     total = _sum(emit, emit.apply(F.EXP, emit.subtract(wide, peak)), axes, keep)
@@ -66,18 +67,12 @@ def _euclidean_norm(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
     if not x.data_type.is_float:
         norms = emit(ops.IntegerNorm(axes), x)
         return emit.squeeze(norms, axes) if axes and not keep else norms
-    squares = _sum(emit, emit.apply(F.SQUARE, emit.cast(x, DataType.F32)), axes, keep)  # they would overflow F16
+    squares = _sum(emit, emit.apply(F.SQUARE, emit.widened(x)), axes, keep)  # they would overflow F16
     return emit.cast(emit.apply(F.SQRT, squares), x.data_type)
 
 
-def _product(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
-    """Multiplies the two halves of each axis together until one element is left."""
-    for axis in axes:
-        while (size := x.shape[axis]) != 1:
-            half = max(1, ceil_div(size, 2))
-            x = emit(ops.Pad(tuple((0, (2 * half - size) * (each == axis)) for each in range(x.info.rank)), value=1), x)
-            x = emit.multiply(emit.slice(x, {axis: slice(0, half)}), emit.slice(x, {axis: slice(half, 2 * half)}))
-    return emit.reshape(x, (size for axis, size in enumerate(x.shape) if keep or axis not in axes))
+def _log_sum(emit: Emitter, x: Value, axes: Ints, keep: bool) -> Value:
+    return emit.cast(emit.apply(F.LOG, _sum(emit, emit.widened(x), axes, keep)), x.data_type)
 
 
 _define("ReduceSum", _sum, axes_are_input_since=13)
@@ -87,7 +82,8 @@ _define("ReduceMin", _plain(ReduceKind.MIN))
 _define("ReduceL1", _sum_of(F.ABS))
 _define("ReduceL2", _euclidean_norm)
 _define("ReduceSumSquare", _sum_of(F.SQUARE))
-_define("ReduceProd", _product)
+_define("ReduceProd", product)
+_define("ReduceLogSum", _log_sum)
 _define("ReduceLogSumExp", _log_sum_exp)
 
 
@@ -104,9 +100,7 @@ def arg_max(emit: Emitter, x: Value, *, axis: int = 0, keepdims: int = 1, select
 
 @operator("ArgMin")
 def arg_min(emit: Emitter, x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Value:
-    # -1 - x reverses the order of signed and unsigned integers alike, and cannot overflow.
-    mirrored = emit.multiply(x, -1) if x.data_type.is_float else emit.subtract(emit.like(-1, x), x)
-    return arg_max(emit, mirrored, axis=axis, keepdims=keepdims, select_last_index=select_last_index)
+    return arg_max(emit, mirrored(emit, x), axis=axis, keepdims=keepdims, select_last_index=select_last_index)
 
 
 @operator("TopK")
