@@ -122,5 +122,5 @@ def test_pickles_of_format_1_still_load():
 
 
 def test_a_later_format_is_refused():
-    with pytest.raises(ModelError, match="format 2"):
-        restore(2, "file", {}, {})
+    with pytest.raises(ModelError, match="format 3"):
+        restore(3, "file", {}, {})

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,7 @@ class TensorSpec:
     """A model's input or output. A free dimension is None, and so is the whole shape where the file gives no rank.
 
     `size_names` has the file's name for each free dimension, and None for the others. It is empty if none has one.
+    `is_sequence` means a list of such tensors, and `is_optional` that None may take its place.
     """
 
     name: str
@@ -26,6 +28,19 @@ class TensorSpec:
     dtype: np.dtype[Any]
     quantization: QuantizationInfo | None = None
     size_names: tuple[str | None, ...] = field(default=(), compare=False)
+    is_sequence: bool = field(default=False, repr=False)
+    is_optional: bool = field(default=False, repr=False)
+
+    @property
+    def is_tensor(self) -> bool:
+        return not (self.is_sequence or self.is_optional)
+
+
+@dataclass(frozen=True, eq=False)
+class Container(Value):
+    """Stands for a sequence, or for an optional value that is empty. Only the host holds one; `info` means nothing."""
+
+    is_empty_optional: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +90,36 @@ def elements_of(value: Value) -> tuple[int, ...]:
     return value.elements if isinstance(value, SizeValue) else as_numbers(known(value))
 
 
+Lower = Callable[[ProgramBuilder, Sequence[Value | None]], Sequence[Value]]
+RunBody = Callable[[list[Any]], list[Any]]
+
+
+@dataclass(frozen=True)
+class Call:
+    """Planning puts the body's operations in its place. A function may make the body from the inputs' types."""
+
+    body: Graph | Callable[[Sequence[Value | None]], Graph]
+
+
+@dataclass(frozen=True)
+class HostStep:
+    """What Python does between compiled programs: a loop, a choice, or the keeping of a sequence.
+
+    `run(inputs, bodies)` gives the outputs, and changes no input. Each is a contiguous array, a `Tensor`, a list of
+    arrays or None. The operation's last `shared` inputs do not reach it: they are the last inputs of each body, and
+    stay constants there if they are constants.
+    """
+
+    run: Callable[[list[Any], Sequence[RunBody]], Sequence[Any]]
+    bodies: tuple[Graph, ...] = ()
+    shared: int = 0
+    quantizations: tuple[QuantizationInfo | None, ...] = ()  # of the first outputs
+
+
+class Choice(HostStep):
+    """Runs the first body if its first input is true, and else the second. It is a call where planning knows which."""
+
+
 @dataclass(frozen=True)
 class Operation:
     """One node of a file or layer of a stream. Tensors are named, and have the author's own layout.
@@ -87,13 +132,26 @@ class Operation:
     kind: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    lower: Callable[[ProgramBuilder, Sequence[Value | None]], Sequence[Value]]
+    lower: Lower | Call | HostStep
     target: str | None = None
+    takes_containers: bool = False
+
+    @property
+    def bodies(self) -> tuple[Graph, ...]:
+        if isinstance(self.lower, Call) and isinstance(self.lower.body, Graph):
+            return (self.lower.body,)
+        return self.lower.bodies if isinstance(self.lower, HostStep) else ()
 
 
 @dataclass(frozen=True)
 class Graph:
-    """What an importer or a stream produces. Every operation comes after those that write its inputs."""
+    """What an importer or a stream produces. Every operation comes after those that write its inputs.
+
+    A body of an operation is a graph too. It has its own names, and takes inputs of any type and shape.
+
+    A model with variables has an `initial_state`: a graph without inputs, which gives each one's first value. As many
+    of the last inputs and of the last outputs are the variables before and after a run.
+    """
 
     name: str
     inputs: tuple[TensorSpec, ...]
@@ -102,3 +160,23 @@ class Graph:
     operations: tuple[Operation, ...]
     read_labels: Callable[[], tuple[str, ...] | None] = lambda: None  # class names that came with the file
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    initial_state: Graph | None = None
+
+    @property
+    def variable_count(self) -> int:
+        return len(self.initial_state.outputs) if self.initial_state else 0
+
+    @functools.cached_property
+    def nesting(self) -> int:
+        return max((1 + body.nesting for operation in self.operations for body in operation.bodies), default=0)
+
+    @functools.cached_property
+    def operation_count(self) -> int:
+        """With those of a body, for each use of it."""
+        return sum(1 + sum(body.operation_count for body in operation.bodies) for operation in self.operations)
+
+    def all_operations(self) -> Iterator[Operation]:
+        for operation in self.operations:
+            yield operation
+            for body in operation.bodies:
+                yield from body.all_operations()

@@ -17,7 +17,6 @@ from acl.core.types import Array
 from .graph import Graph
 from .model import Model
 from .placement import HostBackend
-from .planning.inputs import checked_inputs
 from .planning.plan import Data, Part
 from .planning.stage import Binding
 
@@ -30,9 +29,10 @@ def graph_of(model: Model) -> Graph:
 
 def plan_for(model: Model, inputs: Any) -> None:
     """Makes the latest plan the one for `inputs`. The model runs only if later shapes depend on the data."""
-    stage = model._open_planner().prepare([data.shape for data in checked_inputs(inputs, model.inputs)])
-    if stage is None or stage.remainder is not None:
-        model.run(inputs)
+    planner, given = model._open_planner(), model._with_variables(inputs)
+    stage = planner.prepare([data.shape for data in given]) if all(spec.is_tensor for spec in model.inputs) else None
+    if stage is None or stage.handover is not None:
+        model._remember(planner.run(given)[1])
     else:
         model._remember([stage.latest])
 
@@ -62,17 +62,18 @@ def arena_bytes(model: Model) -> int:
 
 
 def profile(model: Model, inputs: Any) -> list[tuple[Step, float]]:
-    """Each of the steps that `inputs` need, with its seconds in one run."""
-    seconds: list[float] = []
+    """Each of the steps that `inputs` need, with its seconds in one run, over all the trips of a loop."""
+    seconds: dict[int, Any] = {}
 
     def execute(part: Part, data: list[Data]) -> Sequence[Data]:
         arrays = part.on_host(data)
         results = part.executable.run(arrays)
-        seconds.extend(part.executable.profile(arrays))
+        seconds[id(part.program)] = seconds.get(id(part.program), 0) + np.array(part.executable.profile(arrays))
         return results
 
-    model._remember(model._open_planner().run(checked_inputs(inputs, model.inputs), execute)[1])
-    return list(zip(model.steps, seconds, strict=True))
+    model._remember(model._open_planner().run(model._with_variables(inputs), execute)[1])
+    listed = [float(each) for stage in model._stages for part in stage.parts for each in seconds[id(part.program)]]
+    return list(zip(model.steps, listed, strict=True))
 
 
 def tensors(model: Model, inputs: Any) -> dict[str, tuple[Value, Array]]:
@@ -92,7 +93,7 @@ def tensors(model: Model, inputs: Any) -> dict[str, tuple[Value, Array]]:
             executable.close()
         return [found[value] for value in part.program.outputs]
 
-    _, stages = model._open_planner().run(checked_inputs(inputs, model.inputs), execute)
+    _, stages = model._open_planner().run(model._with_variables(inputs), execute)
     model._remember(stages)
     named, counts = {}, Counter[str]()
     for stage in stages:

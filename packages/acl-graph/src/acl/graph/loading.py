@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from acl.core import ArgumentError, FileError, MissingFileError, ModelError, ShapeError
 from acl.core.errors import printable
 
@@ -15,7 +17,7 @@ from .model import Model, Source
 from .options import Options
 from .resizing import Shapes, with_input_shapes
 
-PICKLE_VERSION = 1
+PICKLE_VERSION = 2  # adds a signature and the variables. A model with neither is still written as version 1
 
 _FOREIGN_SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch, Keras or .npz file",
@@ -41,6 +43,7 @@ def load(
     fuse: bool = True,
     device: Any = None,
     shapes: Shapes | None = None,
+    signature: str | None = None,
 ) -> Model:
     """Load an ONNX or TFLite model from a path or from bytes. Its content tells which it is.
 
@@ -50,34 +53,55 @@ def load(
     winograd, fuse: False turns off Winograd convolution, or the merging of layers.
     device: the first target's device, or a dict of devices by target.
     shapes: by input name, shapes to use in place of the file's. None in one leaves that size free.
+    signature: which of a TFLite file's signatures to run, in place of its main graph.
     """
     options = Options(target=target, threads=threads, precision=precision, winograd=winograd, fuse=fuse, device=device)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(source), options, shapes)
+        return _from_bytes(bytes(source), options, shapes, signature)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     path = os.fsdecode(source)
     content = _read(path)
     folder, file_name = os.path.split(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
     try:
-        return _from_bytes(content, options, shapes, os.path.splitext(file_name)[0], folder, file_name)
+        return _from_bytes(content, options, shapes, signature, os.path.splitext(file_name)[0], folder, file_name)
     except ModelError as error:
         raise ModelError(f"{printable(path)}: {error}") from error.__cause__
 
 
 def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -> Model:
     """Pickles name this function, so it stays here, and goes on reading each version."""
-    if version != PICKLE_VERSION or kind not in ("file", "resized file", "stream"):
-        raise ModelError(f"this pickled model has format {version} ({kind}); this acl reads format {PICKLE_VERSION}")
+    if version not in (1, PICKLE_VERSION) or kind not in ("file", "resized file", "stream"):
+        raise ModelError(f"this pickled model has format {version} ({kind}); this acl reads formats 1 and 2")
     if kind == "stream":
         from .frontend.network import model_of
 
         return model_of(content, Options(**options))
     shapes = content["shapes"] if kind == "resized file" else None
-    return _from_bytes(content["bytes"], Options(**options), shapes, content["name"], external=content["external_data"])
+    model = _from_bytes(
+        content["bytes"],
+        Options(**options),
+        shapes,
+        content.get("signature"),
+        content["name"],
+        external=content["external_data"],
+    )
+    if model._variables and "variables" in content:
+        model._variables.reset(
+            [np.frombuffer(data, dtype).reshape(shape) for dtype, shape, data in content["variables"]]
+        )
+    return model
 
 
-copyreg.pickle(Model, lambda model: (restore, (PICKLE_VERSION, *model._stored())))
+def _reduce(model: Model) -> tuple[Any, ...]:
+    kind, content, options = model._stored()
+    if variables := model._variables:
+        content = {**content, "variables": [(each.dtype.str, each.shape, each.tobytes()) for each in variables.current]}
+    is_new = kind != "stream" and ("signature" in content or "variables" in content)
+    return restore, (PICKLE_VERSION if is_new else 1, kind, content, options)
+
+
+copyreg.pickle(Model, _reduce)
 
 
 def _read(path: str) -> bytes:
@@ -95,22 +119,29 @@ def _from_bytes(
     content: bytes,
     options: Options,
     shapes: Shapes | None,
+    signature: str | None,
     name: str = "",
     folder: str | None = None,
     file_name: str = "",
     external: Mapping[str, bytes] | None = None,
 ) -> Model:
+    if not isinstance(signature, str | None):
+        raise ArgumentError(f"signature must be a name, not {type(signature).__name__}")
     if content[4:8] == b"TFL3":
         from .importers.tflite import import_tflite
 
-        graph = import_tflite(content)
+        graph = import_tflite(content) if signature is None else import_tflite(content, signature=signature)  # type: ignore[call-arg,unused-ignore]
     else:
         _refuse_foreign(content)
+        if signature is not None:
+            raise ArgumentError("only a TFLite model has signatures")
         from .importers.onnx import import_onnx
 
         graph = import_onnx(content, folder, file_name=file_name, external=external)
     graph = replace(graph, name=name or graph.name)
     stored = {"name": graph.name, "bytes": content, "external_data": dict(graph.metadata.get("external_data", {}))}
+    if signature is not None:
+        stored["signature"] = signature
     if shapes is None:
         return Model(graph, options, Source("file", stored))
     graph = with_input_shapes(graph, shapes)

@@ -20,6 +20,9 @@ from .planning.plan import Data, Part
 from .planning.planner import Planner
 from .planning.stage import Binding
 from .sessions.session import Session
+from .sessions.variables import Variables
+
+_ON_HOST = frozenset((np.ndarray, list, type(None)))
 
 
 class Source(NamedTuple):
@@ -44,13 +47,16 @@ class Model:
 
     def __init__(self, graph: Graph, options: Options, source: Source | None = None) -> None:
         self.name = graph.name
-        self.inputs: tuple[TensorSpec, ...] = graph.inputs
-        self.outputs: tuple[TensorSpec, ...] = graph.outputs
+        self.inputs: tuple[TensorSpec, ...] = graph.inputs[: len(graph.inputs) - graph.variable_count]
+        self.outputs: tuple[TensorSpec, ...] = graph.outputs[: len(graph.outputs) - graph.variable_count]
         self._read_labels: Callable[[], tuple[str, ...] | None] = functools.cache(graph.read_labels)
         self._options, self._source = options, source
         self._planner: Planner | None = Planner(graph, options)
         self._stages: Sequence[Binding] = ()
         self._shortcut: _Shortcut | None = None
+        self._variables: Variables | None = None
+        if graph.initial_state and graph.variable_count:
+            self._variables = Variables(self._planner, graph.initial_state)
         shapes: list[Any] = [spec.shape for spec in graph.inputs]
         if all(shape is not None and None not in shape for shape in shapes):
             stage = self._planner.prepare(shapes)
@@ -70,7 +76,8 @@ class Model:
     def run(self, inputs: Any = ()) -> list[Any]:
         """The outputs for one array, a dict of arrays by name, or a list of them in the order of `inputs`.
 
-        They are new arrays, or `Tensor`s if any input is a `Tensor` on a device.
+        They are new arrays, or `Tensor`s if any input is a `Tensor` on a device. A model with variables keeps them
+        for its next run, so its runs take turns.
         """
         try:
             shortcut = self._shortcut
@@ -81,25 +88,36 @@ class Model:
                     flags = array.flags
                     if flags.c_contiguous and flags.aligned:
                         return run([array])
-            return self._run(checked_inputs(inputs, self.inputs))
+            given, variables = checked_inputs(inputs, self.inputs), self._variables
+            return self._run(given) if variables is None else variables.run(given, self._run)
         except LimitError:
             raise
         except MemoryError as error:
             raise LimitError(f"there is not enough memory to run the model: {error}") from None
+
+    def reset(self) -> None:
+        """Give the model's variables the values that they had before its first run. Most models have none."""
+        self._open_planner()
+        if variables := self._variables:
+            variables.reset()
 
     def session(self, carry: Mapping[str, str], initial: Mapping[str, Any] | None = None) -> Session:
         """Runs that feed outputs back to inputs, for caches and recurrent state.
 
         carry: by output name, the input that gets it in the next run.
         initial: by input name, the first run's state. By default it is zeros, with a growing axis empty.
+
+        A session has its own copy of the model's variables.
         """
-        return Session(self._open_planner, carry, {} if initial is None else initial)
+        variables = self._variables.initial if self._variables else ()
+        return Session(self._open_planner, carry, {} if initial is None else initial, variables)
 
     def close(self) -> None:
         """Release the plans, with their threads and device memory, and the weights. A second call does nothing."""
         planner, self._planner = self._planner, None
         labels = self.labels
         self._shortcut, self._stages, self._source, self._read_labels = None, (), None, lambda: labels
+        self._variables = None
         if planner is not None:
             planner.close()
 
@@ -118,6 +136,10 @@ class Model:
             raise UnsupportedError("a model on a caller's own queue or context cannot be pickled; name the device")
         return *self._source, dict(vars(self._options))
 
+    def _with_variables(self, inputs: Any) -> list[Data]:
+        """All the inputs of the graph."""
+        return checked_inputs(inputs, self.inputs) + (self._variables.current if self._variables else [])
+
     def _state_output_shapes(self) -> None:
         """Takes them from the plan that was made at loading, if that is the only one."""
         if self._stages and self._stages[0].is_last:
@@ -129,7 +151,7 @@ class Model:
         return f"<{'closed ' if self._planner is None else ''}Model {self.name!r} of {inputs or 'no inputs'}>"
 
     def _run(self, inputs: list[Data]) -> list[Any]:
-        on_device = any(type(data) is not np.ndarray for data in inputs)
+        on_device = not _ON_HOST.issuperset(map(type, inputs))
         execute, latest = Part.run_on_device if on_device else Part.run, self._stages
         if latest and latest[0].is_one_call and not latest[0].numbers:  # the only plan that there can be
             outputs = list(execute(latest[0].parts[0], inputs))
@@ -140,13 +162,13 @@ class Model:
         if not on_device:
             return outputs
         return [
-            data if isinstance(data, Tensor) else Tensor(data, quantization=spec.quantization)
-            for data, spec in zip(outputs, self.outputs)
+            Tensor(data, quantization=spec.quantization) if type(data) is np.ndarray else data
+            for data, spec in zip(outputs, self._open_planner().graph.outputs)
         ]
 
     def _remember(self, stages: list[Binding]) -> None:
         first, shortcut = stages[0], None
-        if first.is_one_call and len(self.inputs) == 1 and not first.size_arrays:
+        if first.is_one_call and len(self.inputs) == 1 and not first.size_arrays and not self._variables:
             [spec], run = self.inputs, first.parts[0].executable.run
             shortcut = _Shortcut(spec.name, shapes_of(self.inputs, first.numbers)[0], spec.dtype, run, first)
         self._stages, self._shortcut = stages, shortcut

@@ -37,7 +37,10 @@ class PreparedModel(BackendRep):
             arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
             if len(arrays) != len(self.model.inputs):
                 raise ArgumentError(f"the model takes {len(self.model.inputs)} inputs, not {len(arrays)}")
-            inputs = {spec.name: np.asarray(array) for spec, array in zip(self.model.inputs, arrays)}
+            inputs = {
+                spec.name: np.asarray(array) if spec.is_tensor else array
+                for spec, array in zip(self.model.inputs, arrays)
+            }
         return self._outputs(*self.model.run(inputs))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,10 @@ _REORDERINGS = {(0, 3, 1, 2): "NCHW, and this looks like NHWC", (0, 2, 3, 1): "N
 
 def checked_inputs(given: Any, specs: Sequence[TensorSpec]) -> list[Data]:
     """For each of `specs`, a device tensor or an array that kernels can read as it is."""
-    return [_checked(data, spec) for data, spec in zip(_in_order(given, specs), specs)]
+    return [
+        (_checked if spec.is_tensor else _checked_container)(data, spec)
+        for data, spec in zip(_in_order(given, specs), specs)
+    ]
 
 
 def _in_order(given: Any, specs: Sequence[TensorSpec]) -> Sequence[Any]:
@@ -38,9 +42,24 @@ def _in_order(given: Any, specs: Sequence[TensorSpec]) -> Sequence[Any]:
 def _lists_inputs(given: Sequence[Any], specs: Sequence[TensorSpec]) -> bool:
     """Whether a list holds the model's inputs, and not the rows of its only input."""
     if len(specs) != 1 or not given:
+        return len(specs) != 1 or not specs[0].is_sequence
+    if not specs[0].is_tensor and len(given) == 1 and (given[0] is None or isinstance(given[0], list | tuple)):
         return True
+    if specs[0].is_sequence:
+        return False
     rank = None if specs[0].shape is None else len(specs[0].shape)
     return isinstance(given[0], np.ndarray | Tensor) and rank in (None, len(given[0].shape))
+
+
+def _checked_container(data: Any, spec: TensorSpec) -> Any:
+    if data is None and spec.is_optional:
+        return None
+    if not spec.is_sequence:
+        return _checked(data, spec)
+    if not isinstance(data, list | tuple):
+        raise DataTypeError(f"{_title(spec)} takes a list of arrays, not {type(data).__name__}")
+    # Files state one shape for elements that differ, and other engines do not hold them to it.
+    return [np.asarray(_checked(element, replace(spec, shape=None))) for element in data]
 
 
 def _checked(data: Any, spec: TensorSpec) -> Data:

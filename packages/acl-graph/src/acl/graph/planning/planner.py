@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
-from acl.core import CompileOptions, ShapeError, StateError
+from acl.core import AclError, CompileOptions, LimitError, ShapeError, StateError, limits
 from acl.core.locks import ForkSafeLock
 from acl.core.sizes import Numbers
 from acl.core.types import Shape
@@ -14,25 +16,37 @@ from ..graph import Graph
 from ..options import Options
 from ..passes import optimize
 from ..placement import NumbersNeeded, Placer
+from .descriptions import describe
 from .free_axes import FreeAxes
+from .host import detached
 from .plan import Data, Execute, Part, Plan
+from .remainder import Remainder
 from .stage import Binding, Stage
-from .staging import DataNeeded, Remainder, lower
+from .staging import DataNeeded, lower
 
 MAX_PLANS = 16  # for each stage of a run
 MAX_KEPT_ARENA_BYTES = 2**30  # beyond this, only the two latest plans are kept
 
 
+class _Run:
+    """What a run shares with the bodies that it goes through."""
+
+    def __init__(self, execute: Execute) -> None:
+        self.execute = execute
+        self.bindings: dict[Stage, Binding] = {}  # each stage's latest
+        self.trips = 0
+
+
 class Planner:
     """Any thread may call it. A run whose plans exist takes no lock here."""
 
-    def __init__(self, graph: Graph, options: Options, original: Planner | None = None) -> None:
+    def __init__(self, graph: Graph, options: Options, original: Planner | None = None, is_body: bool = False) -> None:
         self.graph, self.options = graph, options
         self._compile_options: CompileOptions = original._compile_options if original else options.for_compiling()
         self._placer: Placer = original._placer if original else Placer(options)
         self._lock: ForkSafeLock = original._lock if original else ForkSafeLock()
         self._variants: dict[Hashable, Planner] = {}
-        self._whole = Remainder.of(graph)
+        self._whole = Remainder.of(graph, is_body)
         self._free_axes = FreeAxes(graph.inputs)
         self._stages: dict[int, tuple[Stage, ...]] = {}  # by their place in a run, the newest first
         self._clock = itertools.count(1)
@@ -40,6 +54,8 @@ class Planner:
 
     def prepare(self, shapes: Sequence[Shape]) -> Stage | None:
         """The first stage, bound to inputs of `shapes`, unless it depends on their data."""
+        if self._whole.described:
+            return None
         try:
             return self._find_or_plan(0, self._whole, self._free_axes.numbers(shapes), None)[0]
         except DataNeeded:
@@ -47,24 +63,18 @@ class Planner:
 
     def run(self, inputs: list[Data], execute: Execute = Part.run) -> tuple[list[Data], list[Binding]]:
         """The graph's outputs, and the stages that gave them."""
+        run = _Run(execute)
+        if self._whole.described:
+            return self._run_stages(inputs, (), run, detach=True), list(run.bindings.values())
         shapes = [data.shape for data in inputs]
-        remainder, numbers = self._whole, self._free_axes.numbers(shapes)
-        bindings: list[Binding] = []
-        while True:
-            try:
-                stage, binding = self._find_or_plan(len(bindings), remainder, numbers, inputs)
-            except ShapeError as error:
-                if bindings or not numbers:
-                    raise
-                listed, sizes = ", ".join(map(str, shapes)), self._free_axes.describe(shapes)
-                raise ShapeError(f"the model cannot take input of shape {listed}: {error} ({sizes})") from None
-            stage.last_used = next(self._clock)
-            bindings.append(binding)
-            results = binding.run(inputs, execute)
-            if stage.remainder is None:
-                return results, bindings
-            held = inputs + results
-            remainder, numbers, inputs = stage.remainder, binding.numbers, [held[place] for place in stage.handed_on]
+        numbers = self._free_axes.numbers(shapes)
+        try:
+            return self._run_stages(inputs, numbers, run, detach=True), list(run.bindings.values())
+        except ShapeError as error:
+            if run.bindings or not numbers:
+                raise
+            listed, sizes = ", ".join(map(str, shapes)), self._free_axes.describe(shapes)
+            raise ShapeError(f"the model cannot take input of shape {listed}: {error} ({sizes})") from None
 
     def variant(self, key: Hashable, change: Callable[[Graph], Graph]) -> Planner:
         """The one planner for `key`, of a changed graph. It shares the devices and packed weights, and closes too."""
@@ -80,8 +90,40 @@ class Planner:
             self._closed, stages, self._stages = True, self._stages, {}
         for stage in itertools.chain(*stages.values()):
             stage.plan.close()
+            for body in itertools.chain(*stage.bodies):
+                body.close()
         for variant in self._variants.values():
             variant.close()
+
+    def _run_stages(self, inputs: list[Any], numbers: Numbers, run: _Run, detach: bool) -> list[Any]:
+        """Unless it is to `detach` them, outputs may share memory with inputs and with each other."""
+        remainder, depth = self._whole, 0
+        while True:
+            if remainder.described:
+                numbers += describe(inputs[len(remainder.inputs) :])
+            stage, binding = self._find_or_plan(depth, remainder, numbers, inputs)
+            stage.last_used, run.bindings[stage] = next(self._clock), binding
+            results = binding.run(inputs, run.execute)
+            if stage.handover is None:
+                return results
+            held = inputs + results
+            for step, bodies in zip(stage.handover.steps, stage.bodies):
+                shared = [held[place] for place in step.shared]
+                runners = [functools.partial(body._run_as_body, shared, run) for body in bodies]
+                try:
+                    held += step.run([None if place is None else held[place] for place in step.own], runners)
+                except AclError as error:
+                    raise (error if error.node else error.in_node(step.name, step.kind)) from None
+            inputs = [held[place] for place in stage.handover.places]
+            if stage.remainder is None:
+                return list(map(detached, inputs)) if detach else inputs
+            remainder, numbers, depth = stage.remainder, binding.numbers, depth + 1
+
+    def _run_as_body(self, shared: list[Any], run: _Run, inputs: list[Any]) -> list[Any]:
+        run.trips += 1
+        if run.trips > limits.MAX_TRIPS:
+            raise LimitError(f"the run exceeds the limit of {limits.MAX_TRIPS} trips through loops and branches")
+        return self._run_stages(inputs + shared, (), run, detach=False)
 
     def _find_or_plan(
         self, depth: int, remainder: Remainder, numbers: Numbers, inputs: Sequence[Data] | None
@@ -114,7 +156,14 @@ class Planner:
         lowered = lower(remainder, numbers, inputs, self._placer.plans_ahead)
         program = optimize(lowered.program, fuse=self.options.fuse, precision=self.options.precision)
         program = self._placer.decompose(program)
-        return Stage(remainder, lowered, Plan(program, self._placer.split(program), self._compile_options))
+        plan = Plan(program, self._placer.split(program), self._compile_options)
+        steps = lowered.handover.steps if lowered.handover else ()
+        bodies = [[Planner(body, self.options, self, is_body=True) for body in step.bodies] for step in steps]
+        return Stage(remainder, lowered, plan, bodies)
+
+    def _close_when_unused(self) -> None:
+        for stage in itertools.chain(*self._stages.values()):
+            _retire(stage)
 
 
 def _trimmed(stages: list[Stage]) -> tuple[Stage, ...]:
@@ -122,5 +171,11 @@ def _trimmed(stages: list[Stage]) -> tuple[Stage, ...]:
         len(stages) > 2 and sum(stage.plan.arena_bytes for stage in stages) > MAX_KEPT_ARENA_BYTES
     ):
         stages.remove(oldest := min(stages, key=lambda stage: stage.last_used))
-        oldest.plan.close_when_unused()
+        _retire(oldest)
     return tuple(stages)
+
+
+def _retire(stage: Stage) -> None:
+    stage.plan.close_when_unused()
+    for body in itertools.chain(*stage.bodies):
+        body._close_when_unused()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,18 +12,22 @@ from acl.core.sizes import Formulas, Guards, Numbers, Template
 
 from ..graph import SizeValue, as_array, as_numbers
 from .plan import Data, Execute, Plan
-from .staging import Lowered, Remainder
+from .remainder import Remainder
+from .staging import Lowered
 
 
 class Stage:
     """One way to compute the first part of `source`."""
 
-    def __init__(self, source: Remainder, lowered: Lowered, plan: Plan) -> None:
+    def __init__(self, source: Remainder, lowered: Lowered, plan: Plan, bodies: Sequence[Sequence[Any]]) -> None:
         self.source, self.plan = source, plan
-        self.remainder, self.handed_on = lowered.remainder, lowered.handed_on
+        self.bodies = bodies  # for each host step, the planners of its bodies
+        self.remainder, self.handover = lowered.remainder, lowered.handover
+        has_containers = len(lowered.tensors) < len(source.inputs) + len(source.described)
+        self.tensors = lowered.tensors if has_containers else None
         self.last_used = 0
         self._read_as_sizes, self._fixed = lowered.read_as_sizes, lowered.fixed
-        self._size_values = cast("Sequence[SizeValue]", plan.program.inputs[len(source.inputs) :])
+        self._size_values = cast("Sequence[SizeValue]", plan.program.inputs[len(lowered.tensors) :])
         self._size_formulas = Formulas(size for value in self._size_values for size in value.elements)
         self._guards = Guards(lowered.trace)
         self.latest = Binding(self, lowered.trace.numbers)
@@ -60,8 +64,9 @@ class Binding:
     def __init__(self, stage: Stage, numbers: Numbers) -> None:
         self.plan, self.numbers = stage.plan, numbers
         self.parts = [part.at(numbers) for part in stage.plan.parts]
-        self.is_last = stage.remainder is None
-        self.is_one_call = self.is_last and stage.plan.is_whole and not stage.reads_data
+        self.is_last = stage.handover is None
+        self._tensors = stage.tensors
+        self.is_one_call = self.is_last and stage.plan.is_whole and not stage.reads_data and not stage.source.described
         self.size_arrays = stage.size_arrays(numbers)
 
     @property
@@ -69,4 +74,6 @@ class Binding:
         return Template([step for part in self.parts for step in part.executable.steps]).at(self.numbers)
 
     def run(self, inputs: list[Data], execute: Execute) -> list[Data]:
+        if self._tensors is not None:
+            inputs = [inputs[position] for position in self._tensors]
         return self.plan.run(self.parts, inputs + self.size_arrays, execute)

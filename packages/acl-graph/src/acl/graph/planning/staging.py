@@ -3,72 +3,57 @@
 An operation may need the *data* of a tensor: a reshape's shape, the number of boxes that were kept, a scale. If the
 program computes that tensor, the operation and all that follows from it wait for a later stage. If it is one of the
 stage's own inputs, a few numbers become free sizes. Anything else becomes a constant, and the plan holds only for it.
+What reads the result of a host step, such as a loop, waits too.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from acl.core import AclError, LimitError, ModelError, Node, Program, ProgramBuilder, TensorInfo, Value, ops
+from acl.core import AclError, DataType, LimitError, ModelError, Node, Program, Value, limits, ops
 from acl.core.errors import printable
 from acl.core.ir.builder import constant_value
-from acl.core.sizes import Numbers, Template, Trace, symbols
+from acl.core.sizes import Numbers, Template, Trace, estimate, symbols
 from acl.core.types import Array
 
-from ..graph import Graph, Operation, SizeValue, ValueNeeded, as_numbers, known, size_value
-from .free_axes import input_infos
+from ..control import is_true
+from ..graph import (
+    Call,
+    Choice,
+    Container,
+    Graph,
+    HostStep,
+    Operation,
+    SizeValue,
+    ValueNeeded,
+    as_numbers,
+    known,
+    size_value,
+)
+from .descriptions import described_values
+from .host import Handover, HostSchedule
 from .plan import Data
+from .remainder import Forms, Remainder, inlined
 from .size_folding import SizeFoldingBuilder, is_at_hand, may_hold_sizes, would_fold
 
-# The infos of a stage's inputs, and the name, info and elements of each tensor of sizes that it inherits.
-Forms = tuple[Sequence[TensorInfo], Sequence[tuple[str, TensorInfo, Sequence[int]]]]
-
-
-@dataclass(frozen=True, eq=False)
-class Remainder:
-    """The part of a graph that is still to be computed, from the tensors named `inputs`."""
-
-    inputs: tuple[str, ...]
-    forms: Callable[[Sequence[int]], Forms]  # from the sizes that stand for the run's numbers so far
-    constants: Mapping[str, Value]
-    operations: Sequence[Operation]
-    outputs: tuple[str, ...]
-
-    @classmethod
-    def of(cls, graph: Graph) -> Remainder:
-        """The operations of `graph` that its outputs depend on."""
-        inputs, outputs = (tuple(spec.name for spec in specs) for specs in (graph.inputs, graph.outputs))
-        needed = set(outputs)
-        live = []
-        for operation in reversed(graph.operations):
-            if not needed.isdisjoint(filter(None, operation.outputs)):
-                live.append(operation)
-                needed.update(filter(None, operation.inputs))
-        live.reverse()
-        defined = {*inputs, *graph.constants}
-        for operation in live:
-            _require_defined(list(filter(None, operation.inputs)), defined)
-            for name in filter(None, operation.outputs):
-                if name in defined:
-                    raise ModelError(f"tensor '{printable(name)}' is written twice")
-                defined.add(name)
-        _require_defined(outputs, defined)
-        return cls(inputs, lambda sizes: (input_infos(graph.inputs, sizes), ()), graph.constants, live, outputs)
+_MOST_FLAGS = 3  # each one doubles the plans that a model may need
 
 
 @dataclass(frozen=True)
 class Lowered:
-    """The program takes the stage's inputs, and then tensors of sizes. Where nothing remains, it gives the graph's."""
+    """The program takes the stage's tensors, and then tensors of sizes."""
 
     program: Program
     trace: Trace
     read_as_sizes: tuple[int, ...]  # the inputs whose elements follow the earlier numbers
     fixed: Mapping[int, Array]  # the data that some inputs must have
+    tensors: tuple[int, ...]  # the inputs that are no containers
     remainder: Remainder | None
-    handed_on: tuple[int, ...]  # the remainder's inputs, as places among the stage's inputs and then its outputs
+    handover: Handover | None  # None where the program's outputs are the graph's
 
 
 class DataNeeded(Exception):
@@ -108,29 +93,51 @@ class _Lowering:
         self._builder = SizeFoldingBuilder()
         self._values = dict(remainder.constants)
         self._values.update((name, size_value(name, info, elements)) for name, info, elements in inherited)
-        self._values.update((name, self._builder.input(name, info)) for name, info in zip(remainder.inputs, infos))
+        given = [
+            *map(Value, remainder.inputs, infos),
+            *described_values(remainder.described, sizes[remainder.described_from :]),
+        ]
+        self._builder.inputs += (value for value in given if not isinstance(value, Container))
+        self._values.update((value.name, value) for value in given)
         del sizes[: len(numbers)]
         for position in read_as_sizes:
-            name, info = remainder.inputs[position], infos[position].with_shape(map(int, infos[position].shape))
-            self._values[name], sizes = size_value(name, info, sizes[: info.size]), sizes[info.size :]
-        self._positions = {value: index for index, value in enumerate(self._builder.inputs)}
+            name, info = given[position].name, given[position].info.with_shape(map(int, given[position].shape))
+            elements, sizes = sizes[: info.size], sizes[info.size :]
+            is_logical = info.data_type is DataType.BOOL
+            self._values[name] = size_value(name, info, list(map(int, elements)) if is_logical else elements)
+        self._positions = {value: index for index, value in enumerate(given)}
         self._fixed: dict[int, Array] = {}
+        self._operations: list[Operation] = []  # with bodies in the place of calls
+        self._host = HostSchedule(self._values)
         self._waiting: set[int] = set()
         self._arithmetic: dict[Value, Node] = {}  # the nodes that would fold, by their outputs
         self._repeatable: set[int] = set()  # the operations that a later stage does again
 
     def run(self) -> Lowered:
-        for index, operation in enumerate(self._remainder.operations):
-            if not (all(name in self._values for name in operation.inputs if name) and self._lower(index, operation)):
-                self._waiting.add(index)
+        pending = list(reversed(self._remainder.operations))
+        while pending:
+            operation, index = pending.pop(), len(self._operations)
+            with _blaming(operation):
+                if body := self._body_to_inline(operation):
+                    constants, operations = inlined(operation, *body)
+                    self._values.update(constants)
+                    pending += reversed(operations)
+                    if index + len(pending) > limits.MAX_NODES:
+                        raise LimitError(f"the model exceeds the limit of {limits.MAX_NODES} nodes")
+                    continue
+                self._operations.append(operation)
+                if not (
+                    self._host.add(operation)
+                    if isinstance(operation.lower, HostStep)
+                    else self._lower(index, operation)
+                ):
+                    self._waiting.add(index)
         remainder = self._later() if self._waiting else None
-        handed_on: list[Value] = []
-        if remainder is None:
-            outputs = [self._values[name] for name in self._remainder.outputs]
+        wanted = self._remainder.outputs if remainder is None else (*remainder.inputs, *remainder.described)
+        if remainder is None and not self._host.steps and not any(map(self._is_on_host, wanted)):
+            outputs, handover = [self._values[name] for name in wanted], None
         else:
-            handed_on = [self._values[name] for name in remainder.inputs]
-            outputs = list(dict.fromkeys(value for value in handed_on if value not in self._positions))
-        places = {value: index for index, value in enumerate((*self._positions, *outputs))}
+            outputs, handover = self._host.finish(self._positions, wanted)
         program = self._builder.finish(outputs)
         read = dict.fromkeys([*(value for node in program.nodes for value in node.operands), *outputs])
         inputs = *program.inputs, *(value for value in read if isinstance(value, SizeValue))
@@ -139,14 +146,15 @@ class _Lowering:
             self._trace,
             self._read_as_sizes,
             self._fixed,
+            tuple(self._positions[value] for value in program.inputs),
             remainder,
-            tuple(places[value] for value in handed_on),
+            handover,
         )
 
     def _later(self) -> Remainder:
         """It repeats the arithmetic on the few numbers that it needs, and so knows how its sizes are related."""
         needed, operations = dict.fromkeys(self._remainder.outputs), []
-        for index, operation in reversed(list(enumerate(self._remainder.operations))):
+        for index, operation in reversed(list(enumerate(self._operations))):
             if index in self._waiting or (
                 index in self._repeatable
                 and any(name in needed and not is_at_hand(self._values[name]) for name in operation.outputs if name)
@@ -155,20 +163,65 @@ class _Lowering:
                 for name in operation.outputs:
                     needed.pop(name, None)
                 needed.update(dict.fromkeys(filter(None, operation.inputs)))
-        values = {name: self._values[name] for name in needed}
+        described = {name: self._host.results.get(name) for name in needed if self._is_on_host(name)}
+        values = {name: self._values[name] for name in needed if name not in described}
         inputs = tuple(name for name, value in values.items() if not is_at_hand(value))
         sizes = [(name, value.info, value.elements) for name, value in values.items() if isinstance(value, SizeValue)]
         forms = Template[Forms](([values[name].info for name in inputs], sizes))
         constants = {name: value for name, value in values.items() if value.constant is not None}
-        return Remainder(inputs, forms.translate, constants, operations[::-1], self._remainder.outputs)
+        outputs, count = self._remainder.outputs, len(self._trace.numbers)
+        return Remainder(inputs, forms.translate, constants, operations[::-1], outputs, described, count)
+
+    def _is_on_host(self, name: str) -> bool:
+        return name in self._host.results or isinstance(self._values[name], Container)
+
+    def _inputs(self, operation: Operation) -> list[Value | None] | None:
+        """None until they are all there."""
+        if not all(name in self._values for name in operation.inputs if name):
+            return None
+        inputs = [self._values[name] if name else None for name in operation.inputs]
+        if not operation.takes_containers and any(isinstance(value, Container) for value in inputs):
+            raise ModelError("it takes tensors, and no sequence or empty optional value")
+        return inputs
+
+    def _body_to_inline(self, operation: Operation) -> tuple[Graph, Sequence[str]] | None:
+        """With the names of its inputs."""
+        match operation.lower:
+            case Call(Graph() as body):
+                return body, operation.inputs
+            case Call(make) if callable(make) and (inputs := self._inputs(operation)) is not None:
+                return make(inputs), operation.inputs
+            case Choice(bodies=bodies) if condition := self._values.get(operation.inputs[0]):
+                if is_at_hand(condition):
+                    return bodies[not is_true(known(condition))], operation.inputs[1:]
+                if self._remainder.is_model and (flags := self._flags_behind(condition)):
+                    raise _SizesNeeded(flags)
+        return None
+
+    def _flags_behind(self, condition: Value) -> list[int]:
+        """The inputs that `condition` comes from, if they are a few single integers, such as a mode or a rate."""
+        sources = [value for value in _sources({condition}, self._builder.nodes) if not is_at_hand(value)]
+        are_flags = len(sources) + len(self._read_as_sizes) <= _MOST_FLAGS and all(
+            value.info.dtype.kind in "bi"
+            and estimate(value.info.size) == 1
+            and not isinstance(value, Container)
+            and value.info.quantization is None
+            for value in sources
+        )
+        return [self._positions[value] for value in sources] if are_flags else []
 
     def _lower(self, index: int, operation: Operation) -> bool:
         """False if it must wait."""
-        inputs = [self._values[name] if name else None for name in operation.inputs]
+        inputs = self._inputs(operation)
+        if inputs is None or not callable(operation.lower):
+            return False
+        self._builder.scope, self._builder.target = operation.name, operation.target
         nodes, start = self._builder.nodes, len(self._builder.nodes)
         while True:
             try:
-                results = _apply(operation, self._builder, inputs)
+                results = operation.lower(self._builder, inputs)
+                if any(operation.outputs[len(results) :]):
+                    raise ModelError(f"it has {len(results)} output(s), but the model names {len(operation.outputs)}")
                 needed, may_be_sizes = self._weights_to_fix(nodes[start:]), False
             except ValueNeeded as need:
                 needed, may_be_sizes = {need.value}, self._plans_ahead
@@ -223,19 +276,16 @@ class _Lowering:
         return np.asarray(self._data[position])
 
 
-def _apply(operation: Operation, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> Sequence[Value]:
-    builder.scope, builder.target = operation.name, operation.target
+@contextlib.contextmanager
+def _blaming(operation: Operation) -> Iterator[None]:
     try:
-        results = operation.lower(builder, inputs)
-        if any(operation.outputs[len(results) :]):
-            raise ModelError(f"it has {len(results)} output(s), but the model names {len(operation.outputs)}")
+        yield
     except AclError as error:
         raise (error if error.node == operation.name else error.in_node(operation.name, operation.kind)) from None
     except MemoryError:
         raise LimitError(f"{_title(operation)} needs more memory than there is") from None
     except (ArithmeticError, LookupError, TypeError, ValueError) as error:  # attributes come from untrusted files
         raise ModelError(f"{_title(operation)} is malformed: {printable(str(error))}") from error
-    return results
 
 
 def _sources(values: set[Value], nodes: Sequence[Node]) -> set[Value]:
@@ -246,12 +296,6 @@ def _sources(values: set[Value], nodes: Sequence[Node]) -> set[Value]:
             sources.difference_update(node.outputs)
             sources.update(value for value in node.operands if value.constant is None)
     return sources
-
-
-def _require_defined(names: Sequence[str], defined: set[str]) -> None:
-    for name in names:
-        if name not in defined:
-            raise ModelError(f"tensor '{printable(name)}' is read before anything writes it")
 
 
 def _title(operation: Operation) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acl.core import ArgumentError, DataTypeError, ShapeError
+from acl.core import ArgumentError, DataTypeError, ShapeError, UnsupportedError
 from acl.core.errors import printable
 from acl.core.types import Array, Shape
 
@@ -58,9 +58,15 @@ class Carry:
 def carries_of(graph: Graph, carry: Mapping[str, str]) -> list[Carry]:
     if not isinstance(carry, Mapping):
         raise ArgumentError(f"carry must be a dict of input names by output name, not {type(carry).__name__}")
-    carries: dict[int, Carry] = {}
+    if not all(spec.is_tensor for spec in (*graph.inputs, *graph.outputs)):
+        raise UnsupportedError("a session needs a model whose inputs and outputs are all tensors")
+    inputs, outputs = (specs[: len(specs) - graph.variable_count] for specs in (graph.inputs, graph.outputs))
+    carries = {
+        target: Carry(source, target, graph.inputs[target], None)
+        for source, target in enumerate(range(len(inputs), len(graph.inputs)), len(outputs))
+    }
     for output_name, input_name in carry.items():
-        source, target = _position(output_name, graph.outputs, "output"), _position(input_name, graph.inputs, "input")
+        source, target = _position(output_name, outputs, "output"), _position(input_name, inputs, "input")
         given, taken = graph.outputs[source], graph.inputs[target]
         pair = f"output '{printable(given.name)}' cannot be carried to input '{printable(taken.name)}'"
         if target in carries:

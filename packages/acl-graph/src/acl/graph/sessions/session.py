@@ -25,11 +25,17 @@ class Session:
     """What `Model.session` returns. `inputs` and `outputs` are those of the model's that are not carried."""
 
     def __init__(
-        self, open_planner: Callable[[], Planner], carry: Mapping[str, str], initial: Mapping[str, Any]
+        self,
+        open_planner: Callable[[], Planner],
+        carry: Mapping[str, str],
+        initial: Mapping[str, Any],
+        variables: Sequence[Array] = (),
     ) -> None:
         planner = open_planner()
         self._open_planner, self._carries = open_planner, carries_of(planner.graph, carry)
         self._initial = checked_initial(initial, self._carries)
+        for each, start in zip(self._carries[len(self._carries) - len(variables) :], variables):
+            self._initial.setdefault(each.spec.name, start)
         self._orders = [held_order(each, planner.options) for each in self._carries]
         self._variant_key = tuple((each.output, each.input) for each in self._carries)
         carried_inputs, carried_outputs = {c.input for c in self._carries}, {c.output for c in self._carries}

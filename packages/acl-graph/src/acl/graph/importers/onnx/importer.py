@@ -14,9 +14,10 @@ from acl.core import LimitError, ModelError, ProgramBuilder, UnsupportedError, V
 from acl.core.errors import printable
 from acl.core.ir.builder import constant_value
 
+from ... import control
 from ...graph import Graph, Operation, TensorSpec
 from ..emitter import Emitter, translating
-from ..operands import free_sizes, scalar
+from ..operands import free_sizes
 from .external import ExternalFiles
 from .operators import DEFINITIONS, Definition, find_definition
 from .protobuf import parse_model, text
@@ -78,9 +79,14 @@ def _read(body: Body, opset: int, reader: TensorReader) -> tuple[dict[str, Value
             if node.kind == "Constant":
                 constants[node.outputs[0]] = _constant(node, reader)
             elif node.kind == "If":
-                branches = [_Branch(*_read(branch, opset, reader), branch.outputs) for branch in node.branches]
-                choice = _Choice(node.inputs, *branches)
-                operations.append(Operation(node.name, node.kind, node.inputs, node.outputs, choice))
+                taken = tuple(map(control.untyped, node.inputs[1:]))
+                branches = [
+                    Graph("", taken, tuple(map(control.untyped, b.outputs)), *_read(b, opset, reader))
+                    for b in node.branches
+                ]
+                operations += control.choice(
+                    node.name, node.kind, node.inputs, node.outputs[: len(branches[0].outputs)], *branches
+                )
             else:
                 operations += _operations(node, opset, body.needed, reader)
     return constants, tuple(operations)
@@ -194,33 +200,6 @@ class _Lowering:
         if len(outputs) < self.used_outputs:
             raise UnsupportedError(f"its output number {self.used_outputs} is not supported")
         return outputs[: self.used_outputs]
-
-
-@dataclass(frozen=True)
-class _Branch:
-    constants: Mapping[str, Value]
-    operations: Sequence[Operation]
-    outputs: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class _Choice:
-    """An If. Only the branch that is taken is lowered, so a condition on shapes costs nothing in a run."""
-
-    inputs: tuple[str, ...]
-    chosen: _Branch
-    otherwise: _Branch
-
-    def __call__(self, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> Sequence[Value]:
-        values = {name: value for name, value in zip(self.inputs, inputs) if value is not None}
-        branch = self.chosen if scalar(values[self.inputs[0]], "the condition") else self.otherwise
-        values |= branch.constants
-        for operation in branch.operations:
-            builder.scope = operation.name
-            with blaming(f"in its branch, '{printable(operation.name)}'"):
-                results = operation.lower(builder, [values[name] if name else None for name in operation.inputs])
-            values.update(zip(operation.outputs, results))
-        return [values[name] for name in branch.outputs]
 
 
 def _spec(entry: Any, role: str) -> TensorSpec:

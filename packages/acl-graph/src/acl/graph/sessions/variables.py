@@ -1,0 +1,47 @@
+"""The state that a model's own file declares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from acl.core.locks import ForkSafeLock
+from acl.core.types import Array
+
+from ..graph import Graph
+from ..planning.inputs import checked_inputs
+from ..planning.planner import Planner
+
+
+class Variables:
+    """Runs take turns, and each sees what the one before it left. No array here is ever written."""
+
+    def __init__(self, planner: Planner, initial_state: Graph) -> None:
+        self._specs = planner.graph.inputs[-planner.graph.variable_count :]
+        starter = Planner(initial_state, planner.options, planner)
+        try:
+            self.initial = self._checked(starter.run([])[0])
+        finally:
+            starter.close()
+        self.current = self.initial
+        self._lock = ForkSafeLock()
+
+    def run(self, inputs: list[Any], run: Callable[[list[Any]], list[Any]]) -> list[Any]:
+        """A run that raises changes nothing."""
+        with self._lock:
+            results = run(inputs + self.current)
+            count = len(results) - len(self._specs)
+            self.current = self._checked(results[count:])
+        return results[:count]
+
+    def reset(self, arrays: Sequence[Array] | None = None) -> None:
+        with self._lock:
+            self.current = self.initial if arrays is None else self._checked(arrays)
+
+    def _checked(self, values: Sequence[Any]) -> list[Any]:
+        for data, spec in zip(values, self._specs, strict=True):
+            if type(data) is not np.ndarray or data.shape != spec.shape or data.dtype != spec.dtype:
+                return checked_inputs({s.name: np.asarray(each) for s, each in zip(self._specs, values)}, self._specs)
+        return list(values)
