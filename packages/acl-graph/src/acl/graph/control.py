@@ -13,7 +13,7 @@ import numpy as np
 from acl.core import DataTypeError, LimitError, ModelError, ShapeError, limits
 from acl.core.types import Array
 
-from .graph import Call, Choice, Graph, HostStep, Operation, RunBody, TensorSpec
+from .graph import Call, Choice, Graph, HostStep, Operation, RunBody, TensorSpec, held_quantization
 
 Names = Sequence[str]
 
@@ -31,7 +31,7 @@ def choice(name: str, kind: str, inputs: Names, outputs: Names, chosen: Graph, o
     """The first input is the condition, and both bodies take the others."""
     for body in (chosen, otherwise):
         _require_fit(body, len(inputs) - 1, len(outputs))
-    step = Choice(_choose, (chosen, otherwise), len(inputs) - 1, tuple(spec.quantization for spec in chosen.outputs))
+    step = Choice(_choose, (chosen, otherwise), len(inputs) - 1, tuple(map(held_quantization, chosen.outputs)))
     return [Operation(name, kind, tuple(inputs), tuple(outputs), step)]
 
 
@@ -45,7 +45,7 @@ def loop(name: str, kind: str, inputs: Names, outputs: Names, body: Graph, share
     carried = len(inputs) - 2 - shared
     _require_fit(body, len(inputs), 1 + max(len(outputs), carried))
     run = functools.partial(_repeat, body.outputs[1 + carried :])
-    step = HostStep(run, (body,), shared, tuple(spec.quantization for spec in body.outputs[1:]))
+    step = HostStep(run, (body,), shared, tuple(map(held_quantization, body.outputs[1:])))
     return [Operation(name, kind, tuple(inputs), tuple(outputs), step)]
 
 

@@ -31,9 +31,14 @@ class TensorSpec:
     is_sequence: bool = field(default=False, repr=False)
     is_optional: bool = field(default=False, repr=False)
 
-    @property
-    def is_tensor(self) -> bool:
-        return not (self.is_sequence or self.is_optional)
+
+def is_tensor(spec: TensorSpec) -> bool:
+    return not (spec.is_sequence or spec.is_optional)
+
+
+def held_quantization(spec: TensorSpec) -> QuantizationInfo | None:
+    """Only an 8-bit tensor carries one. A 16-bit tensor is plain integers, and its spec informs the user."""
+    return spec.quantization if spec.dtype.itemsize == 1 else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from acl.core import Backend, Program, Step, Value
 from acl.core.ir.program import with_numbers
 from acl.core.types import Array
 
-from .graph import Graph
+from .graph import Graph, is_tensor
 from .model import Model
 from .placement import HostBackend
 from .planning.plan import Data, Part
@@ -30,7 +30,7 @@ def graph_of(model: Model) -> Graph:
 def plan_for(model: Model, inputs: Any) -> None:
     """Makes the latest plan the one for `inputs`. The model runs only if later shapes depend on the data."""
     planner, given = model._open_planner(), model._with_variables(inputs)
-    stage = planner.prepare([data.shape for data in given]) if all(spec.is_tensor for spec in model.inputs) else None
+    stage = planner.prepare([data.shape for data in given]) if all(is_tensor(spec) for spec in model.inputs) else None
     if stage is None or stage.handover is not None:
         model._remember(planner.run(given)[1])
     else:

@@ -12,7 +12,7 @@ import numpy as np
 from acl.core import LimitError, StateError, Step, Tensor, UnsupportedError
 from acl.core.types import Array, Shape
 
-from .graph import Graph, TensorSpec
+from .graph import Graph, TensorSpec, held_quantization
 from .options import Options
 from .planning.free_axes import shapes_of
 from .planning.inputs import checked_inputs
@@ -162,7 +162,7 @@ class Model:
         if not on_device:
             return outputs
         return [
-            Tensor(data, quantization=spec.quantization) if type(data) is np.ndarray else data
+            Tensor(data, quantization=held_quantization(spec)) if type(data) is np.ndarray else data
             for data, spec in zip(outputs, self._open_planner().graph.outputs)
         ]
 

@@ -15,6 +15,7 @@ from onnx.backend.base import BackendRep, namedtupledict
 import acl.graph
 from acl.core import ArgumentError, UnsupportedError
 
+from .graph import is_tensor
 from .importers.onnx import import_onnx
 
 __all__ = ["PreparedModel", "is_compatible", "prepare", "run_model", "supports_device"]
@@ -38,7 +39,7 @@ class PreparedModel(BackendRep):
             if len(arrays) != len(self.model.inputs):
                 raise ArgumentError(f"the model takes {len(self.model.inputs)} inputs, not {len(arrays)}")
             inputs = {
-                spec.name: np.asarray(array) if spec.is_tensor else array
+                spec.name: np.asarray(array) if is_tensor(spec) else array
                 for spec, array in zip(self.model.inputs, arrays)
             }
         return self._outputs(*self.model.run(inputs))

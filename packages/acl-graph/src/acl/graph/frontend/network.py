@@ -84,5 +84,6 @@ def _trace(inputs: Sequence[InputLayer], operations: Sequence[Operation], batch:
     values = {layer.name: builder.input(layer.name, layer._example(batch, side)) for layer in inputs}
     for operation in operations:
         builder.scope = operation.name
+        assert callable(operation.lower)
         [values[operation.name]] = operation.lower(builder, [values[name] for name in operation.inputs])
     return values

@@ -9,7 +9,7 @@ from acl.core.errors import printable
 from acl.core.sizes import Numbers, estimate
 from acl.core.types import Shape
 
-from ..graph import TensorSpec
+from ..graph import TensorSpec, held_quantization
 
 
 class FreeAxes:
@@ -53,6 +53,6 @@ def input_infos(specs: Sequence[TensorSpec], sizes: Sequence[int]) -> list[Tenso
             # Files give sizes that differ one name too. So this comparison is a guard, and no demand.
             if name and (first := namesakes.setdefault((name, estimate(shape[axis])), shape[axis])) == shape[axis]:
                 shape[axis] = first
-        data_type = DataType.of(spec.dtype, spec.quantization is not None)
-        infos.append(TensorInfo(shape, data_type, quantization=spec.quantization))
+        data_type = DataType.of(spec.dtype, held_quantization(spec) is not None)
+        infos.append(TensorInfo(shape, data_type, quantization=held_quantization(spec)))
     return infos

@@ -13,7 +13,7 @@ from acl.core.errors import printable
 from acl.core.tensor import as_array
 from acl.core.types import Array, Shape
 
-from ..graph import TensorSpec
+from ..graph import TensorSpec, is_tensor
 from .plan import Data
 
 _Pattern = Sequence[int | None]
@@ -23,7 +23,7 @@ _REORDERINGS = {(0, 3, 1, 2): "NCHW, and this looks like NHWC", (0, 2, 3, 1): "N
 def checked_inputs(given: Any, specs: Sequence[TensorSpec]) -> list[Data]:
     """For each of `specs`, a device tensor or an array that kernels can read as it is."""
     return [
-        (_checked if spec.is_tensor else _checked_container)(data, spec)
+        (_checked if is_tensor(spec) else _checked_container)(data, spec)
         for data, spec in zip(_in_order(given, specs), specs)
     ]
 
@@ -43,7 +43,7 @@ def _lists_inputs(given: Sequence[Any], specs: Sequence[TensorSpec]) -> bool:
     """Whether a list holds the model's inputs, and not the rows of its only input."""
     if len(specs) != 1 or not given:
         return len(specs) != 1 or not specs[0].is_sequence
-    if not specs[0].is_tensor and len(given) == 1 and (given[0] is None or isinstance(given[0], list | tuple)):
+    if not is_tensor(specs[0]) and len(given) == 1 and (given[0] is None or isinstance(given[0], list | tuple)):
         return True
     if specs[0].is_sequence:
         return False
@@ -72,7 +72,7 @@ def _checked(data: Any, spec: TensorSpec) -> Data:
                 raise _type_error(data.dtype, spec)
             return data
     array = data if type(data) is np.ndarray else as_array(data)
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" and array.dtype != spec.dtype:
         raise DataTypeError(f"{_title(spec)} takes an array of {spec.dtype}, not {type(data).__name__} ({array.dtype})")
     if array.shape != spec.shape:
         _check_shape(array.shape, spec)

@@ -9,7 +9,7 @@ from acl.core import ModelError, QuantizationInfo, TensorInfo, Value
 from acl.core.errors import printable
 
 from ..control import alias
-from ..graph import Graph, Operation
+from ..graph import Graph, Operation, held_quantization, is_tensor
 from .free_axes import input_infos
 
 # The infos of a stage's inputs, and the name, info and elements of each tensor of sizes that it inherits.
@@ -37,8 +37,8 @@ class Remainder:
         """The operations of `graph` that its outputs depend on."""
         inputs, outputs = (tuple(spec.name for spec in specs) for specs in (graph.inputs, graph.outputs))
         live = _live(graph, outputs)
-        if is_body or not all(spec.is_tensor for spec in graph.inputs):
-            described = {spec.name: spec.quantization for spec in graph.inputs}
+        if is_body or not all(is_tensor(spec) for spec in graph.inputs):
+            described = {spec.name: held_quantization(spec) for spec in graph.inputs}
             if len(described) < len(inputs):
                 raise ModelError("two inputs have one name")
             return cls((), lambda _: ((), ()), graph.constants, live, outputs, described, is_model=not is_body)

@@ -12,7 +12,7 @@ from acl.core import ArgumentError, DataTypeError, ShapeError, UnsupportedError
 from acl.core.errors import printable
 from acl.core.types import Array, Shape
 
-from ..graph import Graph, TensorSpec
+from ..graph import Graph, TensorSpec, is_tensor
 from ..planning.inputs import checked_inputs, fits
 
 
@@ -58,7 +58,7 @@ class Carry:
 def carries_of(graph: Graph, carry: Mapping[str, str]) -> list[Carry]:
     if not isinstance(carry, Mapping):
         raise ArgumentError(f"carry must be a dict of input names by output name, not {type(carry).__name__}")
-    if not all(spec.is_tensor for spec in (*graph.inputs, *graph.outputs)):
+    if not all(is_tensor(spec) for spec in (*graph.inputs, *graph.outputs)):
         raise UnsupportedError("a session needs a model whose inputs and outputs are all tensors")
     inputs, outputs = (specs[: len(specs) - graph.variable_count] for specs in (graph.inputs, graph.outputs))
     carries = {

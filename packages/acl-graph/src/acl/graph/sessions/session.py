@@ -11,7 +11,7 @@ from acl.core import ArgumentError, LimitError, ShapeError, Step, Tensor
 from acl.core.locks import ForkSafeLock
 from acl.core.types import Array, Shape
 
-from ..graph import Graph, TensorSpec
+from ..graph import Graph, TensorSpec, held_quantization
 from ..planning.inputs import checked_inputs
 from ..planning.plan import Data
 from ..planning.planner import Planner
@@ -125,7 +125,7 @@ class Session:
         if all(type(data) is np.ndarray for data in given):
             return list(map(np.asarray, outputs)), states
         return [
-            data if isinstance(data, Tensor) else Tensor(data, quantization=spec.quantization)
+            data if isinstance(data, Tensor) else Tensor(data, quantization=held_quantization(spec))
             for data, spec in zip(outputs, self.outputs)
         ], states
 

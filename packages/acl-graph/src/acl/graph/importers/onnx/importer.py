@@ -164,6 +164,13 @@ def _operations(node: FileNode, opset: int, needed: Collection[str], reader: Ten
     if definition.counts_outputs:
         attributes["used_outputs"] = used
     lower = _Lowering(node.kind, opset, definition, attributes, node.outputs, used)
+    if definition.then is not None:
+        between = tuple(f"{next(filter(None, node.outputs))} (part {index})" for index in range(definition.handed_on))
+        finish = replace(lower, definition=Definition(definition.since, definition.then))
+        return [
+            Operation(node.name, node.kind, inputs, between, replace(lower, used_outputs=len(between))),
+            Operation(f"{node.name} (finished)", node.kind, between, node.outputs[:used], finish),
+        ]
     if definition.padded_axis is None:
         return [Operation(node.name, node.kind, inputs, node.outputs[:used], lower)]
     # Only the second operation needs the count, so planning can run the first before it goes on.

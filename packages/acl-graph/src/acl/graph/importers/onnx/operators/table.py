@@ -38,11 +38,14 @@ class Definition:
     """An operator from opset `since` until its next definition.
 
     Where the data decides the size of the result, `lower` returns it padded along `padded_axis`, and its true size.
+    In general, `lower` may return `handed_on` values from which `then` makes the outputs, perhaps in a later stage.
     """
 
     since: int
     lower: Lower
     padded_axis: int | None = None
+    then: Lower | None = None
+    handed_on: int = 0
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
@@ -83,9 +86,11 @@ class Definition:
 DEFINITIONS: dict[str, list[Definition]] = {}
 
 
-def operator(kind: str, since: int = 1, *, padded_axis: int | None = None) -> Callable[[L], L]:
+def operator(
+    kind: str, since: int = 1, *, padded_axis: int | None = None, then: Lower | None = None, handed_on: int = 0
+) -> Callable[[L], L]:
     def enter(lower: L) -> L:
-        DEFINITIONS.setdefault(kind, []).append(Definition(since, lower, padded_axis))
+        DEFINITIONS.setdefault(kind, []).append(Definition(since, lower, padded_axis, then, handed_on))
         return lower
 
     return enter
