@@ -65,7 +65,9 @@ def any_node(chance):
         chance.choice(list(filter(onnx.defs.has, supported_operators()))),
         chance.choice([9, 11, 13, 18, 21, 24]),
     )
-    schema = onnx.defs.get_schema(kind, opset if onnx.defs.has(kind, opset) else (opset := 24))
+    schema = onnx.defs.get_schema(
+        kind, opset if onnx.defs.has(kind, opset) else (opset := onnx.defs.onnx_opset_version())
+    )
     dtype, shape, operands = chance.choice(DTYPES), chance.ints(chance.randint(0, 5), chance.random() < 0.8, 4), []
     for index in range(chance.randint(schema.min_input, min(schema.max_input, len(schema.inputs) + 1))):
         formal = schema.inputs[min(index, len(schema.inputs) - 1)]

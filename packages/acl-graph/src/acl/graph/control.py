@@ -36,7 +36,7 @@ def choice(name: str, kind: str, inputs: Names, outputs: Names, chosen: Graph, o
 
 
 def loop(name: str, kind: str, inputs: Names, outputs: Names, body: Graph, shared: int) -> list[Operation]:
-    """Repeats the body up to a count, and while a condition holds. Either may be left out.
+    """Repeats the body up to a count, and while the condition holds. The first value of either may be left out.
 
     The inputs are the count, the condition, what is carried from trip to trip, and `shared` others. The body takes the
     trip's number in place of the count. It gives the condition and then the outputs: what is carried, and others, of
@@ -144,11 +144,10 @@ def _choose(inputs: list[Any], bodies: Sequence[RunBody]) -> list[Any]:
 def _repeat(stacked: Sequence[TensorSpec], inputs: list[Any], bodies: Sequence[RunBody]) -> list[Any]:
     (count, condition, *carried), [body] = inputs, bodies
     trips = itertools.count() if count is None else range(int(one_number(count, "the count of trips")))
-    may_stop, kept = condition is not None, len(carried)
-    condition = condition if may_stop else np.array(True)
+    condition, kept = np.array(True) if condition is None else condition, len(carried)
     stacks = [_Stack() for _ in stacked]
     for trip in trips:
-        if may_stop and not is_true(condition):
+        if not is_true(condition):
             break
         condition, *results = body([np.array(trip, np.int64), condition, *carried])
         carried = results[:kept]

@@ -16,10 +16,12 @@ _LARGE_BYTES = 4096
 _VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
 _SEGMENT, _RAW_DATA = 3, 9
 
-# The field numbers that lead to tensors: model.graph.initializer, and model.graph.node.attribute.t.
+# The field numbers that lead to tensors: a graph's initializers, and its nodes' attributes, which may be graphs.
 _Route = dict[int, "_Route"]
 _TENSOR: _Route = {}
-_MODEL: _Route = {7: {5: _TENSOR, 1: {5: {5: _TENSOR}}}}
+_GRAPH: _Route = {5: _TENSOR}
+_GRAPH[1] = {5: {5: _TENSOR, 6: _GRAPH}}
+_MODEL: _Route = {7: _GRAPH, 25: {7: _GRAPH[1]}}
 
 
 def parse_model(source: bytes) -> tuple[Any, set[Span]]:
@@ -31,8 +33,8 @@ def parse_model(source: bytes) -> tuple[Any, set[Span]]:
     model = MESSAGES["Model"]()
     try:
         model.ParseFromString(_without_weights(memoryview(source), 0, len(source), _MODEL, spans))
-    except (DecodeError, UnicodeDecodeError):
-        raise _damaged("its protobuf encoding is invalid") from None
+    except (DecodeError, UnicodeDecodeError, RecursionError):
+        raise _damaged("its protobuf encoding is invalid, or nests too deeply") from None
     return model, spans
 
 

@@ -1,11 +1,11 @@
-"""The nodes of an ONNX graph and of its branches, checked, ordered and without the dead ones."""
+"""The nodes of an ONNX graph and of its bodies, checked, ordered and without the dead ones."""
 
 from __future__ import annotations
 
 import contextlib
 import heapq
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from acl.core import AclError, LimitError, ModelError, limits
@@ -14,38 +14,51 @@ from acl.core.errors import printable
 from .protobuf import text
 
 STANDARD_DOMAINS = ("", "ai.onnx")
-_BRANCHES = ("then_branch", "else_branch")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a call gives the body of a function: attributes by name, and the inputs that it leaves out."""
+
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    absent: Collection[str] = ()
+    prefix: str = ""  # of the nodes' names
 
 
 @dataclass(frozen=True, eq=False)
 class FileNode:
     name: str
     kind: str  # with its domain in front, unless that is the standard one
+    overload: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    attributes: Sequence[Any]
-    branches: tuple[Body, ...] = ()  # of an If, whose inputs then end in what they read from outside
+    attributes: Mapping[str, Any]  # protos
+    bodies: Mapping[str, Body]  # of the attributes that are graphs
 
     @classmethod
-    def of(cls, proto: Any) -> FileNode:
-        kind, domain, outputs = text(proto.op_type), text(proto.domain), tuple(map(text, proto.output))
-        kind = kind if domain in STANDARD_DOMAINS else f"{domain}.{kind}"
-        name = text(proto.name) or next(filter(None, outputs), kind)
-        node = cls(name, kind, _trimmed(tuple(map(text, proto.input))), outputs, proto.attribute)
-        if kind != "If":
-            return node
-        graphs = {text(attribute.name): attribute.g for attribute in proto.attribute}
-        with blaming(node.label):
-            if graphs.keys() != set(_BRANCHES) or len(node.inputs) != 1 or not node.inputs[0]:
-                raise ModelError("it must have one condition, a then_branch and an else_branch")
-            if any(
-                graph.input or not len(_trimmed(outputs)) <= len(graph.output) <= len(outputs)
-                for graph in graphs.values()
-            ):
-                raise ModelError(f"each branch must have no input and {len(outputs)} output(s)")
-            branches = tuple(Body.of(graphs[name], None) for name in _BRANCHES)
-        captured = dict.fromkeys(name for branch in branches for name in branch.inputs)
-        return replace(node, inputs=(*node.inputs, *captured), branches=branches)
+    def of(cls, proto: Any, scope: Scope) -> FileNode:
+        kind, outputs = kind_of(text(proto.domain), text(proto.op_type)), tuple(map(text, proto.output))
+        name = scope.prefix + (text(proto.name) or next(filter(None, outputs), kind))
+        inputs = tuple("" if each in scope.absent else each for each in map(text, proto.input))
+        attributes = {}
+        for attribute in proto.attribute:
+            given = scope.attributes.get(text(attribute.ref_attr_name)) if attribute.ref_attr_name else attribute
+            if given is not None:
+                attributes[text(attribute.name)] = given
+        node = cls(name, kind, text(proto.overload), _trimmed(inputs), outputs, attributes, {})
+        if graphs := {key: attribute.g for key, attribute in attributes.items() if attribute.HasField("g")}:
+            with blaming(node.label):
+                return replace(node, bodies={key: Body.of(graph, scope, True) for key, graph in graphs.items()})
+        return node
+
+    @property
+    def captured(self) -> tuple[str, ...]:
+        """What its bodies read from the graphs around them."""
+        return tuple(dict.fromkeys(name for body in self.bodies.values() for name in body.captured))
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(filter(None, self.inputs + self.captured if self.bodies else self.inputs))
 
     @property
     def label(self) -> str:
@@ -54,34 +67,53 @@ class FileNode:
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """What the outputs of the model's graph, or of a branch, depend on."""
+    """What the outputs of a graph or of a function depend on."""
 
     inputs: tuple[str, ...]
+    captured: tuple[str, ...]
     stored: Mapping[str, tuple[bool, Any]]  # whether each tensor is sparse, and its proto
     nodes: Sequence[FileNode]
     outputs: tuple[str, ...]
     needed: Collection[str]
+    defined: Collection[str]
 
     @classmethod
-    def of(cls, graph: Any, declared: Sequence[str] | None) -> Body:
-        """A branch has no `declared` inputs. It takes whatever it does not define from the graphs around it."""
-        if len(graph.node) > limits.MAX_NODES:
-            raise LimitError(f"the model has {len(graph.node)} nodes; the limit is {limits.MAX_NODES}")
+    def of(cls, graph: Any, scope: Scope, is_nested: bool = False) -> Body:
+        """A nested graph takes whatever it does not define from the graphs around it."""
         stored = {text(tensor.name): (False, tensor) for tensor in graph.initializer}
         stored |= {text(tensor.values.name): (True, tensor) for tensor in graph.sparse_initializer}
-        nodes, outputs = list(map(FileNode.of, graph.node)), tuple(text(entry.name) for entry in graph.output)
-        if declared is None:
-            read = {*outputs, *(name for node in nodes for name in node.inputs)}
-            declared = sorted(read - {"", *(name for node in nodes for name in node.outputs)})
-        inputs = tuple(name for name in declared if name not in stored)  # old files list weights as inputs
-        needed = set(outputs)
-        return cls(inputs, stored, _live(_in_order(nodes, [*stored, *inputs], needed), needed), outputs, needed)
+        inputs, outputs = ([text(entry.name) for entry in entries] for entries in (graph.input, graph.output))
+        inputs = [name for name in inputs if name not in stored]  # old files list weights as inputs
+        return cls.of_nodes(graph.node, inputs, outputs, scope, stored, is_nested)
 
-    def all_nodes(self) -> Iterator[FileNode]:
-        for node in self.nodes:
-            yield node
-            for branch in node.branches:
-                yield from branch.all_nodes()
+    @classmethod
+    def of_nodes(
+        cls,
+        protos: Sequence[Any],
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        scope: Scope,
+        stored: Mapping[str, tuple[bool, Any]],
+        is_nested: bool = False,
+    ) -> Body:
+        if len(protos) > limits.MAX_NODES:
+            raise LimitError(f"the model has {len(protos)} nodes; the limit is {limits.MAX_NODES}")
+        nodes = [FileNode.of(proto, scope) for proto in protos]
+        defined = {*stored, *inputs, *(name for node in nodes for name in node.outputs)}
+        outer = sorted({*outputs, *(name for node in nodes for name in node.reads)} - defined) if is_nested else []
+        needed = set(outputs)
+        live = _live(_in_order(nodes, [*stored, *inputs, *outer], needed), needed)
+        captured = tuple(name for name in outer if name in needed)
+        return cls(tuple(inputs), captured, stored, live, tuple(outputs), needed, defined)
+
+
+def kind_of(domain: str, name: str) -> str:
+    return name if domain in STANDARD_DOMAINS else f"{domain}.{name}"
+
+
+def opset_of(imports: Sequence[Any], default: int) -> int:
+    """The version of the standard operators."""
+    return max((int(entry.version) for entry in imports if text(entry.domain) in STANDARD_DOMAINS), default=default)
 
 
 @contextlib.contextmanager
@@ -111,7 +143,7 @@ def _in_order(nodes: Sequence[FileNode], given: Sequence[str], outputs: Collecti
     readers: list[list[int]] = [[] for _ in nodes]
     waiting = [0] * len(nodes)
     for index, node in enumerate(nodes):
-        for name in filter(None, node.inputs):
+        for name in node.reads:
             if name not in writers:
                 raise ModelError(f"{node.label} reads '{printable(name)}', which nothing produces")
             if (writer := writers[name]) is not None:
@@ -138,5 +170,5 @@ def _live(nodes: Sequence[FileNode], needed: set[str]) -> list[FileNode]:
     for node in reversed(nodes):
         if not needed.isdisjoint(node.outputs):
             live.append(node)
-            needed.update(filter(None, node.inputs))
+            needed.update(node.reads)
     return live[::-1]

@@ -11,13 +11,14 @@ import functools
 import inspect
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from acl.core import ModelError, Value
 
 Lower = Callable[..., Value | Sequence[Value]]
 Strings = Sequence[str]
 TypeProto = bytes  # serialized
+H = TypeVar("H", bound=Callable[..., Any])
 L = TypeVar("L", bound=Lower)
 
 _FORMS = {
@@ -46,10 +47,14 @@ class Definition:
     padded_axis: int | None = None
     then: Lower | None = None
     handed_on: int = 0
+    takes_containers: bool = False  # whether a sequence or an empty optional value may reach `lower`
+    is_on_host: bool = False  # then `lower` takes no emitter: a run calls it with the data, for its one output
 
     @functools.cached_property
     def _parameters(self) -> list[inspect.Parameter]:
-        return [each for each in self._signature.parameters.values() if each.name != _USED_OUTPUTS][1:]
+        return [each for each in self._signature.parameters.values() if each.name != _USED_OUTPUTS][
+            not self.is_on_host :
+        ]
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
@@ -87,11 +92,27 @@ DEFINITIONS: dict[str, list[Definition]] = {}
 
 
 def operator(
-    kind: str, since: int = 1, *, padded_axis: int | None = None, then: Lower | None = None, handed_on: int = 0
+    kind: str,
+    since: int = 1,
+    *,
+    padded_axis: int | None = None,
+    then: Lower | None = None,
+    handed_on: int = 0,
+    takes_containers: bool = False,
 ) -> Callable[[L], L]:
     def enter(lower: L) -> L:
-        DEFINITIONS.setdefault(kind, []).append(Definition(since, lower, padded_axis, then, handed_on))
+        DEFINITIONS.setdefault(kind, []).append(
+            Definition(since, lower, padded_axis, then, handed_on, takes_containers)
+        )
         return lower
+
+    return enter
+
+
+def host_operator(kind: str, since: int) -> Callable[[H], H]:
+    def enter(run: H) -> H:
+        DEFINITIONS.setdefault(kind, []).append(Definition(since, run, is_on_host=True))
+        return run
 
     return enter
 

@@ -1,0 +1,58 @@
+"""The types that a graph declares for its inputs and outputs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from acl.core import LimitError, UnsupportedError, limits
+
+from ...graph import TensorSpec
+from ...outline import Port
+from .protobuf import text
+from .tensors import data_type_of
+
+
+def spec_of(entry: Any, fallback: type | None = None) -> TensorSpec:
+    """`fallback` stands for a type that is left out."""
+    wrappers, inner = _unwrapped(entry.type)
+    if wrappers not in ([], ["sequence"], ["optional"], ["optional", "sequence"]):
+        raise UnsupportedError(f"the type {' of '.join(wrappers)} is not supported")
+    if others := [field.name for field, _ in inner.ListFields() if field.name != "tensor_type"]:
+        raise UnsupportedError(f"only tensors are supported, not a {others[0]}")
+    tensor, kinds = inner.tensor_type, ("sequence" in wrappers, "optional" in wrappers)
+    if fallback is not None and not tensor.elem_type:
+        return TensorSpec(text(entry.name), None, np.dtype(fallback), None, (), *kinds)
+    dtype = data_type_of(tensor.elem_type).dtype
+    if len(tensor.shape.dim) > limits.MAX_RANK:
+        raise LimitError(f"it has {len(tensor.shape.dim)} axes; the limit is {limits.MAX_RANK}")
+    shape, size_names = _shape(tensor)
+    return TensorSpec(text(entry.name), shape, dtype, None, size_names, *kinds)
+
+
+def port_of(entry: Any) -> Port:
+    import onnx  # slow to import, so only for a file that does not load
+
+    wrappers, inner = _unwrapped(entry.type)
+    code = inner.tensor_type.elem_type
+    names = {number: name.lower() for name, number in onnx.TensorProto.DataType.items()}
+    names |= {onnx.TensorProto.FLOAT: "float32", onnx.TensorProto.DOUBLE: "float64"}
+    others = [field.name.removesuffix("_type") for field, _ in inner.ListFields() if field.name != "tensor_type"]
+    shape, size_names = _shape(inner.tensor_type)
+    return Port(text(entry.name), shape, " of ".join(wrappers + (others or [names.get(code, str(code))])), size_names)
+
+
+def _unwrapped(declared: Any) -> tuple[list[str], Any]:
+    wrappers = []
+    while wrapper := next((each for each in ("optional", "sequence") if declared.HasField(f"{each}_type")), None):
+        wrappers.append(wrapper)
+        declared = getattr(declared, f"{wrapper}_type").elem_type
+    return wrappers, declared
+
+
+def _shape(tensor: Any) -> tuple[tuple[int | None, ...] | None, tuple[str | None, ...]]:
+    dims = tensor.shape.dim
+    shape = tuple(dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None for dim in dims)
+    names = tuple(text(dim.dim_param) or None for dim in dims)
+    return shape if tensor.HasField("shape") else None, names if any(names) else ()
