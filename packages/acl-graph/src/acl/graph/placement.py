@@ -63,7 +63,7 @@ class Placer:
         def rule(rw: Rewriter, node: Node) -> Sequence[Value] | None:
             backends = candidates(node.target)
             refusing = list(itertools.takewhile(lambda backend: not backend.validate(node), backends))
-            if not refusing or (parts := decomposed(node)) is None:
+            if not refusing or (node.op.unrolls and refusing != backends) or (parts := decomposed(node)) is None:
                 return None
             enough = any if node.op.is_fusion else all
             if any(enough(map(backend.validate, parts)) for backend in refusing) or (

@@ -54,7 +54,7 @@ class ProgramBuilder:
                 raise
             raise error.in_node(name, op.kind_name) from None
         names = output_names or [self.tensor_name or name] * len(output_infos)
-        if all(value is None or value.constant is not None for value in operands) and not is_free(op):
+        if all(value is None or value.constant is not None for value in operands) and not (op.is_random or is_free(op)):
             return self._fold(op, operands, names, output_infos)
         if len(self.nodes) >= limits.MAX_NODES:
             raise LimitError(f"the model exceeds the limit of {limits.MAX_NODES} nodes")

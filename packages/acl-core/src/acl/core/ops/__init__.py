@@ -4,10 +4,13 @@ from .attention import Attention
 from .base import Operator
 from .detection import DetectionPostProcess, NonMaxSuppression
 from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
+from .fourier import Fourier
 from .indexing import ArgMax, Gather, GatherND, TopK
 from .integers import IntegerNorm, IntegerPower
 from .linear import Conv2D, ConvolutionMethod, Convolving, Dense, DepthwiseConv2D, MatMul, Weighted
 from .movement import Broadcast, Concat, Pad, PaddingMode, Reinterpret, Reshape, Slice, Take, Transpose
+from .random import Distribution, Random
+from .recurrent import Cell, Coupling, Direction, Recurrent
 from .reduction import (
     LocalResponseNorm,
     Normalize,
@@ -32,6 +35,7 @@ __all__ = [
     "Binary",
     "BinaryKind",
     "Broadcast",
+    "Cell",
     "Compare",
     "CompareKind",
     "Concat",
@@ -41,10 +45,14 @@ __all__ = [
     "ConvolutionMethod",
     "Convolving",
     "Coordinates",
+    "Coupling",
     "CumSum",
     "Dense",
     "DepthwiseConv2D",
     "DetectionPostProcess",
+    "Direction",
+    "Distribution",
+    "Fourier",
     "Gather",
     "GatherElements",
     "GatherND",
@@ -64,7 +72,9 @@ __all__ = [
     "PaddingMode",
     "Pool2D",
     "PoolingType",
+    "Random",
     "Range",
+    "Recurrent",
     "Reduce",
     "ReduceKind",
     "Reinterpret",

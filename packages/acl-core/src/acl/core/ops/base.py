@@ -45,6 +45,8 @@ class Operator(ABC):
     is_elementwise: ClassVar[bool] = False  # whether it mixes no axes, and broadcasts its operands
     sums_products: ClassVar[bool] = False  # as convolutions and matrix products do
     is_fusion: ClassVar[bool] = False  # whether files spell it out, so a back end may expect any of its parts
+    unrolls: ClassVar[bool] = False  # whether its parts repeat for each step, so that any back end's kernel beats them
+    is_random: ClassVar[bool] = False  # whether each run gives other results, so that it is never a constant
     takes_epilogue: ClassVar[bool] = False  # whether it ends with its field `activation`
     requantizes: ClassVar[bool] = False  # whether its field `quantization` is that of an 8-bit output
 

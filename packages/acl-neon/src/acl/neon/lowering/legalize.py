@@ -17,6 +17,7 @@ from acl.core.rewrites.rewriter import Rewriter, Rules
 from acl.core.sizes import estimate
 
 from .kinds import is_empty, is_exact
+from .signals import shorten_fourier
 
 _GATHERS = (ops.Gather, ops.GatherND, ops.GatherElements)
 _LEAST_GATHERED_ROW = 16
@@ -27,6 +28,7 @@ def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Progra
         ops.Binary: [_broadcast_explicitly],
         ops.Convert: [_drop_if_idle, _cast_by_way_of_f32],
         ops.DepthwiseConv2D: [forms.add_residual_apart, forms.remove_depth_multiplier],
+        ops.Fourier: [shorten_fourier],
         ops.MatMul: [_multiply_nothing],
         ops.Normalizing: [_scale_apart],
         ops.Pad: [forms.pad_by_taking],
@@ -77,7 +79,7 @@ def _compute_halves_in_f32(rw: Rewriter, node: Node) -> Value | Sequence[Value] 
         return None
     if len(node.outputs) == 1 or all(value.data_type is not DataType.F16 for value in node.operands):
         return forms.compute_halves_in_f32(rw, node)
-    wide = [rw.add(ops.Convert(DataType.F32), x) if x.data_type is DataType.F16 else x for x in node.operands]
+    wide = [rw.add(ops.Convert(DataType.F32), x) if x and x.data_type is DataType.F16 else x for x in node.inputs]
     return [
         result if result.info == output.info else rw.add(ops.Convert(output.data_type), result)
         for result, output in zip(rw.add_node(op, wide), node.outputs)

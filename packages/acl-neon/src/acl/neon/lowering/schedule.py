@@ -14,7 +14,7 @@ from ..runtime.image import RING
 from ..runtime.kernel import Kernel
 from ..runtime.routine import Routine
 from ..ukernels.table import InstructionSet
-from . import elementwise, exact, indexing, linear, movement, reduction, selection, sequences
+from . import elementwise, exact, indexing, linear, movement, reduction, selection, sequences, signals
 from .attention import lower_attention
 from .chains import group_nodes
 from .context import Context, Finished, Linked
@@ -25,6 +25,7 @@ from .memory_map import MemoryMap
 from .methods import convolution_method
 from .order import arrange
 from .projections import merge_projections
+from .recurrent import lower_recurrent
 
 Lowerings = dict[type[ops.Operator], Callable[[Context, Node[Any]], Linked | Finished]]
 
@@ -34,6 +35,9 @@ LOWERINGS: Lowerings = {
     ops.Dense: linear.lower_pointwise,
     ops.MatMul: linear.lower_matmul,
     ops.Attention: lower_attention,
+    ops.Recurrent: lower_recurrent,
+    ops.Fourier: signals.lower_fourier,
+    ops.Random: signals.lower_random,
     ops.Activation: elementwise.lower_activation,
     ops.Binary: elementwise.lower_binary,
     ops.Convert: elementwise.lower_conversion,

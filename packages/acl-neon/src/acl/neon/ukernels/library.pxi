@@ -14,6 +14,8 @@ include "elementwise.pxi"
 include "pooling.pxi"
 include "normalization.pxi"
 include "attention.pxi"
+include "recurrent.pxi"
+include "fourier.pxi"
 
 cdef Table table
 table.lanes = LANES
@@ -36,6 +38,8 @@ table.blend_and_round = blend_and_round
 table.softmax = softmax
 table.normalize = normalize
 table.attend = attend
+table.recur = recur
+table.fourier = fourier
 table.gather_rows = gather_rows
 table.spin_fma = spin_fma
 

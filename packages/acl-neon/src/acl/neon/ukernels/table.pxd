@@ -187,6 +187,48 @@ cdef struct Attending:
     char* scratch  # as kernels/attention.pyx counts it
     Block out
 
+cdef enum:
+    RECURRENT_VECTORS = 2  # the width of a panel of recurrent weights
+    LARGEST_RADIX = 31
+
+cdef enum Coupling:
+    UNCOUPLED
+    FORGET_FROM_INPUT
+    INPUT_FROM_FORGET
+
+# All steps of `rows` of a batch's sequences in one direction, as core's Recurrent defines them. What is left out is
+# NULL. Strides are from one sequence to the next, in floats.
+cdef struct Recurrence:
+    index gates, units, width, steps, batch, rows
+    bint backward, resets_product
+    bint is_plain  # whether an LSTM's gates are just logistic, and its candidate tanh
+    Coupling coupling
+    float clip, cell_clip, projection_clip, norm_epsilon
+    Activation gate, candidate, output
+    const float* sums
+    float* sequence
+    index sums_stride, sequence_stride
+    const int* lengths
+    const float* weights  # in panels
+    const float* second  # the same for a GRU's candidate, or for the projection
+    const float* second_bias
+    const float* peepholes
+    const float* norm_scales
+    const float* norm_offsets
+    float* state  # read and written, like the cell state
+    float* cell
+    float* scratch  # two rows for each sequence, each with whole panels for all the gates
+    index scratch_stride
+
+# The first `bins` of the transforms of at most LANES lines, whose length has no prime factor above LARGEST_RADIX.
+cdef struct Transforming:
+    const float* source
+    float* target
+    index lines, length, parts, bins
+    bint inverse
+    const float* roots  # the real and imaginary parts of exp(-2 pi i k / length)
+    float* scratch  # 4 * (length + 1) vectors
+
 cdef struct Table:
     int lanes
     Packer pair_packer  # for the depthwise kernel's centred weights
@@ -216,6 +258,8 @@ cdef struct Table:
     # Scale and offset run along the line if inner is 1, and across the lines otherwise.
     void (*normalize)(const Lines*, bint centres, float epsilon, const float* scale, const float* offset) noexcept nogil
     void (*attend)(const Attending*) noexcept nogil
+    void (*recur)(const Recurrence*) noexcept nogil
+    void (*fourier)(const Transforming*) noexcept nogil
     # Copies rows of floats that lie far apart, and pads each to whole vectors.
     void (*gather_rows)(const char* source, index stride, Block out) noexcept nogil
     double (*spin_fma)(index rounds) noexcept nogil  # returns the floating-point operations done
