@@ -26,6 +26,7 @@ from .kernels import (
     scatter,
     sequences,
     standard,
+    volumes,
 )
 from .kernels.call import Call
 
@@ -33,6 +34,8 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.Conv2D: linear.convolve,
     ops.ConvTranspose2D: linear.convolve,
     ops.DepthwiseConv2D: linear.convolve_depthwise,
+    ops.Conv3D: volumes.convolve,
+    ops.ConvTranspose3D: volumes.convolve,
     ops.Dense: linear.dense,
     ops.MatMul: linear.multiply_matrices,
     ops.Attention: attention.attend,

@@ -27,6 +27,7 @@ from .sampling import GridSample, RoiAlign
 from .scatter import GatherElements, NonZero, ScatterElements, ScatterND
 from .sequences import CumSum, Range, Trilu
 from .transposed import ConvTranspose2D
+from .volumes import Conv3D, ConvTranspose3D
 
 __all__ = [
     "Activation",
@@ -40,7 +41,9 @@ __all__ = [
     "CompareKind",
     "Concat",
     "Conv2D",
+    "Conv3D",
     "ConvTranspose2D",
+    "ConvTranspose3D",
     "Convert",
     "ConvolutionMethod",
     "Convolving",

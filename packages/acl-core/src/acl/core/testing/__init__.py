@@ -18,6 +18,7 @@ from . import (
     reductions,
     regions,
     standard,
+    volumes,
 )
 from .case import Case
 from .compare import assert_matches, check
@@ -35,6 +36,7 @@ CASES: tuple[Case, ...] = tuple(
         attention,
         recurrent,
         fourier,
+        volumes,
         regions,
         standard,
     )

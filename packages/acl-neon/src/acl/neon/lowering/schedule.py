@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from acl.core import CompileOptions, ConvolutionMethod, Node, Program, Step, ops
+from acl.core.ops.regions import PoolRegions
 
 from ..kernels.chain import Chain
 from ..machine import budget_for
@@ -14,7 +15,7 @@ from ..runtime.image import RING
 from ..runtime.kernel import Kernel
 from ..runtime.routine import Routine
 from ..ukernels.table import InstructionSet
-from . import elementwise, exact, indexing, linear, movement, reduction, selection, sequences, signals
+from . import elementwise, exact, indexing, linear, movement, reduction, regions, selection, sequences, signals
 from .attention import lower_attention
 from .chains import group_nodes
 from .context import Context, Finished, Linked
@@ -67,6 +68,7 @@ LOWERINGS: Lowerings = {
     ops.Range: sequences.lower_range,
     ops.CumSum: sequences.lower_cumulative_sum,
     ops.Trilu: sequences.lower_triangle,
+    PoolRegions: regions.lower_regions,
     ops.TopK: selection.lower_top_k,
     ops.NonZero: selection.lower_non_zero,
     ops.NonMaxSuppression: selection.lower_suppression,

@@ -45,7 +45,7 @@ def convolve(op: ops.Conv2D | ops.ConvTranspose2D, call: Call) -> Array:
         grouped = source[read].reshape(-1, op.groups, weights.shape[3]).transpose(1, 0, 2)
         filters = weights[:, y, x].reshape(op.groups, -1, weights.shape[3]).transpose(0, 2, 1)
         sums[written] += (grouped @ filters).transpose(1, 0, 2).reshape(sums[written].shape)
-    return _epilogue(op, call, sums)
+    return finish_sums(op, call, sums)
 
 
 def convolve_depthwise(op: ops.DepthwiseConv2D, call: Call) -> Array:
@@ -55,11 +55,11 @@ def convolve_depthwise(op: ops.DepthwiseConv2D, call: Call) -> Array:
     geometry = source.shape[1:3], sums.shape[1:3], weights.shape[:2], op.stride, op.padding, op.dilation
     for y, x, windows, pixels in overlaps(*geometry):
         sums[windows] += source[pixels] * weights[y, x]
-    return _epilogue(op, call, sums)
+    return finish_sums(op, call, sums)
 
 
 def dense(op: ops.Dense, call: Call) -> Array:
-    return _epilogue(op, call, call.wide(0) @ call.wide(1).T)
+    return finish_sums(op, call, call.wide(0) @ call.wide(1).T)
 
 
 def multiply_matrices(op: ops.MatMul, call: Call) -> Array:
@@ -69,7 +69,7 @@ def multiply_matrices(op: ops.MatMul, call: Call) -> Array:
     return sums
 
 
-def _epilogue(op: ops.Weighted, call: Call, sums: Array) -> Array:
+def finish_sums(op: ops.Weighted, call: Call, sums: Array) -> Array:
     for index in (2, 3):
         if call.has(index):
             sums = sums + call.wide(index)

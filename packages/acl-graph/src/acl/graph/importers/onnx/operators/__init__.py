@@ -10,6 +10,7 @@ from . import (  # noqa: F401 (they fill the table)
     indexing,
     linear,
     normalization,
+    patches,
     pooling,
     qoperator,
     quantization,

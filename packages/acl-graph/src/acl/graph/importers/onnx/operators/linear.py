@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from acl.core import ModelError, QuantizationInfo, ShapeError, UnsupportedError, Value, ops
+from acl.core import QuantizationInfo, ShapeError, UnsupportedError, Value, ops
 from acl.core.geometry import checked_extent, span
 from acl.core.ops.base import require_rank
 
 from ...emitter import Emitter
 from ...operands import Ints, require_least_rank, require_length
 from .table import operator
-from .windows import Axis, as_plane, geometry, on_image, window_axes, with_height
+from .windows import Axis, as_plane, geometry, kernel_of, on_image, volume_geometry, window_axes, with_height
 
 
 @operator("Conv")
@@ -46,24 +46,16 @@ def convolve(
         )
     height, width = as_plane(axes)
     op: ops.Operator
-    if groups > 1 and weights.shape[1] == 1:
+    if len(axes) == 3:
+        op = ops.Conv3D(groups=groups, quantization=quantization, **volume_geometry(axes))
+        filters = emit.channels_last(weights)
+    elif groups > 1 and weights.shape[1] == 1:
         op = ops.DepthwiseConv2D(quantization=quantization, **geometry(height, width))
         filters = emit.transpose(emit.reshape(weights, (weights.shape[0], height.kernel, width.kernel)), (1, 2, 0))
     else:
         op = ops.Conv2D(groups=groups, quantization=quantization, **geometry(height, width))
         filters = emit.channels_last(with_height(emit, weights))
     return on_image(emit, x, lambda image: emit(op, image, filters, bias))
-
-
-def kernel_of(x: Value, weights: Value, kernel_shape: Ints) -> Ints:
-    require_least_rank(x, 3)
-    if x.info.rank > 4:
-        raise UnsupportedError(f"convolutions are 1-D or 2-D, but input {x.shape} needs a {x.info.rank - 2}-D one")
-    if weights.info.rank != x.info.rank:
-        raise ShapeError(f"weights {weights.shape} do not fit input {x.shape}")
-    if kernel_shape and kernel_shape != weights.shape[2:]:
-        raise ModelError(f"kernel_shape {kernel_shape[:4]} contradicts weights {weights.shape}")
-    return weights.shape[2:]
 
 
 @operator("ConvTranspose")
@@ -103,11 +95,15 @@ def conv_transpose(
             after = total - before
         axes[index] = axis._replace(padding=(before, after - extra))
 
-    height, width = as_plane(axes)
-    kernel = height.kernel, width.kernel
-    grouped = emit.transpose(emit.reshape(weights, (group, channels // group, filters, *kernel)), (0, 2, 3, 4, 1))
+    op: ops.Operator
+    if len(axes) == 3:
+        op = ops.ConvTranspose3D(groups=group, **volume_geometry(axes))
+    else:
+        axes = list(as_plane(axes))
+        op = ops.ConvTranspose2D(groups=group, **geometry(*axes))
+    kernel = [axis.kernel for axis in axes]
+    grouped = emit.channels_last(emit.reshape(weights, (group, channels // group, filters, *kernel)))
     ohwi = emit.reshape(grouped, (group * filters, *kernel, channels // group))
-    op = ops.ConvTranspose2D(groups=group, **geometry(height, width))
     return on_image(emit, x, lambda image: emit(op, image, ohwi, bias))
 
 

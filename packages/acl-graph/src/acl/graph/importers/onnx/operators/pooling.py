@@ -8,8 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acl.core import DataType, PoolingType, QuantizationInfo, UnsupportedError, Value, ops
+from acl.core import ActivationFunction, DataType, ModelError, PoolingType, QuantizationInfo, UnsupportedError, Value, ops
 from acl.core.geometry import ceil_div, overhang, span, window_count
+from acl.core.ops.base import require_float
+from acl.core.sizes import larger
 
 from ...emitter import Emitter
 from ...operands import Ints, require_choice, require_least_rank
@@ -91,6 +93,51 @@ def max_pool(
     return [result, _indices_of_maxima(emit, x, result, axes, bool(storage_order))]
 
 
+@operator("LpPool", since=2)
+def lp_pool(
+    emit: Emitter,
+    x: Value,
+    *,
+    kernel_shape: Ints,
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Ints = (),
+    p: int = 2,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    axes = window_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
+    for index, (axis, size) in enumerate(zip(axes, x.shape[2:])):  # what overhangs adds zeros, as padding does
+        count = window_count(size, axis.kernel, axis.stride, axis.padding, axis.dilation, bool(ceil_mode))
+        reach = (count - 1) * axis.stride + span(axis.kernel, axis.dilation) - size - axis.padding[0]
+        axes[index] = axis._replace(padding=(axis.padding[0], larger(reach, 0))) if ceil_mode else axis
+
+    def sums(terms: Value) -> Value:
+        return emit.multiply(_pool(emit, terms, PoolingType.AVG, axes, False, True), math.prod(kernel_shape))
+
+    return _norms(emit, x, p, sums)
+
+
+@operator("GlobalLpPool", since=2)
+def global_lp_pool(emit: Emitter, x: Value, *, p: int = 2) -> Value:
+    return _norms(emit, x, p, lambda terms: _pool_globally(emit, terms, ops.ReduceKind.SUM))
+
+
+def _norms(emit: Emitter, x: Value, p: int, sums: Callable[[Value], Value]) -> Value:
+    if p < 1:
+        raise ModelError(f"p must be at least 1, not {p}")
+    require_float(x.info)
+    wide = emit.cast(x, DataType.F32)  # powers soon overflow F16
+    if p == 2:
+        norms = emit.apply(ActivationFunction.SQRT, sums(emit.apply(ActivationFunction.SQUARE, wide)))
+    elif p == 1:
+        norms = sums(emit.apply(ActivationFunction.ABS, wide))
+    else:
+        powers = emit.binary(ops.BinaryKind.POW, emit.apply(ActivationFunction.ABS, wide), p)
+        norms = emit.binary(ops.BinaryKind.POW, sums(powers), 1 / p)
+    return emit.cast(norms, x.data_type)
+
+
 @operator("GlobalAveragePool")
 def global_average_pool(emit: Emitter, x: Value) -> Value:
     return _pool_globally(emit, x, ops.ReduceKind.MEAN)
@@ -116,9 +163,14 @@ def _pool(
 
     if len(axes) <= 2:
         return on_image(emit, x, functools.partial(pool, *as_plane(axes)))
-    for index, axis in enumerate(axes):  # the maximum and the mean of a box are both separable
-        x = emit.along_axis(x, 2 + index, functools.partial(pool, axis, Axis()))
-    return x
+    x = emit.channels_last(x)  # the maximum and the mean of a box are both separable
+    planes = pool(axes[-2], axes[-1], emit.reshape(x, (math.prod(x.shape[:-3]), *x.shape[-3:])))
+    x = emit.reshape(planes, (*x.shape[:-3], *planes.shape[1:]))
+    for index, axis in enumerate(axes[:-2], 1):
+        before, after = x.shape[:index], x.shape[index + 1 :]
+        lines = pool(axis, Axis(), emit.reshape(x, (math.prod(before), x.shape[index], math.prod(after[:-1]), after[-1])))
+        x = emit.reshape(lines, (*before, lines.shape[1], *after))
+    return emit.channels_first(x)
 
 
 def _indices_of_maxima(emit: Emitter, x: Value, maxima: Value, axes: list[Axis], column_major: bool) -> Value:

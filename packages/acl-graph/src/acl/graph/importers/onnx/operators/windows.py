@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
-from acl.core import ModelError, Value
+from acl.core import ModelError, ShapeError, UnsupportedError, Value
 from acl.core.geometry import Padding, Pair, checked_extent, same_padding
 
 from ...emitter import Emitter
@@ -30,14 +30,17 @@ class Geometry(TypedDict):
 def window_axes(x: Value, kernel: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: str) -> list[Axis]:
     """One entry for each spatial axis of `x`, with automatic padding made explicit."""
     require_least_rank(x, 3)
-    sizes = x.shape[2:]
+    return axes_over(x.shape[2:], kernel, strides, dilations, pads, auto_pad)
+
+
+def axes_over(sizes: Ints, kernel: Ints, strides: Ints, dilations: Ints, pads: Ints, auto_pad: str) -> list[Axis]:
     rank = len(sizes)
     strides, dilations, pads = strides or (1,) * rank, dilations or (1,) * rank, pads or (0,) * 2 * rank
     for name, values in (("kernel_shape", kernel), ("strides", strides), ("dilations", dilations)):
-        require_length(values, rank, f"for input {x.shape}, {name}")
+        require_length(values, rank, f"for an image of {sizes}, {name}")
         for value in values:
             checked_extent(name, value, 1)
-    require_length(pads, 2 * rank, f"for input {x.shape}, pads")
+    require_length(pads, 2 * rank, f"for an image of {sizes}, pads")
     require_choice("auto_pad", auto_pad or "NOTSET", ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"))
     padding = list(zip(pads[:rank], pads[rank:]))
     if auto_pad == "VALID" and any(pads):
@@ -47,6 +50,17 @@ def window_axes(x: Value, kernel: Ints, strides: Ints, dilations: Ints, pads: In
     if auto_pad == "SAME_LOWER":
         padding = [(after, before) for before, after in padding]
     return list(map(Axis, kernel, strides, dilations, padding))
+
+
+def kernel_of(x: Value, weights: Value, kernel_shape: Ints) -> Ints:
+    require_least_rank(x, 3)
+    if x.info.rank > 5:
+        raise UnsupportedError(f"convolutions are 1-D, 2-D or 3-D, but input {x.shape} needs a {x.info.rank - 2}-D one")
+    if weights.info.rank != x.info.rank:
+        raise ShapeError(f"weights {weights.shape} do not fit input {x.shape}")
+    if kernel_shape and kernel_shape != weights.shape[2:]:
+        raise ModelError(f"kernel_shape {kernel_shape[:4]} contradicts weights {weights.shape}")
+    return weights.shape[2:]
 
 
 def as_plane(axes: list[Axis]) -> tuple[Axis, Axis]:
@@ -62,11 +76,15 @@ def geometry(height: Axis, width: Axis) -> Geometry:
     }
 
 
+def volume_geometry(axes: list[Axis]) -> dict[str, Any]:
+    return {name: tuple(getattr(axis, name) for axis in axes) for name in ("stride", "dilation", "padding")}
+
+
 def with_height(emit: Emitter, x: Value) -> Value:
     return emit.reshape(x, (*x.shape[:2], 1, x.shape[2])) if x.info.rank == 3 else x
 
 
 def on_image(emit: Emitter, x: Value, transform: Callable[[Value], Value]) -> Value:
-    """Applies an operator on NHWC images to an NCHW or NCW tensor."""
+    """Applies an operator on NHWC images to an NCHW or NCW tensor, or one on NDHWC volumes to an NCDHW tensor."""
     result = emit.channels_first(transform(emit.channels_last(with_height(emit, x))))
     return emit.reshape(result, (*result.shape[:2], result.shape[3])) if x.info.rank == 3 else result
