@@ -15,7 +15,11 @@ GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 def recurrent(chance):
     kind, direction = chance.choice(list(GATES)), chance.choice(["forward", "reverse", "bidirectional"])
-    count, (steps, batch, inputs), units = 1 + (direction == "bidirectional"), chance.ints(3, 1, 5), chance.randint(1, 40)
+    count, (steps, batch, inputs), units = (
+        1 + (direction == "bidirectional"),
+        chance.ints(3, 1, 5),
+        chance.randint(1, 40),
+    )
     columns, attributes = GATES[kind] * units, {"direction": direction, "hidden_size": units}
 
     def weights(*shape):
@@ -85,7 +89,9 @@ def sliding(chance, rank):
     sizes, kernel, pads = chance.ints(rank, 5, 7), chance.ints(rank, 1, 3), chance.ints(2 * rank, 0, 2)
     strides, dilations = chance.ints(rank, 1, 2), chance.ints(rank, 1, 2)
     axes = zip(sizes, pads, pads[rank:], kernel, dilations, strides)
-    counts = [(size + before + after - (taps - 1) * gap - 1) // step + 1 for size, before, after, taps, gap, step in axes]
+    counts = [
+        (size + before + after - (taps - 1) * gap - 1) // step + 1 for size, before, after, taps, gap, step in axes
+    ]
     return sizes, kernel, {"pads": pads, "strides": strides, "dilations": dilations}, counts
 
 
@@ -158,9 +164,7 @@ def test_a_recurrent_layer_keeps_its_sizes_free_and_its_bits_on_any_threads(kind
     model, _ = build(kind, 14, [chance.fed(4, 2, 3), *weights], direction="bidirectional", hidden_size=70)
     data, compiled = with_free_axes(model, 0, 1).SerializeToString(), []
     compile_program = NeonBackend.compile
-    monkeypatch.setattr(
-        NeonBackend, "compile", lambda *given: compiled.append(1) or compile_program(*given)
-    )
+    monkeypatch.setattr(NeonBackend, "compile", lambda *given: compiled.append(1) or compile_program(*given))
     with acl.graph.load(data, target="neon", threads=1) as one, acl.graph.load(data, target="neon", threads=6) as many:
         for steps, batch in (4, 3), (9, 2), (2, 7), (3, 50):
             feeds = {"in0": chance.reals(steps, batch, 3)}

@@ -34,12 +34,14 @@ class Fourier(CoreOperator):
     def multiply_adds(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> int:
         return inputs[0].size * int(inputs[0].shape[-2]).bit_length()
 
-    def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V]:
+    def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V] | None:
         (source,) = inputs
         assert source is not None
         output, add = self._infer(source.info), builder.add
         if source.info.data_type is DataType.F16:
             return [add(Convert(DataType.F16), add(self, add(Convert(DataType.F32), source)))]
+        if source.info.data_type is not DataType.F32:
+            return None
         length, parts, bins = int(source.info.shape[-2]), int(source.info.shape[-1]), int(output.shape[-2])
         count = math.prod(source.info.shape[:-2])
         if length <= _LONGEST_PRODUCT:

@@ -89,15 +89,19 @@ class Recurrent(CoreOperator):
     def multiply_adds(self, inputs: Sequence[TensorInfo], output: TensorInfo) -> int:
         return inputs[0].size * output.shape[-1]
 
-    def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V]:
+    def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V] | None:
         """Each step by itself, in F32. So a plan holds for one number of steps."""
         assert inputs[0] is not None
         data_type = inputs[0].info.data_type
+        if data_type not in (DataType.F32, DataType.F16):
+            return None
         if inputs[0].info.shape[0] > _MOST_UNROLLED_STEPS:
             raise LimitError(
                 f"this target runs a recurrent layer of at most {_MOST_UNROLLED_STEPS} steps; add 'neon' to the targets"
             )
-        wide = [x and (builder.add(Convert(DataType.F32), x) if x.info.data_type is DataType.F16 else x) for x in inputs]
+        wide = [
+            x and (builder.add(Convert(DataType.F32), x) if x.info.data_type is DataType.F16 else x) for x in inputs
+        ]
         passes = [_Unrolled(self, builder, wide, index).results() for index in range(len(self.directions))]
         joined = [_joined(builder, parts, axis) for parts, axis in zip(zip(*passes), (2, 0, 0))]
         return [x if data_type is DataType.F32 else builder.add(Convert(data_type), x) for x in joined]

@@ -69,7 +69,9 @@ class Conv3D(ConvolvingVolumes):
         result = residual and builder.add(Reshape((batch * count, *plane)), residual)
         if self.groups > 1 and weights.info.shape[4] == 1 and source.info.data_type is DataType.F32:
             for tap in taps:  # depthwise kernels beat those for many small groups
-                op = DepthwiseConv2D(**self._planar).changed(activation=self.activation if tap == taps[-1] else IDENTITY)
+                op = DepthwiseConv2D(**self._planar).changed(
+                    activation=self.activation if tap == taps[-1] else IDENTITY
+                )
                 own = builder.add(Reshape((filters, *weights.info.shape[2:4])), builder.add(Take(1, (tap,)), weights))
                 images = _stacked_planes(builder, source, [starts[tap]], step, count, 1)
                 result = builder.add(op, images, builder.add(Transpose((1, 2, 0)), own), bias, result)

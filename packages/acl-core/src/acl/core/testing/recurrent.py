@@ -26,7 +26,9 @@ def cases() -> Iterator[Case]:
         yield from each(f"{name}-plain", (F32, F16), layer)
         yield from each(f"{name}-one-step", (F32,), partial(layer, steps=1, batch=1, units=37, given=states))
         yield from each(f"{name}-wide", (F32,), partial(layer, batch=1, units=83, directions=_BOTH), tiny=False)
-        yield from each(f"{name}-lengths", (F32,), partial(layer, batch=7, given=("lengths", *states), directions=_BOTH))
+        yield from each(
+            f"{name}-lengths", (F32,), partial(layer, batch=7, given=("lengths", *states), directions=_BOTH)
+        )
         yield from each(f"{name}-activations", (F32,), partial(layer, directions=_UNUSUAL, clip=0.7))
     gru, lstm = partial(_layer, cell=ops.Cell.GRU), partial(_layer, cell=ops.Cell.LSTM)
     yield from each("recurrent-gru-product", (F32,), partial(gru, resets_product=True, given=("reset bias", "state")))

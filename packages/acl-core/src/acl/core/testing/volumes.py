@@ -23,7 +23,9 @@ def cases() -> Iterator[Case]:
     yield from each("volume-depthwise", REALS, partial(plain, weights=(4, 3, 3, 3, 1), groups=4, padding=_SAME))
     yield from each("volume-only-padding", (F32,), partial(plain, stride=(9, 1, 1), padding=((4, 0), (0, 0), (0, 0))))
     yield from each("volume-transposed", REALS, partial(transposed, weights=(3, 2, 2, 2, 4), stride=(2, 2, 2)))
-    yield from each("volume-transposed-groups", (F32,), partial(transposed, weights=(6, 3, 2, 1, 2), groups=2, **uneven))
+    yield from each(
+        "volume-transposed-groups", (F32,), partial(transposed, weights=(6, 3, 2, 1, 2), groups=2, **uneven)
+    )
     yield from each("volume-residual", (F32,), _residual)
 
 

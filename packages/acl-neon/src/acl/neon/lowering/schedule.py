@@ -15,7 +15,19 @@ from ..runtime.image import RING
 from ..runtime.kernel import Kernel
 from ..runtime.routine import Routine
 from ..ukernels.table import InstructionSet
-from . import elementwise, exact, indexing, linear, movement, reduction, regions, selection, sequences, signals
+from . import (
+    elementwise,
+    exact,
+    indexing,
+    integers,
+    linear,
+    movement,
+    reduction,
+    regions,
+    selection,
+    sequences,
+    signals,
+)
 from .attention import lower_attention
 from .chains import group_nodes
 from .context import Context, Finished, Linked
@@ -72,6 +84,7 @@ LOWERINGS: Lowerings = {
     ops.TopK: selection.lower_top_k,
     ops.NonZero: selection.lower_non_zero,
     ops.NonMaxSuppression: selection.lower_suppression,
+    **integers.LOWERINGS,
 }
 _EXACT_LOWERINGS: Lowerings = {
     **LOWERINGS,

@@ -21,7 +21,9 @@ def convolve(op: ops.Conv3D | ops.ConvTranspose3D, call: Call) -> Array:
             places -= op.padding[axis][0]
             windows.append(np.flatnonzero((places >= 0) & (places < large.shape[1 + axis])))
             voxels.append(places[windows[-1]])
-        read, written = (np.ix_(np.arange(len(source)), *each) for each in (voxels, windows)[:: -1 if transposed else 1])
+        read, written = (
+            np.ix_(np.arange(len(source)), *each) for each in (voxels, windows)[:: -1 if transposed else 1]
+        )
         grouped = source[read].reshape(-1, op.groups, weights.shape[4]).transpose(1, 0, 2)
         filters = weights[:, tap[0], tap[1], tap[2]].reshape(op.groups, -1, weights.shape[4]).transpose(0, 2, 1)
         sums[written] += (grouped @ filters).transpose(1, 0, 2).reshape(sums[written].shape)

@@ -139,7 +139,9 @@ def _neighbours(emit: Emitter, positions: Value, size: int) -> list[tuple[Value,
 def _window_counts(sizes: Sequence[int], axes: Sequence[Axis]) -> Ints:
     for side in (side for axis in axes for side in axis.padding):
         checked_extent("pads", side, 0)
-    return tuple(window_count(size, axis.kernel, axis.stride, axis.padding, axis.dilation) for size, axis in zip(sizes, axes))
+    return tuple(
+        window_count(size, axis.kernel, axis.stride, axis.padding, axis.dilation) for size, axis in zip(sizes, axes)
+    )
 
 
 def _coordinates(emit: Emitter, axes: Sequence[Axis], counts: Ints, index: int) -> Value:

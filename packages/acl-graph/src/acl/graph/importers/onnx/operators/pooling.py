@@ -8,7 +8,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acl.core import ActivationFunction, DataType, ModelError, PoolingType, QuantizationInfo, UnsupportedError, Value, ops
+from acl.core import (
+    ActivationFunction,
+    DataType,
+    ModelError,
+    PoolingType,
+    QuantizationInfo,
+    UnsupportedError,
+    Value,
+    ops,
+)
 from acl.core.geometry import ceil_div, overhang, span, window_count
 from acl.core.ops.base import require_float
 from acl.core.sizes import larger
@@ -127,7 +136,7 @@ def _norms(emit: Emitter, x: Value, p: int, sums: Callable[[Value], Value]) -> V
     if p < 1:
         raise ModelError(f"p must be at least 1, not {p}")
     require_float(x.info)
-    wide = emit.cast(x, DataType.F32)  # powers soon overflow F16
+    wide = emit.widened(x)  # powers soon overflow F16
     if p == 2:
         norms = emit.apply(ActivationFunction.SQRT, sums(emit.apply(ActivationFunction.SQUARE, wide)))
     elif p == 1:
@@ -168,7 +177,9 @@ def _pool(
     x = emit.reshape(planes, (*x.shape[:-3], *planes.shape[1:]))
     for index, axis in enumerate(axes[:-2], 1):
         before, after = x.shape[:index], x.shape[index + 1 :]
-        lines = pool(axis, Axis(), emit.reshape(x, (math.prod(before), x.shape[index], math.prod(after[:-1]), after[-1])))
+        lines = pool(
+            axis, Axis(), emit.reshape(x, (math.prod(before), x.shape[index], math.prod(after[:-1]), after[-1]))
+        )
         x = emit.reshape(lines, (*before, lines.shape[1], *after))
     return emit.channels_first(x)
 

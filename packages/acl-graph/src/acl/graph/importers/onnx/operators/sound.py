@@ -74,7 +74,9 @@ def stft(
     if window:
         batch, count, _, parts = frames.shape
         factors = emit.reshape(emit.broadcast(emit.unsqueeze(window, [1]), (length, parts)), (length * parts,))
-        frames = emit.reshape(emit.multiply(emit.reshape(frames, (batch, count, length * parts)), factors), frames.shape)
+        frames = emit.reshape(
+            emit.multiply(emit.reshape(frames, (batch, count, length * parts)), factors), frames.shape
+        )
     return _transformed(emit, frames, False, bool(onesided))
 
 
