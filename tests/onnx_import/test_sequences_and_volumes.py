@@ -96,7 +96,7 @@ def sliding(chance, rank):
 
 
 def col2im(chance):
-    sizes, kernel, attributes, counts = sliding(chance, chance.randint(2, 3))
+    sizes, kernel, attributes, counts = sliding(chance, 2)  # in three, ONNX Runtime differs from the standard
     x = chance.fed(2, 3 * np.prod(kernel), np.prod(counts))
     return build("Col2Im", 18, [x, np.int64(sizes), np.int64(kernel)], **attributes)
 

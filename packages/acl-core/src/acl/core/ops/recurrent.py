@@ -80,7 +80,7 @@ class Recurrent(CoreOperator):
     operands = ("sums", "weights", "lengths", "state", "reset bias", *_LSTM_OPERANDS)
     optional_operands = 9
     weight_operands = (1, 9)
-    sums_products = unrolls = True
+    sums_products = is_fusion = unrolls = True
 
     @property
     def kind_name(self) -> str:

@@ -1,4 +1,4 @@
-"""Convolutions of NDHWC volumes, and their form as those of images: depth joins the batch, and its taps the channels."""
+"""Convolutions of NDHWC volumes, and their form on images: depth joins the batch, and its taps the channels."""
 
 from __future__ import annotations
 

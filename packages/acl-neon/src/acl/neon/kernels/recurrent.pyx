@@ -11,8 +11,8 @@ from libc.string cimport memcpy, memset
 from acl.neon.kernels.dense_views cimport bind_dense, floats_at
 from acl.neon.runtime.image cimport Strided, View, view_of
 from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, round_up
-from acl.neon.ukernels.table cimport (FLOAT32, FORGET_FROM_INPUT, INPUT_FROM_FORGET, INT32, RECURRENT_VECTORS, UNCOUPLED,
-                                      Activation, InstructionSet, Recurrence, Table, index)
+from acl.neon.ukernels.table cimport (FLOAT32, FORGET_FROM_INPUT, INPUT_FROM_FORGET, INT32, RECURRENT_VECTORS,
+                                      UNCOUPLED, Activation, InstructionSet, Recurrence, Table, index)
 
 cdef enum:
     SUMS, WEIGHTS, SEQUENCE, LAST_STATE

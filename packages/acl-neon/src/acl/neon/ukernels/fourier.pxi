@@ -5,8 +5,14 @@ cdef struct Complex:
     vf imaginary
 
 
+cdef inline Complex number(vf real, vf imaginary) noexcept nogil:
+    cdef Complex z
+    z.real, z.imaginary = real, imaginary
+    return z
+
+
 cdef inline Complex complex_at(const float* numbers, index place) noexcept nogil:
-    return Complex(vf_load(numbers + 2 * LANES * place), vf_load(numbers + 2 * LANES * place + LANES))
+    return number(vf_load(numbers + 2 * LANES * place), vf_load(numbers + 2 * LANES * place + LANES))
 
 
 cdef inline void put_complex(float* numbers, index place, Complex z) noexcept nogil:
@@ -15,17 +21,17 @@ cdef inline void put_complex(float* numbers, index place, Complex z) noexcept no
 
 
 cdef inline Complex complex_sum(Complex a, Complex b) noexcept nogil:
-    return Complex(vf_add(a.real, b.real), vf_add(a.imaginary, b.imaginary))
+    return number(vf_add(a.real, b.real), vf_add(a.imaginary, b.imaginary))
 
 
 cdef inline Complex complex_difference(Complex a, Complex b) noexcept nogil:
-    return Complex(vf_sub(a.real, b.real), vf_sub(a.imaginary, b.imaginary))
+    return number(vf_sub(a.real, b.real), vf_sub(a.imaginary, b.imaginary))
 
 
 cdef inline Complex turned(Complex z, const float* root) noexcept nogil:
     cdef vf real = vf_splat(root[0]), imaginary = vf_splat(root[1])
-    return Complex(vf_sub(vf_mul(z.real, real), vf_mul(z.imaginary, imaginary)),
-                   vf_fma(z.real, imaginary, vf_mul(z.imaginary, real)))
+    return number(vf_sub(vf_mul(z.real, real), vf_mul(z.imaginary, imaginary)),
+                  vf_fma(z.real, imaginary, vf_mul(z.imaginary, real)))
 
 
 cdef inline void butterfly(const Complex* x, Complex* y, int radix, const float* roots, index step) noexcept nogil:
@@ -37,8 +43,8 @@ cdef inline void butterfly(const Complex* x, Complex* y, int radix, const float*
     elif radix == 4:
         even, odd = complex_sum(x[0], x[2]), complex_sum(x[1], x[3])
         y[0], y[2] = complex_sum(even, odd), complex_difference(even, odd)
-        even, across = complex_difference(x[0], x[2]), Complex(vf_sub(x[1].imaginary, x[3].imaginary),
-                                                               vf_sub(x[3].real, x[1].real))
+        even = complex_difference(x[0], x[2])
+        across = number(vf_sub(x[1].imaginary, x[3].imaginary), vf_sub(x[3].real, x[1].real))
         y[1], y[3] = complex_sum(even, across), complex_difference(even, across)
     else:
         for k in range(radix):
@@ -61,7 +67,8 @@ cdef inline void fourier_pass(const float* source, float* target, index length, 
                 x[j] = complex_at(source, q + done * p + j * part)
             butterfly(x, y, radix, roots, part * step)
             for j in range(radix):
-                put_complex(target, q + done * (radix * p + j), turned(y[j], roots + p * j * done * step) if j else y[j])
+                put_complex(target, q + done * (radix * p + j),
+                            turned(y[j], roots + p * j * done * step) if j else y[j])
 
 
 cdef void untangle(const float* halves, float* target, index length, const float* roots) noexcept nogil:
@@ -70,9 +77,9 @@ cdef void untangle(const float* halves, float* target, index length, const float
     cdef index k
     for k in range(length + 1):
         a, b = complex_at(halves, k if k < length else 0), complex_at(halves, length - k if k else 0)
-        total = complex_sum(Complex(vf_add(a.real, b.real), vf_sub(a.imaginary, b.imaginary)),
-                            turned(Complex(vf_add(a.imaginary, b.imaginary), vf_sub(b.real, a.real)), roots + 2 * k))
-        put_complex(target, k, Complex(vf_mul(total.real, vf_splat(0.5)), vf_mul(total.imaginary, vf_splat(0.5))))
+        total = complex_sum(number(vf_add(a.real, b.real), vf_sub(a.imaginary, b.imaginary)),
+                            turned(number(vf_add(a.imaginary, b.imaginary), vf_sub(b.real, a.real)), roots + 2 * k))
+        put_complex(target, k, number(vf_mul(total.real, vf_splat(0.5)), vf_mul(total.imaginary, vf_splat(0.5))))
 
 
 cdef void fourier(const Transforming* t) noexcept nogil:

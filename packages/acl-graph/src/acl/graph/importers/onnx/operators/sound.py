@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from acl.core import ModelError, ShapeError, TensorInfo, Value, ops
@@ -17,7 +15,6 @@ from .table import operator
 
 _FLOAT = 1  # the code of TensorProto's type
 _MOST_JOINED_HOPS = 32  # the frames of a shorter hop are gathered element by element
-_COSINE_SUMS = {"Hann": (0.5, 0.5), "Hamming": (25 / 46, 21 / 46), "Blackman": (0.42, 0.5, 0.08)}
 
 
 @operator("DFT", since=17)
@@ -129,21 +126,38 @@ def _count(value: Value, what: str, least: int = 1) -> int:
     return count
 
 
-def _window(terms: tuple[float, ...]) -> Callable[..., Value]:
-    def lower(emit: Emitter, size: Value, *, output_datatype: int = _FLOAT, periodic: int = 1) -> Value:
-        count = _count(size, "the size", 0)
+def _cosine_sum(emit: Emitter, size: Value, terms: tuple[float, ...], periodic: int, type_code: int) -> Value:
+    count = _count(size, "the size", 0)
 
-        def compute() -> Array:
-            angles = 2 * np.pi * np.arange(count) / (count if periodic else count - 1)
-            return np.asarray(sum((-1) ** order * term * np.cos(order * angles) for order, term in enumerate(terms)))
+    def compute() -> Array:
+        angles = 2 * np.pi * np.arange(count) / (count if periodic else count - 1)
+        return np.asarray(sum((-1) ** order * term * np.cos(order * angles) for order, term in enumerate(terms)))
 
-        return emit.derive(("window", terms, periodic), TensorInfo((count,), data_type_of(output_datatype)), compute)
-
-    return lower
+    return emit.derive(("window", terms, periodic), TensorInfo((count,), data_type_of(type_code)), compute)
 
 
-for _name, _terms in _COSINE_SUMS.items():
-    operator(f"{_name}Window", since=17)(_window(_terms))
+def _define_window(kind: str, *terms: float) -> None:
+    @operator(kind, since=17)
+    def window(emit: Emitter, size: Value, *, output_datatype: int = _FLOAT, periodic: int = 1) -> Value:
+        return _cosine_sum(emit, size, terms, periodic, output_datatype)
+
+
+_define_window("HannWindow", 0.5, 0.5)
+_define_window("HammingWindow", 25 / 46, 21 / 46)
+_define_window("BlackmanWindow", 0.42, 0.5, 0.08)
+
+
+@operator("HammingWindow", since=29)
+def hamming_window(
+    emit: Emitter,
+    size: Value,
+    *,
+    alpha: float = 0.54,
+    beta: float = 0.46,
+    output_datatype: int = _FLOAT,
+    periodic: int = 1,
+) -> Value:
+    return _cosine_sum(emit, size, (alpha, beta), periodic, output_datatype)
 
 
 @operator("MelWeightMatrix", since=17)
