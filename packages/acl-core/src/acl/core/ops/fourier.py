@@ -46,7 +46,7 @@ class Fourier(CoreOperator):
         count = math.prod(source.info.shape[:-2])
         if length <= _LONGEST_PRODUCT:
             roots = self._roots(np.outer(range(bins), range(length)), length) / (length if self.inverse else 1)
-            matrix = np.moveaxis([[roots.real, -roots.imag], [roots.imag, roots.real]], (0, 1), (1, 3))[..., :parts]
+            matrix = np.array([[roots.real, -roots.imag], [roots.imag, roots.real]]).transpose(2, 0, 3, 1)[..., :parts]
             weights = builder.constant(matrix.reshape(2 * bins, -1).astype(np.float32))
             return [add(Reshape(output.shape), add(Dense(), add(Reshape((count, length * parts)), source), weights))]
         lines = add(Reshape((count, length, parts)), source)

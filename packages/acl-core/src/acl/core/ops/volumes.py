@@ -36,7 +36,8 @@ class ConvolvingVolumes(Weighted):
         require_rank(weights, 5, "the weights")
         if not len(self.stride) == len(self.padding) == len(self.dilation) == 3:
             raise ArgumentError("a volume needs three strides, dilations and pairs of padding")
-        check_groups(*(TensorInfo((each.shape[0], *each.shape[2:])) for each in (source, weights)), self.groups)
+        image, filters = (TensorInfo((each.shape[0], *each.shape[2:])) for each in (source, weights))
+        check_groups(image, filters, self.groups)
         for stride, dilation, sides in zip(self.stride, self.dilation, self.padding):
             checked_extent("a stride", stride, 1)
             checked_extent("a dilation", dilation, 1)

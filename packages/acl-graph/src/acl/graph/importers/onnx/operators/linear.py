@@ -9,7 +9,8 @@ from acl.core.ops.base import require_rank
 from ...emitter import Emitter
 from ...operands import Ints, require_least_rank, require_length
 from .table import operator
-from .windows import Axis, as_plane, geometry, kernel_of, on_image, volume_geometry, window_axes, with_height
+from .windows import Axis, as_plane, geometry, on_image, volume_geometry, window_axes, with_height
+from .windows import kernel_of as kernel_of
 
 
 @operator("Conv")

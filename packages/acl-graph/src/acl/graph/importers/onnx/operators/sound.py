@@ -180,7 +180,8 @@ def mel_weight_matrix(
 
     def compute() -> Array:
         """Triangles whose corners are evenly spaced in mels, and rounded down to whole bins."""
-        corners = 700 * np.expm1(np.linspace(*np.log1p(np.divide(edges, 700)), count + 2, endpoint=False))
+        lowest, highest = np.log1p(np.divide(edges, 700))
+        corners = 700 * np.expm1(np.linspace(lowest, highest, count + 2, endpoint=False))
         corners[0] = edges[0]
         bins, corners = np.arange(info.shape[0])[:, None], (length + 1) * corners // rate
         left, centre, right = corners[:-2], corners[1:-1], corners[2:]
