@@ -81,7 +81,10 @@ class Placer:
         """Programs that together compute `program`, in an order in which they can run."""
         places = self._place(program)
         backends = set(places.values())
-        if len(backends) == 1 and all(value.info.size for value in (*program.inputs, *program.outputs)):
+        ends = [value.info for value in (*program.inputs, *program.outputs)]
+        if len(backends) == 1 and all(
+            info.size and info.data_type in backend.data_types for backend in backends for info in ends
+        ):
             return [(backends.pop(), program)]
         groups = _group(program, places)
         return [(places[nodes[0]], part) for nodes, part in zip(groups, _cut(program, groups))]
