@@ -31,6 +31,14 @@ WRAPPER vf vf_add_product(vf sum, vf a, vf b) {
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
 }
+/* The widest tile has one register left for the broadcast. Naming it keeps the compiler from spilling a sum. */
+WRAPPER void vf_add_three_products(vf *sums, const vf *b, const char *a, int index) {
+    __asm__ volatile("vbroadcastss %6, %%ymm15\n\tvfmadd231ps %%ymm15, %3, %0\n\t"
+                     "vfmadd231ps %%ymm15, %4, %1\n\tvfmadd231ps %%ymm15, %5, %2"
+                     : "+x"(sums[0]), "+x"(sums[1]), "+x"(sums[2])
+                     : "x"(b[0]), "x"(b[1]), "x"(b[2]), "m"(((const float *)a)[index])
+                     : "xmm15");
+}
 WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
     vi products;
     __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(b), "xm"(a));

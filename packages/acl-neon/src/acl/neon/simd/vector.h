@@ -145,6 +145,12 @@ WRAPPER vf vf_fma_word_in_order(vf sum, vf b, words a, int index) {
 #define vf_fma_word_in_order vf_fma_word
 #endif
 
+#ifndef ACL_AVX2
+WRAPPER void vf_add_three_products(vf *sums, const vf *b, words a, int index) {
+    for (int j = 0; j < 3; j++) sums[j] = vf_fma_word_in_order(sums[j], b[j], a, index);
+}
+#endif
+
 #ifndef ACL_BYTE_DOT
 #define BYTE_DOT_LOWEST 1
 #define vi_dot4_word vi_dot2_word /* never called: the table offers no such kernel */

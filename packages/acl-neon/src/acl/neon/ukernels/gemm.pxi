@@ -24,6 +24,9 @@ cdef inline void add_word(Sums* sums, const words* left, int word, const char* w
         real[j] = vf_load(weights + j * VECTOR_BYTES)
         whole[j] = vi_load(weights + j * VECTOR_BYTES)
     for i in range(rows):
+        if product == FLOATS and vectors == 3:
+            vf_add_three_products(sums.real[i], real, left[i], word)
+            continue
         for j in range(vectors):
             if product == FLOATS and is_wide(vectors):
                 sums.real[i][j] = vf_fma_word_in_order(sums.real[i][j], real[j], left[i], word)

@@ -68,6 +68,7 @@ cdef extern from "simd/vector.h" nogil:
     words words_load_one(const char* p)  # reads only word 0
     vf vf_fma_word(vf total, vf b, words a, int index)
     vf vf_fma_word_in_order(vf total, vf b, words a, int index)  # the same, kept in order and in place
+    void vf_add_three_products(vf* totals, const vf* b, words a, int index)  # the same, for a row of three vectors
     vi vi_dot2_word(vi total, vi b, words a, int index)
     vi vi_dot4_word(vi total, vi b, words a, int index)  # four bytes of a times four int8 of each lane of b
 
