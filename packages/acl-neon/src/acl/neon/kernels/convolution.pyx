@@ -21,7 +21,8 @@ cdef enum:
     ROW_MULTIPLE = 12  # suits tiles of 4 and of 6 rows
     FINISHED_COLUMNS = 192  # are activated together while they are in cache: whole panels of any width
     WIDEST_PANEL = 64
-    SLICE_BYTES = 24 << 10  # of weights, which stay in the first-level cache
+    NEAR_SLICE_BYTES = 24 << 10  # of weights, for a tile that reads them faster than the second-level cache gives them
+    SLICE_BYTES = 96 << 10
     FEW_ROWS = 48  # up to here, even a small layer's time goes to fetching its weights
     IDLE_ROWS = 2  # and up to here, there is no arithmetic to overlap with that
 
@@ -160,7 +161,7 @@ cdef class GemmLink(Link):
         Each slice resumes the sums of the one before, so the results do not depend on where the cuts are.
         """
         cdef index word_bytes = 4 * round_up(whole.out.columns, self.table.lanes), done = 0
-        cdef index count = ceil_div(whole.words * word_bytes, SLICE_BYTES)
+        cdef index count = ceil_div(whole.words * word_bytes, NEAR_SLICE_BYTES if word_bytes > 128 else SLICE_BYTES)
         cdef index words = round_up(ceil_div(whole.words, count), 16)
         cdef Gemm g = whole[0]
         g.out.data, g.out.stride, g.out.columns = sums, word_bytes, word_bytes // 4
