@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 
 from acl.neon.kernels.epilogue cimport Epilogue
 from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, has_channels, has_pixels, row_at
-from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, padded, round_up
+from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, padded, round_up, uneven_stride
 from acl.neon.ukernels.table cimport FLOAT32, Block, Clamp, Gemm, GemmKernel, GemmRow, Table, WinogradOutput, index
 
 
@@ -21,11 +21,6 @@ cdef struct Grid:  # the image tiles for one frame's sizes
     bint trims
     # Both buffers are [point][tile][channel], so each point's GEMM reads and writes one compact piece.
     index input_stride, product_stride, products_offset
-
-
-cdef inline index uneven_stride(index floats) noexcept nogil:
-    """An odd number of cache lines, so that rows this far apart spread over all the cache's sets."""
-    return 64 * (ceil_div(floats, 16) | 1)
 
 
 @cython.final
@@ -103,7 +98,7 @@ cdef class Winograd(Kernel):
                 x = at.x + j - grid.geo.across.padding
                 pixels[i * span + j] = (row + x * source.pixel_stride if row != NULL and 0 <= x < source.width
                                         else <const char*>&self.zeros[0])
-        self.table.winograd_input(self.size, pixels, Block(out, grid.input_stride, 1, source.channels))
+        self.table.winograd_input(self.points, pixels, Block(out, grid.input_stride, 1, source.channels))
 
     cdef void multiply(self, const Grid* grid, char* scratch, index tiles, index first_filter,
                        index filters) noexcept nogil:
@@ -147,7 +142,7 @@ cdef class Winograd(Kernel):
         w.out = Block(row_at(target, NULL, at.image, at.y) + at.x * target.pixel_stride + 4 * first_filter,
                       target.pixel_stride, min(self.size, target.width - at.x), filters)
         w.row_stride, w.height = target.row_stride, min(self.size, target.height - at.y)
-        self.table.winograd_output(self.size, &w)
+        self.table.winograd_output(self.points, &w)
         for _ in range(w.height):
             self.epilogue.finish(self.table, w.out)
             w.out.data += w.row_stride

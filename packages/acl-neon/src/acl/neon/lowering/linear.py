@@ -15,6 +15,7 @@ from acl.core.types import Array, Shape
 from ..kernels.convolution import Direct, Filters, Indirect, Pointwise
 from ..kernels.depthwise import GeneralDepthwise, SlidingWindow, can_slide
 from ..kernels.epilogue import Epilogue
+from ..kernels.line_winograd import LineWinograd
 from ..kernels.matmul import MatMul
 from ..kernels.winograd import Winograd
 from ..ukernels.table import GemmKernel
@@ -22,15 +23,17 @@ from . import fed_weights
 from .context import Axis, Context, Finished, Linked
 from .epilogue import make_epilogue
 from .location import ELEMENTS, NUMPY_TYPES, Location
-from .methods import convolution_method, is_pointwise, winograd_size
+from .methods import LineForm, convolution_method, is_pointwise, line_form, winograd_size
 from .packing import (
     Panels,
     depthwise_row_bytes,
     in_zip_order,
     pack_depthwise,
+    pack_line_winograd,
     pack_panels,
     pack_winograd,
     panel_table,
+    panel_widths,
     tall_tile_vectors,
 )
 
@@ -44,7 +47,7 @@ def window_of(op: ops.Convolving | ops.Pool2D, kernel: Shape) -> list[Axis]:
 def lower_convolution(context: Context, node: Node[ops.Conv2D]) -> Linked | Finished:
     op, method = node.op, convolution_method(node, context.options)
     if method is ConvolutionMethod.WINOGRAD:
-        return _winograd(context, node)
+        return _line_winograd(context, node, form) if (form := line_form(node)) else _winograd(context, node)
     if method is ConvolutionMethod.GEMM and is_pointwise(node):
         return lower_pointwise(context, node)
     kernel, direct = node.operand("weights").shape[1:3], method is ConvolutionMethod.DIRECT
@@ -166,3 +169,21 @@ def _winograd(context: Context, node: Node[ops.Conv2D]) -> Finished:
     operands = context.operands([*map(context.place, _streamed(node))], window_of(node.op, (3, 3)))
     epilogue = make_epilogue(context, node, filters)
     return Finished(f"winograd_f{size}3", [Winograd(operands, gemm, size, buffer, channels, chunk, panel, epilogue)])
+
+
+def _line_winograd(context: Context, node: Node[ops.Conv2D], form: LineForm) -> Finished:
+    isa, threads, weights, (axis, points, groups) = context.isa, context.budget.threads, node.operand("weights"), form
+    filters, _, _, channels = weights.shape
+    gemm = _gemm_kernels(context, node)[0]
+    packed = context.packed(
+        weights, form, lambda data: pack_line_winograd(isa, gemm, context.slabs.allocate, data, points, groups, threads)
+    )
+    places, window = [*map(context.place, _streamed(node))], window_of(node.op, weights.shape[1:3])
+    if axis == 0:
+        places, window = [place.transposed((0, 2, 1, 3)) for place in places], window[::-1]
+    widths = panel_widths(isa.lanes, gemm, filters)
+    chunk = ceil_div(len(widths), round_up(ceil_div(filters, _WINOGRAD_CHUNK), threads if filters > 96 else 1))
+    operands, buffer = context.operands(places, window), context.memory.add_constant(packed)
+    columns, epilogue = np.cumsum([0, *widths], dtype=np.int64), make_epilogue(context, node, filters)
+    kernel = LineWinograd(operands, gemm, points, groups, buffer, channels, columns, chunk, epilogue)
+    return Finished(f"winograd_1d_f4{points - 3}", [kernel])

@@ -5,6 +5,8 @@ They look at shapes and types alone, so results depend neither on the thread cou
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from acl.core import CompileOptions, ConvolutionMethod, Node, ops
 from acl.core.geometry import ceil_div
 from acl.core.sizes import larger
@@ -15,6 +17,16 @@ _LEAST_WINOGRAD_CHANNELS = 12
 # multiply-adds of the GEMM tile.
 _TRANSFORM_COST = 7
 _WEIGHT_COST = 9
+_LEAST_LINE_WEIGHTS = 96  # of a filter; with fewer the transforms cost what they save
+_LEAST_LINE_PIXELS = 32
+
+
+class LineForm(NamedTuple):
+    """Winograd along one axis of the image, with tiles of four outputs and the taps cut into equal groups."""
+
+    axis: int
+    points: int
+    groups: int
 
 
 def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> ConvolutionMethod:
@@ -27,9 +39,35 @@ def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> Convo
         pixels = node.output.info.size // filters
         if _winograd_cost(node, winograd_size(node)) < 9 * channels * filters * larger(pixels, _WEIGHT_COST):
             return ConvolutionMethod.WINOGRAD
+    if may_transform and _suits_line_winograd(node):
+        return ConvolutionMethod.WINOGRAD
     if channels <= _MOST_DIRECT_CHANNELS and kernel_width > 1 and op.groups == op.dilation[1] == 1:
         return ConvolutionMethod.DIRECT
     return ConvolutionMethod.GEMM
+
+
+def line_form(node: Node[ops.Conv2D]) -> LineForm | None:
+    """The one with the fewest products, if the kernel is a line."""
+    kernel = node.operand("weights").shape[1:3]
+    if kernel.count(1) != 1:
+        return None
+    axis = 1 - kernel.index(1)
+    forms = (LineForm(axis, taps + 3, ceil_div(kernel[axis], taps)) for taps in range(2, 6))
+    return min(forms, key=lambda form: form.points * form.groups)
+
+
+def _suits_line_winograd(node: Node[ops.Conv2D]) -> bool:
+    op, weights, form = node.op, node.operand("weights").info, line_form(node)
+    if form is None or not weights.data_type.is_float or op.groups != 1 or op.stride != (1, 1):
+        return False
+    filters, length = weights.shape[0], node.output.shape[1 + form.axis]
+    return (
+        op.padding[1 - form.axis] == (0, 0)
+        and weights.shape[3] >= _LEAST_WINOGRAD_CHANNELS
+        and weights.size >= _LEAST_LINE_WEIGHTS * filters
+        and length >= 3 * op.dilation[form.axis] + 4  # or most tiles would be half empty
+        and node.output.info.size >= _LEAST_LINE_PIXELS * filters
+    )
 
 
 def winograd_size(node: Node) -> int:

@@ -120,6 +120,27 @@ def pack_winograd(
     return block
 
 
+def pack_line_winograd(
+    isa: InstructionSet, kernel: GemmKernel, allocate: Allocate, weights: Array, points: int, groups: int, threads: int
+) -> Array:
+    """(O, 1, taps, I) or (O, taps, 1, I) weights, transformed and laid out as `LineWinograd` takes them."""
+    filters, channels, taps = len(weights), weights.shape[3], points - 3
+    padded = np.zeros((groups * taps, filters, channels), np.float32)
+    padded[: weights[0, ..., 0].size] = weights.reshape(filters, -1, channels).swapaxes(0, 1)
+    by_group = np.einsum("pt,gtfc->pfgc", _line_transform(points), padded.reshape(groups, taps, filters, channels))
+    return pack_panels(
+        isa, kernel, allocate, by_group.reshape(points * filters, groups, -1), points, 1, threads
+    ).weights
+
+
+def _line_transform(points: int) -> Array:
+    """Evaluates a group of taps at each point, over the factor of Lagrange's interpolation there."""
+    roots = np.array([0, 1, -1, 2, -2, 0.5, -0.5])[: (points - 1) | 1]
+    factors = (roots[:, None] - roots + np.eye(len(roots))).prod(axis=1, keepdims=True)
+    rows = np.vander(roots, points - 3, increasing=True) / factors
+    return np.vstack([rows, np.eye(points - 3)[-1]])[:points].astype(np.float32)
+
+
 def depthwise_row_bytes(channels: int) -> int:
     """Of one tap's floats. An odd number of cache lines keeps the taps in different sets."""
     return 64 * (ceil_div(4 * channels, 64) | 1)

@@ -51,6 +51,11 @@ cdef inline index padded(index nbytes) noexcept nogil:
     return (nbytes + 127) // 64 * 64
 
 
+cdef inline index uneven_stride(index floats) noexcept nogil:
+    """An odd number of cache lines, so that rows this far apart spread over all the cache's sets."""
+    return 64 * (ceil_div(floats, 16) | 1)
+
+
 cdef inline index tiles_for(const Setting* setting, double cycles) noexcept nogil:
     """How many tiles work of this size should have: one, or the same number for each thread, up to ten."""
     cdef index threads = setting.budget.threads

@@ -1,5 +1,7 @@
 # The input and output transforms of Winograd F(2x2, 3x3) and F(4x4, 3x3), at the points 0, +-1, +-2 and infinity.
 
+include "line_winograd.pxi"
+
 
 cdef inline void spread(const vf* d, vf* t, int size) noexcept nogil:
     cdef vf even, odd
@@ -102,16 +104,32 @@ cdef inline void transform_outputs(const WinogradOutput* w, int size) noexcept n
         channel += LANES
 
 
-cdef void winograd_input(int size, const char** pixels, Block out) noexcept nogil:
-    if size == 2:
+cdef void winograd_input(int points, const char** pixels, Block out) noexcept nogil:
+    if points == 16:
         transform_inputs(pixels, out, 2)
-    else:
+    elif points == 36:
         transform_inputs(pixels, out, 4)
-
-
-cdef void winograd_output(int size, const WinogradOutput* call) noexcept nogil:
-    cdef WinogradOutput w = call[0]
-    if size == 2:
-        transform_outputs(&w, 2)
+    elif points == 5:
+        transform_line_inputs(pixels, out, 5)
+    elif points == 6:
+        transform_line_inputs(pixels, out, 6)
+    elif points == 7:
+        transform_line_inputs(pixels, out, 7)
     else:
+        transform_line_inputs(pixels, out, 8)
+
+
+cdef void winograd_output(int points, const WinogradOutput* call) noexcept nogil:
+    cdef WinogradOutput w = call[0]
+    if points == 16:
+        transform_outputs(&w, 2)
+    elif points == 36:
         transform_outputs(&w, 4)
+    elif points == 5:
+        transform_line_outputs(&w, 5)
+    elif points == 6:
+        transform_line_outputs(&w, 6)
+    elif points == 7:
+        transform_line_outputs(&w, 7)
+    else:
+        transform_line_outputs(&w, 8)
