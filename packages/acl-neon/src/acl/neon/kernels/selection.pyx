@@ -12,8 +12,12 @@ from acl.neon.kernels.walk cimport (MOST_WALKED_AXES, Route, Run, Walk, data_at,
 from acl.neon.runtime.kernel cimport Task, round_up
 from acl.neon.ukernels.table cimport FLOAT16, FLOAT32, INT32, INT64, Element, index
 
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address)
+
 cdef enum:
     GROUP = 32  # elements that are tested at once, by a loop that the compiler turns into vectors
+    AHEAD = 1024  # elements: the processor's own prefetching stops at the end of each page
 
 cdef struct Entry:  # ordered by its key, and then by its position
     int64_t key, position
@@ -68,6 +72,8 @@ cdef inline int64_t order_of(const char* data, Element element) noexcept nogil:
 cdef inline bint any_above(const float* group, float threshold) noexcept nogil:
     """NaN counts too."""
     cdef int i, below = 0
+    __builtin_prefetch(group + AHEAD)
+    __builtin_prefetch(group + AHEAD + GROUP // 2)
     for i in range(GROUP):
         below += group[i] <= threshold
     return below != GROUP
