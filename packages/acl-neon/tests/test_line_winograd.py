@@ -15,19 +15,21 @@ pytestmark = pytest.mark.parametrize("isa", NeonBackend.devices())
 def layer(seed):
     random, draft = np.random.default_rng(seed), Draft(DataType.F32, seed)
     taps, dilation, axis = 2 + seed % 14, int(random.choice([1, 1, 2, 5])), seed // 2 % 2
+    stride = 1 if dilation > 1 or taps < 3 else 2 + seed // 14 * (taps > 5)
     channels, filters = ceil_div(96, min(taps, 8)) + int(random.integers(10)), int(random.choice([1, 8, 21, 40, 141]))
     before, after, batch, lines = (*map(int, random.integers(0, taps * dilation, 2)), 1 + seed % 2, 1 + seed % 3)
-    length = int(random.integers(32, 120)) + (taps - 1) * dilation
+    length = int(random.integers(32, 120)) * stride + (taps - 1) * dilation
 
     def pair(along, across):
         return (along, across) if axis == 0 else (across, along)
 
     activation = ActivationInfo(["identity", "relu", "gelu"][seed % 3])
-    op = ops.Conv2D(padding=pair((before, after), (0, 0)), dilation=pair(dilation, 1), activation=activation)
+    padding = pair((before, after), (0, 0))
+    op = ops.Conv2D(stride=pair(stride, 1), padding=padding, dilation=pair(dilation, 1), activation=activation)
     inputs = [draft.tensor(batch, *pair(length, lines), channels), draft.fixed(filters, *pair(taps, 1), channels)]
     inputs.append(draft.fixed(filters))
     if seed % 4 == 0:
-        inputs.append(draft.tensor(batch, *pair(length + before + after - (taps - 1) * dilation, lines), filters))
+        inputs.append(draft.tensor(*op.infer([value.info for value in inputs])[0].shape))
     return draft.finish([draft.add(op, *inputs)]), draft.arrays
 
 

@@ -1,4 +1,4 @@
-"""Winograd convolution along one axis, as sound models need it: any number of taps, and any dilation."""
+"""Winograd convolution along one axis, as sound models need it: any number of taps, with a stride or a dilation."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -28,6 +28,7 @@ cdef struct Grid:  # the tiles for one frame's sizes
 @cython.final
 cdef class LineWinograd(Kernel):
     """Slides along the rows. The taps are cut into `groups`, which the GEMM of each point sums like more channels.
+    A group's taps are a stride apart, and the phases of the stride take turns.
 
     A kernel tile is one block of tiles for `chunk` panels of filters. `weights` has the panels of one point after
     those of another, and `columns` the first filter of each panel, and then their number.
@@ -113,14 +114,18 @@ cdef class LineWinograd(Kernel):
         cdef const Image* source = &grid.geo.source
         cdef const char* pixels[MOST_POINTS]
         cdef const char* row
-        cdef index _, group, i, x, dilation = grid.geo.across.dilation, taps = self.points - OUTPUTS + 1
+        cdef index _, group, i, x, phase, offset, taps = self.points - OUTPUTS + 1
+        cdef index stride = grid.geo.across.stride, step = stride * grid.geo.across.dilation
         for _ in range(tiles):
-            row = row_at(source, NULL, at.image, at.y)
+            row, phase, offset = row_at(source, NULL, at.image, at.y), 0, 0
             for group in range(self.groups):
-                x = at.x - grid.geo.across.padding + group * taps * dilation
+                x = at.x * stride - grid.geo.across.padding + offset + phase
+                phase += 1
+                if phase == stride:
+                    phase, offset = 0, offset + taps * step
                 for i in range(self.points):
                     pixels[i] = row + x * source.pixel_stride if 0 <= x < source.width else <const char*>&self.zeros[0]
-                    x += dilation
+                    x += step
                 self.table.winograd_input(self.points, pixels, Block(out, grid.input_stride, 1, self.channels))
                 out += 4 * self.channels
             self.advance(grid, &at)

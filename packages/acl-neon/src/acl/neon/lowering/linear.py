@@ -172,18 +172,18 @@ def _winograd(context: Context, node: Node[ops.Conv2D]) -> Finished:
 
 
 def _line_winograd(context: Context, node: Node[ops.Conv2D], form: LineForm) -> Finished:
-    isa, threads, weights, (axis, points, groups) = context.isa, context.budget.threads, node.operand("weights"), form
+    isa, threads, weights = context.isa, context.budget.threads, node.operand("weights")
     filters, _, _, channels = weights.shape
     gemm = _gemm_kernels(context, node)[0]
     packed = context.packed(
-        weights, form, lambda data: pack_line_winograd(isa, gemm, context.slabs.allocate, data, points, groups, threads)
+        weights, form, lambda data: pack_line_winograd(isa, gemm, context.slabs.allocate, data, form, threads)
     )
     places, window = [*map(context.place, _streamed(node))], window_of(node.op, weights.shape[1:3])
-    if axis == 0:
+    if form.axis == 0:
         places, window = [place.transposed((0, 2, 1, 3)) for place in places], window[::-1]
     widths = panel_widths(isa.lanes, gemm, filters)
     chunk = ceil_div(len(widths), round_up(ceil_div(filters, _WINOGRAD_CHUNK), threads if filters > 96 else 1))
     operands, buffer = context.operands(places, window), context.memory.add_constant(packed)
     columns, epilogue = np.cumsum([0, *widths], dtype=np.int64), make_epilogue(context, node, filters)
-    kernel = LineWinograd(operands, gemm, points, groups, buffer, channels, columns, chunk, epilogue)
-    return Finished(f"winograd_1d_f4{points - 3}", [kernel])
+    kernel = LineWinograd(operands, gemm, form.points, form.groups, buffer, channels, columns, chunk, epilogue)
+    return Finished(f"winograd_1d_f4{form.points - 3}", [kernel])

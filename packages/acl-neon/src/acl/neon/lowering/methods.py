@@ -19,12 +19,14 @@ _TRANSFORM_COST = 7
 _WEIGHT_COST = 9
 _LEAST_LINE_WEIGHTS = 96  # of a filter; with fewer the transforms cost what they save
 _LEAST_LINE_PIXELS = 32
+_MOST_LINE_PRODUCTS = 3.4  # for each tap, where the plain method has 4
 
 
 class LineForm(NamedTuple):
     """Winograd along one axis of the image, with tiles of four outputs and the taps cut into equal groups."""
 
     axis: int
+    stride: int
     points: int
     groups: int
 
@@ -52,17 +54,20 @@ def line_form(node: Node[ops.Conv2D]) -> LineForm | None:
     if kernel.count(1) != 1:
         return None
     axis = 1 - kernel.index(1)
-    forms = (LineForm(axis, taps + 3, ceil_div(kernel[axis], taps)) for taps in range(2, 6))
+    stride = node.op.stride[axis]
+    forms = (LineForm(axis, stride, taps + 3, stride * ceil_div(kernel[axis], stride * taps)) for taps in range(2, 6))
     return min(forms, key=lambda form: form.points * form.groups)
 
 
 def _suits_line_winograd(node: Node[ops.Conv2D]) -> bool:
     op, weights, form = node.op, node.operand("weights").info, line_form(node)
-    if form is None or not weights.data_type.is_float or op.groups != 1 or op.stride != (1, 1):
+    if form is None or not weights.data_type.is_float or op.groups != 1 or op.stride[1 - form.axis] != 1:
         return False
     filters, length = weights.shape[0], node.output.shape[1 + form.axis]
     return (
         op.padding[1 - form.axis] == (0, 0)
+        and 1 in (op.stride[form.axis], op.dilation[form.axis])
+        and form.points * form.groups <= _MOST_LINE_PRODUCTS * weights.shape[1 + form.axis]
         and weights.shape[3] >= _LEAST_WINOGRAD_CHANNELS
         and weights.size >= _LEAST_LINE_WEIGHTS * filters
         and length >= 3 * op.dilation[form.axis] + 4  # or most tiles would be half empty

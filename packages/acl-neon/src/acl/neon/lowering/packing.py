@@ -17,6 +17,7 @@ from acl.core.types import Array, Shape
 from ..kernels.repack import interleave, transform_filters
 from ..ukernels.table import Element, GemmKernel, InstructionSet, Packer
 from .location import NUMPY_TYPES
+from .methods import LineForm
 from .sharing import share
 
 Allocate = Callable[[int], Array]
@@ -121,13 +122,15 @@ def pack_winograd(
 
 
 def pack_line_winograd(
-    isa: InstructionSet, kernel: GemmKernel, allocate: Allocate, weights: Array, points: int, groups: int, threads: int
+    isa: InstructionSet, kernel: GemmKernel, allocate: Allocate, weights: Array, form: LineForm, threads: int
 ) -> Array:
     """(O, 1, taps, I) or (O, taps, 1, I) weights, transformed and laid out as `LineWinograd` takes them."""
-    filters, channels, taps = len(weights), weights.shape[3], points - 3
+    (_, stride, points, groups), filters, channels = form, len(weights), weights.shape[3]
+    taps = points - 3
     padded = np.zeros((groups * taps, filters, channels), np.float32)
     padded[: weights[0, ..., 0].size] = weights.reshape(filters, -1, channels).swapaxes(0, 1)
-    by_group = np.einsum("pt,gtfc->pfgc", _line_transform(points), padded.reshape(groups, taps, filters, channels))
+    by_phase = padded.reshape(-1, taps, stride, filters, channels)
+    by_group = np.einsum("pt,gtsfc->pfgsc", _line_transform(points), by_phase, order="C")
     return pack_panels(
         isa, kernel, allocate, by_group.reshape(points * filters, groups, -1), points, 1, threads
     ).weights

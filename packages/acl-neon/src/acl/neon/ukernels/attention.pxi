@@ -17,7 +17,8 @@ cdef inline vf softmax_term(vf x) noexcept nogil:
     """exp(x) within 2e-7, for x of at most 0. It is exactly 0 from -88 down, so a hidden key adds nothing."""
     cdef vf shifter = vf_splat(12582912 + 127), log2e = vf_splat(1.44269504), bounded = vf_max(vf_splat(-88), x)
     cdef vf biased = vf_fma(bounded, log2e, shifter), rest = vf_fma(bounded, log2e, vf_sub(shifter, biased))
-    cdef vf series = vf_fma(rest, vf_fma(rest, vf_splat(1.32647239e-3), vf_splat(9.67151287e-3)), vf_splat(5.55073375e-2))
+    cdef vf series = vf_fma(rest, vf_splat(1.32647239e-3), vf_splat(9.67151287e-3))
+    series = vf_fma(rest, series, vf_splat(5.55073375e-2))
     series = vf_fma(rest, vf_fma(rest, series, vf_splat(0.240222421)), vf_splat(0.693146978))
     return vf_mul(vf_fma(rest, series, vf_splat(1)), vf_power_of_two(biased))
 
@@ -262,7 +263,7 @@ cdef void attend_alone(const Attending* a, index row) noexcept nogil:
     for column_vector in range(vectors_for(a.depth)):
         column = column_vector * LANES
         query[column_vector] = vf_mul(fetch(a.query + row * a.query_stride + 4 * column, a.depth - column),
-                                        vf_splat(a.scale))
+                                      vf_splat(a.scale))
     for key_vector in range(vectors_for(keys)):
         key = key_vector * LANES
         score = scores_along_lanes(a, query, key, keys)

@@ -1,5 +1,5 @@
-# The transforms of Winograd F(4, 2) to F(4, 5) along one axis. The points are 0, then the pairs +-1, +-2 and, from seven
-# points on, +-1/2, and last infinity if their number is even.
+# The transforms of Winograd F(4, 2) to F(4, 5) along one axis. The points are 0, then the pairs +-1, +-2 and, from
+# seven points on, +-1/2, and last infinity if their number is even.
 
 
 cdef inline void spread_line(const vf* d, vf* t, int points) noexcept nogil:
