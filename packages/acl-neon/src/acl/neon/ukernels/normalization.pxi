@@ -6,6 +6,7 @@ from libc.math cimport sqrtf
 
 cdef enum:
     SHORT_LINE = 512 * LANES  # up to here, sums in GROUP vectors are exact enough without compensation
+    SIDE_BY_SIDE = 64  # vectors of interleaved lines
 
 cdef struct Walk:
     const char* source
@@ -132,29 +133,52 @@ cdef inline void normalize_short_line(Lines line, bint centres, float epsilon, c
         done += LANES
 
 
+cdef inline void sum_columns(const Walk* w, index width, const vf* centres, bint squared, vf* sums) noexcept nogil:
+    """Of the deviations in each of `width` vectors side by side, so that memory is read in runs."""
+    cdef vf errors[SIDE_BY_SIDE]
+    cdef vf x
+    cdef index step, column, count
+    for column in range(width):
+        sums[column] = errors[column] = vf_splat(0)
+    for step in range(w.steps):
+        for column in range(width):
+            count = w.count - step * w.shrink - column * LANES
+            prefetch(w.source + (step + 8) * w.stride + column * VECTOR_BYTES)
+            x = vf_sub(fetch(w.source + step * w.stride + column * VECTOR_BYTES, count), centres[column])
+            x = x if count >= LANES else vf_select(vi_first_lanes(count), x, vf_splat(0))
+            add_compensated(sums + column, errors + column, vf_mul(x, x) if squared else x)
+    for column in range(width):
+        sums[column] = line_total(w, sums[column], ADD)
+
+
 cdef void normalize(const Lines* lines, bint centres, float epsilon, const float* scale,
                     const float* offset) noexcept nogil:
-    cdef index first = 0, step, position
-    cdef vf mean, total, error, factor, x, length = vf_splat(lines.length)
+    cdef index first = 0, width, step, column, position, count
+    cdef vf means[SIDE_BY_SIDE]
+    cdef vf sums[SIDE_BY_SIDE]
+    cdef vf x, length = vf_splat(lines.length)
     cdef Walk w
     if lines.inner == 1 and lines.length <= SHORT_LINE:
         normalize_short_line(lines[0], centres, epsilon, scale, offset)
         return
     while first < lines.inner:
-        w = walk(lines, first)
-        total = error = vf_splat(0)
-        for step in range(w.steps if centres else 0):
-            add_compensated(&total, &error, read_step(&w, w.source, step))
-        mean = vf_div(line_total(&w, total, ADD), length)
-        total = error = vf_splat(0)
+        w, width = walk(lines, first), min(<index>SIDE_BY_SIDE, (lines.inner - first - 1) // LANES + 1)
+        for column in range(width):
+            means[column] = vf_splat(0)
+        if centres:
+            sum_columns(&w, width, means, False, sums)
+            for column in range(width):
+                means[column] = vf_div(sums[column], length)
+        sum_columns(&w, width, means, True, sums)
+        for column in range(width):
+            sums[column] = vf_div(vf_splat(1), vf_sqrt(vf_add(vf_div(sums[column], length), vf_splat(epsilon))))
         for step in range(w.steps):
-            x = masked(&w, step, vf_sub(read_step(&w, w.source, step), mean), 0)
-            add_compensated(&total, &error, vf_mul(x, x))
-        factor = vf_div(vf_splat(1), vf_sqrt(vf_add(vf_div(line_total(&w, total, ADD), length), vf_splat(epsilon))))
-        for step in range(w.steps):
-            x = vf_mul(vf_sub(read_step(&w, w.source, step), mean), factor)
-            if scale != NULL:
-                position = first + step * w.shrink
-                x = vf_fma(x, vf_load(scale + position), vf_load(offset + position))
-            write_step(&w, step, x)
-        first += LANES
+            for column in range(width):
+                position = step * w.shrink + column * LANES
+                count = w.count - position
+                x = fetch(w.source + step * w.stride + column * VECTOR_BYTES, count)
+                x = vf_mul(vf_sub(x, means[column]), sums[column])
+                if scale != NULL:
+                    x = vf_fma(x, vf_load(scale + first + position), vf_load(offset + first + position))
+                put(w.target + step * w.stride + column * VECTOR_BYTES, x, count)
+        first += width * LANES
