@@ -114,11 +114,11 @@ cdef class LineWinograd(Kernel):
         cdef const Image* source = &grid.geo.source
         cdef const char* pixels[MOST_POINTS]
         cdef const char* row
-        cdef index _, group, i, x, phase, offset, taps = self.points - OUTPUTS + 1
+        cdef index _, _group, i, x, phase, offset, taps = self.points - OUTPUTS + 1
         cdef index stride = grid.geo.across.stride, step = stride * grid.geo.across.dilation
         for _ in range(tiles):
             row, phase, offset = row_at(source, NULL, at.image, at.y), 0, 0
-            for group in range(self.groups):
+            for _group in range(self.groups):
                 x = at.x * stride - grid.geo.across.padding + offset + phase
                 phase += 1
                 if phase == stride:
