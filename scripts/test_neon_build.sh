@@ -64,7 +64,7 @@ arm)
     else
         arm=$cache/arm64-v1
         scripts/arm64_python.sh "$arm"
-        build ACL_BUILD_MACHINE=aarch64 CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
+        build CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
             CFLAGS="-DNDEBUG -I$arm/include -idirafter $arm/root/usr/include"
         export QEMU_CPU=cortex-a76
         expect_instruction_set neondot "$arm/python"

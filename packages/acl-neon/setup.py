@@ -3,13 +3,17 @@
 ACL_BUILD_BOUNDSCHECK=1   turns on Cython's bounds checks
 ACL_BUILD_SANITIZE=1      builds with AddressSanitizer and UBSan
 ACL_BUILD_SIMDE=DIR       builds the AVX-512 sets on SIMDe's headers in DIR, so that they run on any AVX2 host
-ACL_BUILD_MACHINE=NAME    names the processor of a cross build
 ACL_BUILD_SKIP="SET ..."  leaves out instruction sets, for a build that runs only on a host without them
 CYTHON_CACHE_DIR=DIR      reuses the C that earlier builds generated from the same sources
+
+The processor is the one that CC and CFLAGS compile for, which on a 32-bit Raspberry Pi OS is not the kernel's.
 """
 
+import functools
 import os
-import platform
+import shlex
+import subprocess
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -17,9 +21,9 @@ from setuptools import Extension, setup
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
-NEON = ["-DACL_NEON", "-fno-schedule-insns"]  # scheduling before register allocation spills the tiles' sums
-# Tiles keep their sums in registers only if the loops over them are unrolled completely.
-UNROLL = ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
+GCC_NEON = ["-fno-schedule-insns"]  # scheduling before register allocation spills the tiles' sums
+# Tiles keep their sums in registers only if the loops over them are unrolled completely. vector.h asks clang for that.
+GCC_UNROLL = ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
 VECTORIZED = ("exact", "selection")  # kernels whose plain loops the compiler turns into vectors only at -O3
 OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
 
@@ -28,9 +32,20 @@ def enabled(name: str) -> bool:
     return os.environ.get(name, "0") not in ("", "0")
 
 
+@functools.cache
+def compiler_macros() -> set[str]:
+    compiler = os.environ.get("CC") or sysconfig.get_config_var("CC")
+    command = shlex.split(" ".join([compiler, os.environ.get("CFLAGS", ""), os.environ.get("ARCHFLAGS", "")]))
+    listing = subprocess.check_output([*command, "-dM", "-E", "-x", "c", os.devnull], text=True)
+    return {line.split()[1] for line in listing.splitlines() if line.startswith("#define ")}
+
+
+def for_gcc(flags: list[str]) -> list[str]:
+    return [] if "__clang__" in compiler_macros() else flags
+
+
 def instruction_sets() -> dict[str, list[str]]:
-    machine = os.environ.get("ACL_BUILD_MACHINE", platform.machine()).lower()
-    if machine in ("x86_64", "amd64"):
+    if "__x86_64__" in compiler_macros():
         simde = os.environ.get("ACL_BUILD_SIMDE")
         wide = [*AVX2, "-DACL_SIMDE", f"-I{simde}", "-O1", "-Wno-psabi"] if simde else AVX512
         return {
@@ -39,8 +54,9 @@ def instruction_sets() -> dict[str, list[str]]:
             "avx512": ["-DACL_AVX512", *wide],
             "avx512vnni": ["-DACL_AVX512", "-DACL_BYTE_DOT", *wide, *([] if simde else ["-mavx512vnni"])],
         }
-    if machine in ("aarch64", "arm64"):
-        return {"generic": [], "neon": NEON, "neondot": [*NEON, "-DACL_BYTE_DOT", "-march=armv8.2-a+dotprod"]}
+    if "__aarch64__" in compiler_macros():
+        neon = ["-DACL_NEON", *for_gcc(GCC_NEON)]
+        return {"generic": [], "neon": neon, "neondot": [*neon, "-DACL_BYTE_DOT", "-march=armv8.2-a+dotprod"]}
     return {"generic": []}
 
 
@@ -69,7 +85,7 @@ def extensions(root: Path) -> list[Extension]:
         )
 
     modules = [
-        extension(package / "ukernels" / f"{name}.pyx", [*UNROLL, *flags])
+        extension(package / "ukernels" / f"{name}.pyx", [*for_gcc(GCC_UNROLL), *flags])
         for name, flags in instruction_sets().items()
         if name not in os.environ.get("ACL_BUILD_SKIP", "").split()
     ]

@@ -29,6 +29,14 @@ cdef extern from *:
     #if defined(__aarch64__) && defined(__linux__)
     #include <sys/auxv.h>
     #define HAS_DOTPROD ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+    #elif defined(__aarch64__) && defined(__APPLE__)
+    #include <sys/sysctl.h>
+    static int has_feature(const char *name) {
+        int present = 0;
+        size_t size = sizeof present;
+        return sysctlbyname(name, &present, &size, NULL, 0) == 0 && present;
+    }
+    #define HAS_DOTPROD has_feature("hw.optional.arm.FEAT_DotProd")
     #else
     #define HAS_DOTPROD 0
     #endif

@@ -155,3 +155,11 @@ WRAPPER void vf_add_three_products(vf *sums, const vf *b, words a, int index) {
 #define BYTE_DOT_LOWEST 1
 #define vi_dot4_word vi_dot2_word /* never called: the table offers no such kernel */
 #endif
+
+/* Tiles keep their sums in registers only if the loops over them are unrolled completely. Cython cannot put a pragma
+   before a loop, so every later loop gets one. clang heeds it just where it knows the count; gcc has limits instead. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#pragma clang diagnostic ignored "-Wkeyword-macro"
+#define for _Pragma("clang loop unroll(full)") for
+#endif
