@@ -17,6 +17,7 @@ from acl.core.types import Array, Shape
 from ..kernels.repack import interleave, transform_filters
 from ..ukernels.table import Element, GemmKernel, InstructionSet, Packer
 from .location import NUMPY_TYPES
+from .methods import LineForm
 from .sharing import share
 
 Allocate = Callable[[int], Array]
@@ -118,6 +119,29 @@ def pack_winograd(
             jobs.append(functools.partial(transform_filters, taps[first + column :][:panel], matrix, target))
     share(jobs, block.nbytes, threads)
     return block
+
+
+def pack_line_winograd(
+    isa: InstructionSet, kernel: GemmKernel, allocate: Allocate, weights: Array, form: LineForm, threads: int
+) -> Array:
+    """(O, 1, taps, I) or (O, taps, 1, I) weights, transformed and laid out as `LineWinograd` takes them."""
+    (_, stride, points, groups), filters, channels = form, len(weights), weights.shape[3]
+    taps = points - 3
+    padded = np.zeros((groups * taps, filters, channels), np.float32)
+    padded[: weights[0, ..., 0].size] = weights.reshape(filters, -1, channels).swapaxes(0, 1)
+    by_phase = padded.reshape(-1, taps, stride, filters, channels)
+    by_group = np.einsum("pt,gtsfc->pfgsc", _line_transform(points), by_phase, order="C")
+    return pack_panels(
+        isa, kernel, allocate, by_group.reshape(points * filters, groups, -1), points, 1, threads
+    ).weights
+
+
+def _line_transform(points: int) -> Array:
+    """Evaluates a group of taps at each point, over the factor of Lagrange's interpolation there."""
+    roots = np.array([0, 1, -1, 2, -2, 0.5, -0.5])[: (points - 1) | 1]
+    factors = (roots[:, None] - roots + np.eye(len(roots))).prod(axis=1, keepdims=True)
+    rows = np.vander(roots, points - 3, increasing=True) / factors
+    return np.vstack([rows, np.eye(points - 3)[-1]])[:points].astype(np.float32)
 
 
 def depthwise_row_bytes(channels: int) -> int:
