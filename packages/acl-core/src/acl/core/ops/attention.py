@@ -13,7 +13,7 @@ from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..sizes import index_range, larger
 from ..types import DataType, TensorInfo
 from .base import Builder, CoreOperator, V, broadcast, require_float, require_same_type
-from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Where
+from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
 from .linear import MatMul
 from .movement import Broadcast, Reshape, Slice, Transpose
 from .reduction import Softmax
@@ -26,7 +26,8 @@ class Attention(CoreOperator):
 
     The query is (..., heads, queries, depth), the key (..., key heads, keys, depth) and the value (..., key heads,
     keys, width). Consecutive heads share a key head. The biases and BOOL mask broadcast to (..., heads, queries, keys).
-    A row of scores that are all -inf gives NaN, or zeros with `zeroes_undefined`.
+    A row of scores that are all -inf gives NaN, or zeros with `zeroes_undefined`. The scores of F16 operands are F32,
+    and their biases may be.
     """
 
     scale: float
@@ -46,6 +47,12 @@ class Attention(CoreOperator):
         assert query is not None
         assert key is not None
         assert value is not None
+        if query.info.data_type is DataType.F16:
+            wide = [
+                builder.add(Convert(DataType.F32), each) if each and each.info.data_type is DataType.F16 else each
+                for each in inputs
+            ]
+            return [builder.add(Convert(DataType.F16), *self.decompose(builder, wide))]
         *leading, rows, columns = range(query.info.rank)
         dtype = query.info.dtype
 
@@ -89,7 +96,8 @@ class Attention(CoreOperator):
         for name, info in zip(self.operands[3:], others):
             if info is None:
                 continue
-            if info.data_type is not (wanted := DataType.BOOL if name == "mask" else query.data_type):
+            wanted = DataType.BOOL if name == "mask" else query.data_type
+            if info.data_type is not wanted and (wanted, info.data_type) != (DataType.F16, DataType.F32):
                 raise DataTypeError(f"the {name} must be {wanted.name}, not {info.data_type.name}")
             if broadcast(info.shape, scores) != scores:
                 raise ShapeError(f"the {name}, of shape {info.shape}, does not broadcast to the scores' {scores}")

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from acl.core import ArgumentError, Program, ops
+from acl.core import ArgumentError, Program
 from acl.core.ir.program import live_nodes
-from acl.core.rewrites.rewriter import Rewriter
 
 from .activations import recognise_activations
 from .attention import recognise_attention
@@ -28,10 +27,8 @@ def optimize(program: Program, *, fuse: bool = True, precision: str = "f32") -> 
     if precision not in ("f32", "f16"):
         raise ArgumentError(f"precision must be 'f32' or 'f16', not {precision!r}")
     program = replace(program, nodes=live_nodes(program.nodes, program.outputs))  # a dead reader would block fusion
-    if precision == "f16":  # which of its steps need F32 is decided one by one
-        program = Rewriter.sweep(program, {ops.Attention: [lambda rw, node: node.op.decompose(rw, node.inputs)]})
     program = simplify(program)
-    if fuse and precision == "f32":
+    if fuse:
         program = recognise_attention(program)
     program = simplify(cancel_transposes(program))
     program = convert_after_lookups(quantize_operators(program))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -53,8 +53,15 @@ def narrow_to_half(program: Program) -> Program:
 
 
 def _narrow_type(node: Node, index: int, value: Value) -> DataType:
-    is_bias = index in node.op.weight_operands and value.info.rank == 1
+    is_bias = (index in node.op.weight_operands and value.info.rank == 1) or (
+        isinstance(node.op, ops.Attention) and index > 2
+    )
     return DataType.F16 if value.data_type is DataType.F32 and not is_bias else value.data_type
+
+
+def _score_biases(node: Node) -> list[Value]:
+    """What attention adds to its scores, which may be a mask beyond F16's range."""
+    return node.operands[3:] if isinstance(node.op, ops.Attention) else []
 
 
 def _can_narrow(rw: Rewriter, node: Node) -> bool:
@@ -68,7 +75,8 @@ def _can_narrow(rw: Rewriter, node: Node) -> bool:
 
 def _beyond_half(program: Program) -> set[Node]:
     """The nodes that may meet numbers beyond F16's range, up to the product or normalization that tames them."""
-    before_softmax = _leading_to(program, lambda node: isinstance(node.op, ops.Softmax))
+    biases = [value for node in program.nodes for value in _score_biases(node)]
+    before_softmax = _leading_to(program, lambda node: isinstance(node.op, ops.Softmax), biases)
     before_shift = _leading_to(program, lambda node: _largest_shift(node) > 0)
     unrounded = {value for value in program.inputs if value.data_type is DataType.F32}
     large = unrounded & before_softmax  # an input that reaches a softmax by no product may be a mask
@@ -91,9 +99,9 @@ def _beyond_half(program: Program) -> set[Node]:
     return wide
 
 
-def _leading_to(program: Program, is_end: Callable[[Node], bool]) -> set[Value]:
-    """The values that reach such a node by way of no product."""
-    values: set[Value] = set()
+def _leading_to(program: Program, is_end: Callable[[Node], bool], ends: Iterable[Value] = ()) -> set[Value]:
+    """The values that reach such a node, or one of `ends`, by way of no product."""
+    values = set(ends)
     for node in reversed(program.nodes):
         if not node.op.sums_products and (node.output in values or is_end(node)):
             values.update(node.operands)
