@@ -112,7 +112,9 @@ def _gemm_kernels(context: Context, node: Node, may_convert: bool = False, depth
     usable = (
         kernel
         for kernel in context.isa.gemm_kernels
-        if kernel.source == element and depth >= kernel.least_depth and (may_convert or kernel.left == element)
+        if kernel.source == kernel.target == element
+        and depth >= kernel.least_depth
+        and (may_convert or kernel.left == element)
     )
     return sorted(usable, key=lambda kernel: kernel.cycles)
 

@@ -81,6 +81,18 @@ cdef inline void store_centred(const Gemm* g, Sums* sums, index row, int rows, i
         out += stride
 
 
+cdef inline void store_sums(const Gemm* g, Sums* sums, index row, int rows, int vectors, index last) noexcept nogil:
+    cdef char* out = g.out.data + row * g.out.stride
+    cdef char tail[VECTOR_BYTES]
+    cdef int i, j
+    for i in range(rows):
+        for j in range(vectors):
+            vi_store(&tail[0] if j == vectors - 1 and last < LANES else out + j * VECTOR_BYTES, sums.whole[i][j])
+        if last < LANES:
+            put(out + (vectors - 1) * VECTOR_BYTES, vf_load(tail), last)
+        out += g.out.stride
+
+
 cdef inline void prefetch_row(const char* start, int vectors) noexcept nogil:
     cdef int line
     for line in range((vectors * VECTOR_BYTES + 63) // 64):
@@ -173,6 +185,8 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
             store_floats(g, &sums, row, rows, vectors, LANES)
         else:
             store_floats(g, &sums, row, rows, vectors, last)
+    elif g.scales == NULL:
+        store_sums(g, &sums, row, rows, vectors, last)
     elif last == LANES:
         store_centred(g, &sums, row, rows, vectors, LANES)
     else:
@@ -237,6 +251,12 @@ cdef void gemm_short_pairs(const Gemm* g) noexcept nogil:
     gemm(g, False, SHORT_PAIRS)
 
 
+cdef void gemm_exact_sums(const Gemm* g) noexcept nogil:
+    cdef Gemm unscaled = g[0]
+    unscaled.scales = NULL
+    (<void (*)(const Gemm*) noexcept nogil>opaque(<index>gemm_short_pairs))(&unscaled)  # shares its tiles
+
+
 cdef void gemm_byte_quads(const Gemm* g) noexcept nogil:
     if BYTE_DOT_LOWEST <= 0:
         gemm(g, False, BYTE_QUADS)
@@ -253,6 +273,8 @@ cdef void list_gemms(Table* table) noexcept:
                          tile))
     if BYTE_DOT_LOWEST <= 0:
         offer(table, GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, False, 16, 0.2, gemm_byte_quads, NULL, tile))
+    offer(table, GemmRow(CENTRED, CENTRED, CENTRED, INT32, table.pair_packer, True, 0, 0.25, gemm_exact_sums, NULL,
+                         tile))
 
 
 cdef inline void offer(Table* table, GemmRow row) noexcept:
