@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 from onnx import TensorProto
 
-from acl.core import ModelError, ShapeError, ops
+from acl.core import ArgumentError, ModelError, ShapeError, ops
 from acl.graph import Model, TensorSpec, inspection, load
 from acl.graph.graph import Graph, Operation, known
 from acl.graph.options import Options
@@ -192,3 +192,21 @@ def test_an_inconsistent_graph_is_a_model_error(operations, message):
     graph = graph_of(*(Operation("n\x1b", "Kind", (read,), (written,), lower) for read, written, lower in operations))
     with pytest.raises(ModelError, match=message):
         Model(graph, Options(target="reference"))
+
+
+def test_the_first_frame_plans_for_any_count_of_objects(detector, monkeypatch):
+    model = load(detector, "reference")
+    model.run([BOXES, np.float32([[[1, 2, 3, 4]]])])
+    monkeypatch.delattr(type(model._planner), "_plan")
+    for logits in ([-1, -1, -1, -1], [-1, -1, -1, 1], [-1, -1, 2, 1]):
+        assert_as_peer(model, detector, boxes=BOXES, logits=np.float32([[logits]]))
+
+
+def test_a_repeated_run_still_sees_what_changes(onnx_model):
+    source = onnx_model([("Reshape", "x s", "y")], {"x": ["n"], "s": (np.int64, [2])}, "y")
+    model, shape = load(source, "reference"), np.int64([0, 0])
+    for x, shape[:] in [(normal(6), (2, 3)), (normal(6), (3, 2)), (normal(8), (4, 2)), (normal(16)[::2], (4, 2))]:
+        for inputs in [{"s": shape, "x": x}, [x, shape]] * 2:
+            np.testing.assert_array_equal(model.run(inputs)[0], x.reshape(shape))
+    with pytest.raises(ArgumentError):
+        model.run({"x": normal(8), "s": shape, "other": shape})

@@ -18,6 +18,7 @@ from .planning.free_axes import shapes_of
 from .planning.inputs import checked_inputs
 from .planning.plan import Data, Part
 from .planning.planner import Planner
+from .planning.replay import Replay
 from .planning.stage import Binding
 from .sessions.session import Session
 from .sessions.variables import Variables
@@ -54,6 +55,7 @@ class Model:
         self._planner: Planner | None = Planner(graph, options)
         self._stages: Sequence[Binding] = ()
         self._shortcut: _Shortcut | None = None
+        self._replay: Replay | None = None
         self._variables: Variables | None = None
         if graph.initial_state and graph.variable_count:
             self._variables = Variables(self._planner, graph.initial_state)
@@ -88,7 +90,10 @@ class Model:
                     flags = array.flags
                     if flags.c_contiguous and flags.aligned:
                         return run([array])
-            given, variables = checked_inputs(inputs, self.inputs), self._variables
+            replay, variables = self._replay, self._variables
+            if replay is not None and (arrays := replay.accepted(inputs)) is not None:
+                return replay.run(arrays) if variables is None else variables.run(arrays, replay.run, is_proven=True)
+            given = checked_inputs(inputs, self.inputs)
             return self._run(given) if variables is None else variables.run(given, self._run)
         except LimitError:
             raise
@@ -117,7 +122,7 @@ class Model:
         planner, self._planner = self._planner, None
         labels = self.labels
         self._shortcut, self._stages, self._source, self._read_labels = None, (), None, lambda: labels
-        self._variables = None
+        self._variables = self._replay = None
         if planner is not None:
             planner.close()
 
@@ -154,11 +159,16 @@ class Model:
         on_device = not _ON_HOST.issuperset(map(type, inputs))
         execute, latest = Part.run_on_device if on_device else Part.run, self._stages
         if latest and latest[0].is_one_call and not latest[0].numbers:  # the only plan that there can be
-            outputs = list(execute(latest[0].parts[0], inputs))
+            outputs, stages = list(execute(latest[0].parts[0], inputs)), list(latest)
         else:
             outputs, stages = self._open_planner().run(inputs, execute)
-            if stages != latest:
-                self._remember(stages)
+        if stages != latest:
+            self._remember(stages)
+        elif (
+            self._replay is None and not on_device and stages[0].is_one_program and self._may_replay(stages[0], outputs)
+        ):
+            self._replay = Replay(stages[0], self.inputs, inputs[: len(self.inputs)])
+            self._stay_closed()
         if not on_device:
             return outputs
         return [
@@ -166,12 +176,23 @@ class Model:
             for data, spec in zip(outputs, self._open_planner().graph.outputs)
         ]
 
+    def _may_replay(self, binding: Binding, outputs: list[Any]) -> bool:
+        """Variables must not decide the plan, and must come back as their file fixes them."""
+        count, variables = len(self.inputs), self._variables
+        states = zip(variables.specs if variables else (), outputs[len(self.outputs) :])
+        return all(position < count for position in binding.deciding_inputs) and all(
+            (spec.shape, spec.dtype) == (state.shape, state.dtype) for spec, state in states
+        )
+
     def _remember(self, stages: list[Binding]) -> None:
         first, shortcut = stages[0], None
         if first.is_one_call and len(self.inputs) == 1 and not first.size_arrays and not self._variables:
             [spec], run = self.inputs, first.parts[0].executable.run
             shortcut = _Shortcut(spec.name, shapes_of(self.inputs, first.numbers)[0], spec.dtype, run, first)
-        self._stages, self._shortcut = stages, shortcut
+        self._stages, self._shortcut, self._replay = stages, shortcut, None
+        self._stay_closed()
+
+    def _stay_closed(self) -> None:
         if self._planner is None:  # closed by another thread during this run
             self.close()
 

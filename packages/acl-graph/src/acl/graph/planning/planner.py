@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from acl.core import AclError, CompileOptions, LimitError, ShapeError, StateError, limits
+import numpy as np
+
+from acl.core import AclError, CompileOptions, ShapeError, StateError
 from acl.core.locks import ForkSafeLock
 from acl.core.sizes import Numbers
 from acl.core.types import Shape
@@ -23,18 +25,11 @@ from .plan import Data, Execute, Part, Plan
 from .remainder import Remainder
 from .stage import Binding, Stage
 from .staging import DataNeeded, lower
+from .trips import Run, Trips
 
 MAX_PLANS = 16  # for each stage of a run
 MAX_KEPT_ARENA_BYTES = 2**30  # beyond this, only the two latest plans are kept
-
-
-class _Run:
-    """What a run shares with the bodies that it goes through."""
-
-    def __init__(self, execute: Execute) -> None:
-        self.execute = execute
-        self.bindings: dict[Stage, Binding] = {}  # each stage's latest
-        self.trips = 0
+_SHORT_REMAINDER = 32  # operations
 
 
 class Planner:
@@ -63,13 +58,10 @@ class Planner:
 
     def run(self, inputs: list[Data], execute: Execute = Part.run) -> tuple[list[Data], list[Binding]]:
         """The graph's outputs, and the stages that gave them."""
-        run = _Run(execute)
-        if self._whole.described:
-            return self._run_stages(inputs, (), run, detach=True), list(run.bindings.values())
-        shapes = [data.shape for data in inputs]
-        numbers = self._free_axes.numbers(shapes)
+        shapes = [] if self._whole.described else [data.shape for data in inputs]
+        run, numbers = Run(execute), self._free_axes.numbers(shapes)
         try:
-            return self._run_stages(inputs, numbers, run, detach=True), list(run.bindings.values())
+            return self._run_stages(inputs, run, numbers, detach=True)[0], list(run.bindings.values())
         except ShapeError as error:
             if run.bindings or not numbers:
                 raise
@@ -95,8 +87,10 @@ class Planner:
         for variant in self._variants.values():
             variant.close()
 
-    def _run_stages(self, inputs: list[Any], numbers: Numbers, run: _Run, detach: bool) -> list[Any]:
-        """Unless it is to `detach` them, outputs may share memory with inputs and with each other."""
+    def _run_stages(
+        self, inputs: list[Any], run: Run, numbers: Numbers = (), detach: bool = False
+    ) -> tuple[list[Any], Binding]:
+        """The outputs, and the last stage. Unless it is to `detach` them, they may share memory with the inputs."""
         remainder, depth = self._whole, 0
         while True:
             if remainder.described:
@@ -105,25 +99,19 @@ class Planner:
             stage.last_used, run.bindings[stage] = next(self._clock), binding
             results = binding.run(inputs, run.execute)
             if stage.handover is None:
-                return results
+                return results, binding
             held = inputs + results
             for step, bodies in zip(stage.handover.steps, stage.bodies):
                 shared = [held[place] for place in step.shared]
-                runners = [functools.partial(body._run_as_body, shared, run) for body in bodies]
+                runners = [Trips(body._run_stages, shared, run) for body in bodies]
                 try:
                     held += step.run([None if place is None else held[place] for place in step.own], runners)
                 except AclError as error:
                     raise (error if error.node else error.in_node(step.name, step.kind)) from None
             inputs = [held[place] for place in stage.handover.places]
             if stage.remainder is None:
-                return list(map(detached, inputs)) if detach else inputs
+                return list(map(detached, inputs)) if detach else inputs, binding
             remainder, numbers, depth = stage.remainder, binding.numbers, depth + 1
-
-    def _run_as_body(self, shared: list[Any], run: _Run, inputs: list[Any]) -> list[Any]:
-        run.trips += 1
-        if run.trips > limits.MAX_TRIPS:
-            raise LimitError(f"the run exceeds the limit of {limits.MAX_TRIPS} trips through loops and branches")
-        return self._run_stages(inputs + shared, (), run, detach=False)
 
     def _find_or_plan(
         self, depth: int, remainder: Remainder, numbers: Numbers, inputs: Sequence[Data] | None
@@ -141,13 +129,27 @@ class Planner:
                 stage = self._plan(remainder, numbers, inputs)
             binding, stage.last_used = stage.latest, next(self._clock)
             self._stages[depth] = _trimmed([stage, *self._stages.get(depth, ())])
+            if depth and inputs and self._placer.plans_ahead and len(remainder.operations) <= _SHORT_REMAINDER:
+                self._plan_small_counts(depth, stage, numbers, list(inputs))
             return stage, binding
+
+    def _plan_small_counts(self, depth: int, stage: Stage, numbers: Numbers, inputs: list[Any]) -> None:
+        """Extents of 0 and 1 need plans of their own, so a detector would stall at its first frame with few objects."""
+        if len(stage.deciding_inputs) != 1:
+            return
+        [position] = stage.deciding_inputs
+        found = np.asarray(inputs[position])
+        for count in range(3) if found.size == 1 and found.dtype.kind == "i" else ():
+            inputs[position] = np.full_like(found, count)
+            if not self._find(depth, stage.source, numbers, inputs):
+                with contextlib.suppress(AclError, NumbersNeeded):  # they come back in the run that meets them
+                    self._stages[depth] = _trimmed([*self._stages[depth], self._plan(stage.source, numbers, inputs)])
 
     def _find(
         self, depth: int, remainder: Remainder, numbers: Numbers, inputs: Sequence[Data] | None
     ) -> tuple[Stage, Binding] | None:
         for stage in self._stages.get(depth, ()):
-            may_hold = stage.source is remainder and (inputs is not None or not stage.reads_data)
+            may_hold = stage.source is remainder and (inputs is not None or not stage.deciding_inputs)
             if may_hold and (binding := stage.bind(numbers, inputs or ())):
                 return stage, binding
         return None

@@ -30,7 +30,8 @@ class Remainder:
     outputs: tuple[str, ...]
     described: Mapping[str, QuantizationInfo | None] = field(default_factory=dict)
     described_from: int = 0
-    is_model: bool = False  # whether the inputs are the caller's
+    is_first: bool = False  # whether it is the whole graph
+    is_body: bool = False
 
     @classmethod
     def of(cls, graph: Graph, is_body: bool) -> Remainder:
@@ -41,9 +42,9 @@ class Remainder:
             described = {spec.name: held_quantization(spec) for spec in graph.inputs}
             if len(described) < len(inputs):
                 raise ModelError("two inputs have one name")
-            return cls((), lambda _: ((), ()), graph.constants, live, outputs, described, is_model=not is_body)
+            return cls((), lambda _: ((), ()), graph.constants, live, outputs, described, 0, True, is_body)
         return cls(
-            inputs, lambda sizes: (input_infos(graph.inputs, sizes), ()), graph.constants, live, outputs, is_model=True
+            inputs, lambda sizes: (input_infos(graph.inputs, sizes), ()), graph.constants, live, outputs, is_first=True
         )
 
 

@@ -30,11 +30,8 @@ class Stage:
         self._size_values = cast("Sequence[SizeValue]", plan.program.inputs[len(lowered.tensors) :])
         self._size_formulas = Formulas(size for value in self._size_values for size in value.elements)
         self._guards = Guards(lowered.trace)
+        self.deciding_inputs = (*self._read_as_sizes, *self._fixed)  # those on whose data the plan depends
         self.latest = Binding(self, lowered.trace.numbers)
-
-    @property
-    def reads_data(self) -> bool:
-        return bool(self._read_as_sizes or self._fixed)
 
     def bind(self, numbers: Numbers, inputs: Sequence[Data]) -> Binding | None:
         """None where the plan does not hold."""
@@ -66,8 +63,10 @@ class Binding:
         self.parts = [part.at(numbers) for part in stage.plan.parts]
         self.is_last = stage.handover is None
         self._tensors = stage.tensors
-        self.is_one_call = self.is_last and stage.plan.is_whole and not stage.reads_data and not stage.source.described
-        self.size_arrays = stage.size_arrays(numbers)
+        self.deciding_inputs = stage.deciding_inputs
+        self.is_one_program = self.is_last and stage.source.is_first and stage.plan.is_whole and stage.tensors is None
+        self.is_one_call = self.is_one_program and not stage.deciding_inputs and not stage.source.described
+        self.size_arrays: list[Any] = stage.size_arrays(numbers)
 
     @property
     def steps(self) -> list[Step]:

@@ -194,12 +194,14 @@ class _Lowering:
             case Choice(bodies=bodies) if condition := self._values.get(operation.inputs[0]):
                 if is_at_hand(condition):
                     return bodies[not is_true(known(condition))], operation.inputs[1:]
-                if self._remainder.is_model and (flags := self._flags_behind(condition)):
+                if flags := self._flags_behind(condition):
                     raise _SizesNeeded(flags)
         return None
 
     def _flags_behind(self, condition: Value) -> list[int]:
-        """The inputs that `condition` comes from, if they are a few single integers, such as a mode or a rate."""
+        """The model's inputs that `condition` comes from, if they are a few single integers, such as a rate."""
+        if self._remainder.is_body or not self._remainder.is_first:
+            return []
         sources = [value for value in _sources({condition}, self._builder.nodes) if not is_at_hand(value)]
         are_flags = len(sources) + len(self._read_as_sizes) <= _MOST_FLAGS and all(
             value.info.dtype.kind in "bi"

@@ -19,7 +19,7 @@ class Variables:
     """Runs take turns, and each sees what the one before it left. No array here is ever written."""
 
     def __init__(self, planner: Planner, initial_state: Graph) -> None:
-        self._specs = planner.graph.inputs[-planner.graph.variable_count :]
+        self.specs = planner.graph.inputs[-planner.graph.variable_count :]
         starter = Planner(initial_state, planner.options, planner)
         try:
             self.initial = self._checked(starter.run([])[0])
@@ -28,12 +28,12 @@ class Variables:
         self.current = self.initial
         self._lock = ForkSafeLock()
 
-    def run(self, inputs: list[Any], run: Callable[[list[Any]], list[Any]]) -> list[Any]:
-        """A run that raises changes nothing."""
+    def run(self, inputs: list[Any], run: Callable[[list[Any]], list[Any]], is_proven: bool = False) -> list[Any]:
+        """A run that raises changes nothing. A `run` that `is_proven` to give valid variables needs no check."""
         with self._lock:
             results = run(inputs + self.current)
-            count = len(results) - len(self._specs)
-            self.current = self._checked(results[count:])
+            count = len(results) - len(self.specs)
+            self.current = results[count:] if is_proven else self._checked(results[count:])
         return results[:count]
 
     def reset(self, arrays: Sequence[Array] | None = None) -> None:
@@ -41,7 +41,7 @@ class Variables:
             self.current = self.initial if arrays is None else self._checked(arrays)
 
     def _checked(self, values: Sequence[Any]) -> list[Any]:
-        for data, spec in zip(values, self._specs, strict=True):
+        for data, spec in zip(values, self.specs, strict=True):
             if type(data) is not np.ndarray or data.shape != spec.shape or data.dtype != spec.dtype:
-                return checked_inputs({s.name: np.asarray(each) for s, each in zip(self._specs, values)}, self._specs)
+                return checked_inputs({s.name: np.asarray(each) for s, each in zip(self.specs, values)}, self.specs)
         return list(values)
