@@ -82,11 +82,11 @@ def test_weights_may_follow_the_flatbuffer():
 
 
 def test_everything_unsupported_is_listed_at_once():
-    first, second = Tensor(fields={"name": "wave\x1b[2J"}), Tensor(np.int16, fields={"name": "wide"})
+    first, second = Tensor(fields={"name": "wave\x1b[2J"}), Tensor(fields={"name": "text", "type": 5})
     source, _ = build(Op("SKIP_GRAM", [fed([1])], [first]), Op("Mine", [first], [second]))
     with pytest.raises(UnsupportedError) as caught:
         import_tflite(source)
-    for part in (r"operator SKIP_GRAM ('wave\x1b[2J')", "operator custom Mine ('wide')", "type INT16 ('wide')"):
+    for part in (r"operator SKIP_GRAM ('wave\x1b[2J')", "operator custom Mine ('text')", "type STRING ('text')"):
         assert part in str(caught.value)
 
 
@@ -96,7 +96,6 @@ def test_everything_unsupported_is_listed_at_once():
         (Op("ADD", [fed([1]), fed([1])], [Tensor()], options("Add", fusedActivationFunction=5)), "ADD.*SIGN_BIT"),
         (Op("FULLY_CONNECTED", [fed([[1]])] * 2, [Tensor()], options("FullyConnected", weightsFormat=1)), "SHUFFLED"),
         (Op("RELU", [fed([1])], [Tensor(np.int32)]), "RELU.*INT32"),
-        (Op("RELU", [Tensor(shape=(1,), fields={"isVariable": True})], [Tensor()]), "state"),
         (Op("ADD", [fed([1, 2]), fed([1, 2, 3])], [Tensor()]), r"'t2'.*\(2,\) and \(3,\)"),
         (Op("ADD", [fed([1]), None], [Tensor()]), "input 1 is missing"),
         (Op("RELU", [fed([1]), fed([1])], [Tensor()]), "cannot have 2 inputs"),
@@ -131,7 +130,7 @@ def test_a_deep_chain_runs(start):
 
 def test_too_many_operators_are_refused_before_they_are_read(monkeypatch):
     monkeypatch.setattr(limits, "MAX_NODES", 5)
-    with pytest.raises(LimitError, match="6 operators"):
+    with pytest.raises(LimitError, match=r"6 operator.*limit is 5"):
         import_tflite(build(*CASES["shape_arithmetic-float32"]())[0])
 
 

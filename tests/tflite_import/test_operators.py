@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import OpResolverType
 import acl.graph
 from acl.graph.importers.tflite import supported_operators
 
-from .cases import CASES, SAME, Maker, sparse
+from .cases import CASES, DRAWS, SAME, Maker, sparse
 from .flatbuffer import Op, Tensor, assert_agree, build, constant, fed, options, run_acl, run_litert, schema
 
 
@@ -49,8 +49,24 @@ def test_8_bit_bilinear_resize_is_the_rounded_float_result(dtype, before, after,
     np.testing.assert_allclose(result.ravel(), exact, rtol=0, atol=0.5 + 200 / 2**12)  # weights have 11 bits
 
 
+@pytest.mark.parametrize("kind", DRAWS)
+def test_random_numbers_are_distributed_as_in_litert_and_follow_their_seed(kind, target):
+    def model(seed):
+        return build(DRAWS[kind](options("Random", seed=seed, seed2=seed)))
+
+    [expected], [first], [again], [other] = (
+        run_litert(*model(3)),
+        *(run_acl(*model(seed), target) for seed in (3, 3, 4)),
+    )
+    assert (first.shape, first.dtype) == (expected.shape, expected.dtype)
+    bounds = np.quantile(expected, np.linspace(0, 1, 11))
+    np.testing.assert_allclose(*((each[..., None] <= bounds).mean(1) for each in (first, expected)), atol=0.04)
+    assert (first == again).all()
+    assert (first != other).any()
+
+
 def test_every_operator_has_a_case():
-    covered = {op.kind for make in CASES.values() for op in make()} | {"Convolution2DTransposeBias"}
+    covered = {op.kind for make in CASES.values() for op in make()} | {"Convolution2DTransposeBias", *DRAWS}
     assert {kind.removeprefix("custom ") for kind in supported_operators()} == covered
 
 

@@ -8,8 +8,8 @@ import pytest
 from acl.core import ModelError, UnsupportedError
 from acl.graph.importers.tflite import import_tflite
 from acl.graph.importers.tflite import schema as ours
+from acl.graph.importers.tflite.importer import OPTION_TABLES
 from acl.graph.importers.tflite.reader import read_file
-from acl.graph.importers.tflite.rules import RULES
 
 from .cases import CASES
 from .flatbuffer import Op, Tensor, assert_agree, build, describe, fed, options, run_acl, run_litert, schema, serialize
@@ -36,7 +36,7 @@ def test_every_operator_code_is_read_from_the_newer_field_alone():
     model.operatorCodes[0].deprecatedBuiltinCode = 0
     for name, number in members(schema.BuiltinOperator).items():
         model.operatorCodes[0].builtinCode = number
-        assert read_file(serialize(model), {}).operators[0].kind == {"CUSTOM": "custom Mine"}.get(name, name)
+        assert read_file(serialize(model), {}).main.operators[0].kind == {"CUSTOM": "custom Mine"}.get(name, name)
 
 
 def test_an_operator_code_beyond_the_schema_is_refused_by_number():
@@ -48,22 +48,28 @@ def test_an_operator_code_beyond_the_schema_is_refused_by_number():
 
 def test_every_tensor_type_is_known_by_name():
     for name, number in members(schema.TensorType).items():
-        assert read_file(serialize(dense_layer(type=number)), {}).operators[0].inputs[1].type_name == name
+        assert read_file(serialize(dense_layer(type=number)), {}).main.operators[0].inputs[1].type_name == name
 
 
-@pytest.mark.parametrize("kind", [kind for kind, rule in RULES.items() if rule.options])
+@pytest.mark.parametrize("kind", [kind for kind, table in OPTION_TABLES.items() if table])
 def test_options_have_the_schemas_places_and_defaults(kind):
-    new_table = getattr(schema, f"{RULES[kind].options}OptionsT")
+    new_table = getattr(schema, f"{OPTION_TABLES[kind]}OptionsT")
     stored_tables = [None, new_table()]
     for name, default in vars(new_table()).items():
         stored_tables.append(new_table())
-        setattr(stored_tables[-1], name, [3, 7] if default is None else type(default)(5))
+        setattr(
+            stored_tables[-1],
+            name,
+            type(default)(5) if default is not None else b"ab" if kind == "VAR_HANDLE" else [3, 7],
+        )
     for stored in stored_tables:
-        read = read_file(build(Op(kind, [fed([1])], [Tensor()], stored))[0], RULES).operators[0].options
+        model, _ = describe(Op(kind, [fed([1])], [Tensor()], stored))
+        model.subgraphs *= 6
+        read = read_file(serialize(model), OPTION_TABLES).main.operators[0].options
         assert read
         for field, value in read.items():
             expected = getattr(stored or new_table(), field[0].lower() + field[1:])
-            assert value == (tuple(expected or ()) if isinstance(value, tuple) else expected)
+            assert value == (type(value)(expected or ()) if isinstance(value, tuple | bytes) else expected)
 
 
 def test_the_enumerations_are_the_schemas():
@@ -84,11 +90,11 @@ def test_custom_options_may_follow_the_flatbuffer():
         import_tflite(moved[:-1])
 
 
-@pytest.mark.parametrize("details", ["CustomQuantization", "BlockwiseQuantization", "MultiAxisQuantization"])
+@pytest.mark.parametrize("details", ["CustomQuantization", "MultiAxisQuantization"])
 def test_quantization_details_are_refused_by_name(details):
     table = schema.QuantizationParametersT()
     table.detailsType, table.details = getattr(schema.QuantizationDetails, details), getattr(schema, f"{details}T")()
-    with pytest.raises(UnsupportedError, match="block-wise, multi-axis or custom quantization"):
+    with pytest.raises(UnsupportedError, match="multi-axis or custom quantization"):
         import_tflite(serialize(dense_layer(quantization=table)))
 
 

@@ -60,6 +60,24 @@ def transposed_conv(make, kernel, padding, stride, size, activation):
     return Op("TRANSPOSE_CONV", inputs, [make.output()], _window("TransposeConv", padding, stride, activation))
 
 
+@cases(
+    [F32],
+    (SAME, (1, 2, 3), (1, 1, 1), None),
+    (VALID, (1, 1, 1), (2, 1, 2), None),
+    (SAME, (2, 1, 2), (1, 1, 1), (10, 6, 13)),
+    (VALID, (2, 1, 1), (1, 2, 1), (11, 8, 9)),
+)
+def conv_3d(make, padding, stride, dilation, transposed_size):
+    table = options("Conv3D", padding=padding, fusedActivationFunction=RELU6)
+    table.strideD, table.strideH, table.strideW = stride
+    table.dilationDFactor, table.dilationHFactor, table.dilationWFactor = dilation
+    source, bias = make.input((2, 5, 6, 7, 3)), make.constant((4,))
+    if transposed_size is None:
+        return Op("CONV_3D", [source, make.weights((3, 2, 3, 3, 4)), bias], [Tensor()], table)
+    inputs = [constant([2, *transposed_size, 4]), make.weights((3, 2, 3, 4, 3)), source, bias]
+    return Op("CONV_3D_TRANSPOSE", inputs, [Tensor()], table)
+
+
 @cases(REAL, ((3, 20), False, RELU), ((2, 4, 5), False, NONE), ((2, 3, 20), True, RELU6))
 @cases([I8], ((3, 20), False, NONE, 0))
 def fully_connected(make, shape, keep, activation, scale_axis=None):
@@ -104,9 +122,12 @@ def pool(make, kind, kernel, padding, stride, activation):
 
 
 @cases(REAL, *itertools.product(["MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN"], [[1, 2], [-1, 3], [0, 2]], [False, True]))
+@cases([F32, I32, I8], ("REDUCE_PROD", [2], False), ("REDUCE_PROD", [0], True))
 def reduce(make, kind, axes, keep):
     source = make.input((2, 4, 3, 5))
-    output = {"MEAN": make.output(-2, 3), "SUM": make.output(-20, 30)}.get(kind, source.like())
+    output = {"MEAN": make.output(-2, 3), "SUM": make.output(-20, 30), "REDUCE_PROD": make.output(-20, 30)}.get(
+        kind, source.like()
+    )
     return Op(kind, [source, constant(axes)], [output], options("Reducer", keepDims=keep))
 
 

@@ -8,25 +8,27 @@ import numpy as np
 
 from ..flatbuffer import Tensor, constant
 
-F32, U8, I8, I32 = np.float32, np.uint8, np.int8, np.int32
+F32, U8, I8, I16, I32 = np.float32, np.uint8, np.int8, np.int16, np.int32
 REAL = F32, U8, I8
 SAME, VALID = 0, 1
-NONE, RELU, RELU_N1_TO_1, RELU6 = range(4)
+NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
 
 CASES = {}
 
 
 class Maker:
-    """Makes random tensors of one type. An 8-bit one spans the real range that it is given."""
+    """Makes random tensors of one type. An 8-bit or int16 one spans the real range that it is given."""
 
     def __init__(self, dtype, seed):
         self.dtype = dtype
-        self.is_quantized = dtype in (U8, I8)
+        self.is_quantized = dtype in (U8, I8, I16)
         self.random = np.random.default_rng(seed)
 
     def output(self, low=-4.0, high=5.0):
         if not self.is_quantized:
             return Tensor(self.dtype)
+        if self.dtype == I16:
+            return Tensor(I16, max(-low, high) / 32767)
         low = min(low, 0)
         scale = (high - low) / 255
         return Tensor(self.dtype, scale, round(-low / scale) + np.iinfo(self.dtype).min)
@@ -51,7 +53,7 @@ class Maker:
 
     def weights(self, shape, axis=None):
         """int8 weights are symmetric, with a scale for each index of `axis`."""
-        if self.dtype != I8:
+        if self.dtype not in (I8, I16):
             return self.constant(shape, -0.3, 0.35)
         scale = self.random.uniform(0.001, 0.003, 1 if axis is None else shape[axis])
         return Tensor(I8, scale, axis=axis or 0, data=self.random.integers(-127, 128, shape).astype(I8))
@@ -61,7 +63,8 @@ class Maker:
         if not self.is_quantized:
             return constant(real, F32)
         scale = F32(source.scale) * np.asarray(weights.scale, F32)
-        return Tensor(I32, scale, data=np.rint(real / scale).astype(I32))
+        dtype = np.int64 if self.dtype == I16 else I32
+        return Tensor(dtype, scale, data=np.rint(real / scale).astype(dtype))
 
 
 def cases(dtypes, *variants):

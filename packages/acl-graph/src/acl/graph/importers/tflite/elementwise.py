@@ -6,9 +6,12 @@ import functools
 
 import numpy as np
 
-from acl.core import ActivationInfo, ArgumentError, DataType, UnsupportedError, Value, ops
+from acl.core import ActivationInfo, ArgumentError, DataType, ShapeError, UnsupportedError, Value, ops
 from acl.core.ops import BinaryKind
+from acl.core.ops.elementwise import BitCast
 
+from ..compositions import modulo, sign
+from .int16 import real_of, stored_of
 from .rules import ANY, Call, rule
 
 _ACTIVATIONS = {
@@ -28,12 +31,16 @@ _ACTIVATIONS = {
     "SQUARE": ActivationInfo("square"),
     "FLOOR": ActivationInfo("floor"),
     "CEIL": ActivationInfo("ceil"),
+    "ROUND": ActivationInfo("round"),
     "SIN": ActivationInfo("sin"),
     "COS": ActivationInfo("cos"),
 }
 _ARITHMETIC = {"ADD": BinaryKind.ADD, "SUB": BinaryKind.SUB, "MUL": BinaryKind.MUL, "DIV": BinaryKind.DIV}
 _BINARIES_WITHOUT_OPTIONS = {
     "FLOOR_DIV": BinaryKind.FLOOR_DIV,
+    "ATAN2": BinaryKind.ATAN2,
+    "BITWISE_XOR": BinaryKind.BIT_XOR,
+    "RIGHT_SHIFT": BinaryKind.SHIFT_RIGHT,
     "MAXIMUM": BinaryKind.MAX,
     "MINIMUM": BinaryKind.MIN,
     "POW": BinaryKind.POW,
@@ -67,9 +74,19 @@ for _name, _kind in _BINARIES_WITHOUT_OPTIONS.items():
 
 @rule("NEG", 1)
 def negate(call: Call) -> Value:
-    if call[0].data_type in (DataType.S8, DataType.S32, DataType.S64):
+    if call[0].data_type.is_integer and call[0].data_type is not DataType.U8:
         return call.emit.multiply(call[0], -1)
     return _apply(ActivationInfo.linear(-1), call)
+
+
+@rule("SIGN", 1)
+def take_sign(call: Call) -> Value:
+    return sign(call.emit, call[0])
+
+
+@rule("FLOOR_MOD", 2)
+def take_remainder(call: Call) -> Value:
+    return modulo(call.emit, call[0], call[1])
 
 
 @rule("LEAKY_RELU", 1, "LeakyRelu")
@@ -96,7 +113,7 @@ def convert(call: Call) -> Value:
     source, tensor = call.real(0), call.operator.inputs[0]
     if not (call.output_type.is_float or call.quantization):
         raise UnsupportedError("its output is neither float nor 8-bit with a scale")
-    if tensor and (wide := tensor.wide_quantization):
+    if tensor and source.data_type.is_integer and (wide := tensor.wide_quantization):
         steps = call.emit.subtract(call.emit.cast(source, DataType.F32), wide.zero_point)
         source = call.emit.multiply(steps, wide.scale)
     return call.as_output(source)
@@ -120,7 +137,30 @@ def round_to_levels(call: Call) -> Value:
 @rule("CAST", 1)
 def cast(call: Call) -> Value:
     """Casts the stored integers, whatever they stand for."""
-    return call.emit.cast(call.emit.as_stored(call[0]), DataType.of(call.output_type.dtype))
+    emit, source, output = call.emit, call.operator.inputs[0], call.operator.outputs[0]
+    stored = stored_of(emit, call[0], source) if source and source.is_scaled_int16 else emit.as_stored(call[0])
+    if output.is_scaled_int16:
+        return real_of(emit, emit.cast(stored, DataType.S16), output)
+    return emit.cast(stored, DataType.of(call.output_type.dtype))
+
+
+@rule("BITCAST", 1)
+def read_bits(call: Call) -> Value:
+    """Narrower elements get a last axis of their own, and wider ones use it up. The lowest bits come first."""
+    emit, source, data_type = call.emit, call.emit.as_stored(call[0]), DataType.of(call.output_type.dtype)
+    old, new = (8 * each.dtype.itemsize for each in (source.data_type, data_type))
+    if old == new:
+        return emit(BitCast(data_type), source)
+    bits, wide = emit(BitCast(DataType[f"U{old}"]), source), DataType[f"U{max(old, new)}"]
+    shifts = emit.constant(range(0, max(old, new), min(old, new)), wide)
+    if new < old:
+        bits = emit.cast(emit.binary(BinaryKind.SHIFT_RIGHT, emit.unsqueeze(bits, [-1]), shifts), DataType[f"U{new}"])
+    elif source.shape[-1:] == shifts.shape:
+        placed = emit.binary(BinaryKind.SHIFT_LEFT, emit.cast(bits, wide), shifts)
+        bits = emit.reduce(ops.ReduceKind.SUM, placed, [placed.info.rank - 1], keep_axes=False)
+    else:
+        raise ShapeError(f"the last axis of shape {source.shape} does not hold {new} bits")
+    return emit(BitCast(data_type), bits)
 
 
 @rule("DENSIFY", 1)

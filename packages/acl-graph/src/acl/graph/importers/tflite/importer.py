@@ -1,133 +1,171 @@
-"""Turns a TFLite file's main subgraph into a `Graph`."""
+"""Turns a TFLite file into a `Graph`."""
 
 from __future__ import annotations
 
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from acl.core import (
-    AclError,
-    LimitError,
-    ModelError,
-    TensorInfo,
-    UnsupportedError,
-    Value,
-    limits,
-)
+from acl.core import AclError, ModelError, ProgramBuilder, TensorInfo, UnsupportedError, Value
 from acl.core.errors import printable
 from acl.core.ops.base import require_per_tensor
 
-from ...graph import Graph, TensorSpec
+from ... import control
+from ...graph import Graph, Operation, TensorSpec
+from ...outline import Outline, Port
+from ..emitter import Emitter
+from .complex_numbers import ON_COMPLEX
+from .int16 import real_of, stored_of
 from .metadata import read_labels, read_metadata
-from .operations import operations_of
 from .reader import read_file
 from .records import FileRecord, TensorRecord
 from .rules import RULES
-from .weights import constant_of
+from .subgraphs import STRUCTURAL, Translation, about
+from .variables import Variable
+from .weights import STORED_TYPES
 
 _NAMES_SHOWN = 5
+
+# For each operator that is supported, the name of its options, if it has any.
+OPTION_TABLES = {kind: rule.options for kind, rule in RULES.items()} | {
+    kind: STRUCTURAL[kind][1] for kind in STRUCTURAL
+}
 
 
 def supported_operators() -> list[str]:
     """The builtin operators by their names in the schema, and the custom ones as "custom NAME"."""
-    return sorted(RULES)
+    return sorted(OPTION_TABLES)
 
 
-def import_tflite(source: bytes) -> Graph:
-    """The graph in `source`, whose constants are views of it."""
-    file = read_file(source, RULES)
-    _refuse_unsupported(file)
+def import_tflite(source: bytes, signature: str | None = None) -> Graph:
+    """The graph in `source`, whose constants are views of it. A `signature` also names the inputs and outputs."""
+    file = read_file(source, OPTION_TABLES, signature)
+    if refusals := _unsupported(file):
+        listed = "; ".join(f"{what} ({_some(names)})" for what, names in refusals.items())
+        raise UnsupportedError(f"the TFLite model needs what acl does not support: {listed}")
     metadata = read_metadata(file.metadata)
-    return Graph(
-        metadata.get("name") or file.name or "main",
-        tuple(map(_spec, file.inputs)),
-        tuple(map(_output_spec, file.outputs)),
-        _constants(_check_wiring(file)),
-        tuple(operation for operator in file.operators for operation in operations_of(operator)),
-        lambda: read_labels(source, metadata.get("label_file")),
-        metadata,
+    return replace(
+        _main_graph(file),
+        name=metadata.get("name") or file.main.name or "main",
+        read_labels=lambda: read_labels(source, metadata.get("label_file")),
+        metadata={**metadata, "signatures": file.signatures} if file.signatures else metadata,
     )
 
 
-def _refuse_unsupported(file: FileRecord) -> None:
+def outline_tflite(source: bytes, signature: str | None = None) -> Outline:
+    file = read_file(source, OPTION_TABLES, signature)
+    kinds = (operator.kind for subgraph in file.subgraphs.values() for operator in subgraph.operators)
+    inputs = tuple(Port(each.name, _free_shape(each), each.type_name.lower()) for each in file.main.inputs)
+    outputs = (Port(each.name, _free_shape(each) or None, each.type_name.lower()) for each in file.main.outputs)
+    return Outline(inputs, tuple(outputs), Counter(kinds), _unsupported(file))
+
+
+def _unsupported(file: FileRecord) -> dict[str, tuple[str, ...]]:
     refusals: dict[str, dict[str, None]] = {}
-    tensors = [*file.inputs, *file.outputs]
-    for operator in file.operators:
-        if operator.kind not in RULES:
-            refusals.setdefault(f"operator {operator.kind}", {})[operator.name] = None
-        tensors += filter(None, (*operator.inputs, *operator.outputs))
-    for tensor in tensors:
-        if tensor.refusal is not None:
-            refusals.setdefault(f"tensors with {tensor.refusal}", {})[tensor.name] = None
-    if refusals:
-        listed = "; ".join(f"{what} ({_some(list(names))})" for what, names in refusals.items())
-        raise UnsupportedError(f"the TFLite model needs what acl does not support: {listed}")
+    for tensor in (*file.main.inputs, *file.main.outputs):
+        if tensor.is_handle or tensor.is_complex:
+            refusals.setdefault(f"inputs and outputs of type {tensor.type_name}", {})[tensor.name] = None
+    for subgraph in file.subgraphs.values():
+        tensors = [*subgraph.inputs, *subgraph.outputs]
+        for operator in subgraph.operators:
+            if operator.kind not in OPTION_TABLES:
+                refusals.setdefault(f"operator {operator.kind}", {})[operator.name] = None
+            elif operator.kind in RULES and operator.kind not in ON_COMPLEX and operator.is_complex:
+                refusals.setdefault(f"operator {operator.kind} on complex numbers", {})[operator.name] = None
+            tensors += operator.tensors
+        for tensor in tensors:
+            if tensor.refusal is not None:
+                refusals.setdefault(f"tensors with {tensor.refusal}", {})[tensor.name] = None
+    return {what: tuple(names) for what, names in refusals.items()}
 
 
-def _some(names: list[str]) -> str:
+def _some(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(f"'{printable(name)}'" for name in names[:_NAMES_SHOWN]) + more
 
 
-def _check_wiring(file: FileRecord) -> list[TensorRecord]:
-    """Checks that each tensor is written once, before it is read. Returns those that are read as constants."""
-    if not file.outputs:
+def _main_graph(file: FileRecord) -> Graph:
+    if not file.main.outputs:
         raise ModelError("the TFLite model has no outputs")
-    defined: set[str] = set()
-    constants: list[TensorRecord] = []
-
-    def define(tensor: TensorRecord) -> None:
-        if tensor.name in defined:
-            raise ModelError(f"tensor '{printable(tensor.name)}' is defined twice")
-        defined.add(tensor.name)
-
-    def read(tensor: TensorRecord) -> None:
-        if tensor.name not in defined:
-            if tensor.data is None and 0 not in tensor.shape:
-                raise ModelError(
-                    f"tensor '{printable(tensor.name)}' is read before anything writes it: "
-                    "it has lost its data, or the operators form a cycle"
-                )
-            define(tensor)
-            constants.append(tensor)
-
-    for tensor in file.inputs:
-        define(tensor)
-    for operator in file.operators:
-        if not operator.outputs or not 1 <= len(operator.inputs) <= RULES[operator.kind].most_inputs:
-            counts = f"{len(operator.inputs)} inputs and {len(operator.outputs)} outputs"
-            raise ModelError(f"node '{printable(operator.name)}' ({operator.kind}) cannot have {counts}")
-        for tensor in filter(None, operator.inputs):
-            read(tensor)
-        for tensor in operator.outputs:
-            define(tensor)
-    for tensor in file.outputs:
-        read(tensor)
-    return constants
+    inputs, outputs = tuple(map(_spec, file.main.inputs)), tuple(map(_output_spec, file.main.outputs))
+    translation = Translation(file)
+    scope = translation.scope(file.entry, (None,) * len(inputs))
+    is_drawn = any("Seed" in operator.options for each in file.subgraphs.values() for operator in each.operators)
+    # A variable that no run assigns is a constant, such as a layer's weights, unless it may be drawn at random.
+    variables = list(scope.latest) if is_drawn else scope.assigned
+    settled = [variable for variable in scope.latest if variable not in variables]
+    graph = _with_ports(scope.graph(variables), file, inputs, outputs)
+    if settled:
+        names = [variable.name for variable in settled]
+        first = control.call(names[0], "CALL_ONCE", (), names, _initial_state(translation, settled))
+        graph = replace(graph, operations=(*first, *graph.operations))
+    return replace(graph, initial_state=_initial_state(translation, variables)) if variables else graph
 
 
-def _constants(tensors: list[TensorRecord]) -> dict[str, Value]:
-    constants, sparse_bytes = {}, 0
-    for tensor in tensors:
-        try:
-            constants[tensor.name] = constant_of(tensor)
-        except AclError as error:
-            raise _about(tensor, error) from None
-        sparse_bytes += constants[tensor.name].info.nbytes if tensor.sparsity else 0
-    if sparse_bytes > limits.MAX_FOLDED_BYTES:
-        raise LimitError(f"the sparse weights unpack to more than the limit of {limits.MAX_FOLDED_BYTES >> 30} GiB")
-    return constants
+def _initial_state(translation: Translation, variables: Sequence[Variable]) -> Graph:
+    """Zeros, and then whatever the subgraphs of CALL_ONCE assign."""
+    scopes = [translation.scope(index, ()) for index in translation.initializers]
+    latest = {each: each.name for each in (*variables, *(used for scope in scopes for used in scope.latest))}
+    operations = [variable.cleared() for variable in latest]
+    for number, scope in enumerate(scopes):
+        used = list(scope.latest)
+        body = scope.graph(used)
+        after = [f"{variable.name} (initial value {number})" for variable in used]
+        ignored = [""] * (len(body.outputs) - len(used))
+        operations += control.call(body.name, "CALL_ONCE", [latest[each] for each in used], ignored + after, body)
+        latest.update(zip(used, after))
+    outputs = tuple(replace(variable.spec, name=latest[variable]) for variable in variables)
+    return Graph("initial state", (), outputs, {}, tuple(operations))
+
+
+def _with_ports(body: Graph, file: FileRecord, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> Graph:
+    """Gives `body` the inputs and outputs that a user sees. Those of INT16 are converted, under other names inside."""
+    scaled = {tensor.name: tensor for tensor in (*file.main.inputs, *file.main.outputs) if tensor.is_scaled_int16}
+    fed = {spec.name for spec in inputs}
+
+    def inner(name: str) -> str:
+        return f"{name} (real)" if name in scaled else name
+
+    def conversion(convert: Callable[..., Value], kind: str, source: str, result: str, port: str) -> Operation:
+        return Operation(result, kind, (source,), (result,), functools.partial(_convert, convert, scaled[port]))
+
+    operations = [conversion(real_of, "DEQUANTIZE", name, inner(name), name) for name in scaled if name in fed]
+    for each in body.operations:
+        operations.append(replace(each, inputs=tuple(map(inner, each.inputs)), outputs=tuple(map(inner, each.outputs))))
+    for name, held in {
+        spec.name: held.name for spec, held in zip(outputs, body.outputs) if spec.name not in fed
+    }.items():
+        if name in scaled:
+            operations.append(conversion(stored_of, "QUANTIZE", inner(held), name, name))
+        elif held != name:  # a variable tensor
+            operations.append(control.alias(held, name))
+    return replace(
+        body,
+        inputs=(*inputs, *body.inputs[len(inputs) :]),
+        outputs=(*outputs, *body.outputs[len(outputs) :]),
+        constants=dict(zip(map(inner, body.constants), body.constants.values())),
+        operations=tuple(operations),
+    )
+
+
+def _convert(
+    convert: Callable[..., Value], tensor: TensorRecord, builder: ProgramBuilder, inputs: Sequence[Value | None]
+) -> list[Value]:
+    return [convert(Emitter(builder, ()), inputs[0], tensor)]
 
 
 def _spec(tensor: TensorRecord) -> TensorSpec:
-    assert tensor.data_type is not None
+    data_type = STORED_TYPES[tensor.type_name] if tensor.is_scaled_int16 else tensor.data_type
+    assert data_type is not None
     try:
         sizes = (1 if size == -1 else size for size in tensor.signature)
-        info = TensorInfo(sizes, tensor.data_type, quantization=tensor.quantization)
+        info = TensorInfo(sizes, data_type, quantization=tensor.quantization)
         require_per_tensor(info, "it")
     except AclError as error:
-        raise _about(tensor, error) from None
-    shape = tuple(None if size == -1 else size for size in tensor.signature)
-    return TensorSpec(tensor.name, shape, info.dtype, info.quantization)
+        raise about(tensor, error) from None
+    quantization = tensor.wide_quantization if tensor.is_scaled_int16 else info.quantization
+    return TensorSpec(tensor.name, _free_shape(tensor), info.dtype, quantization)
 
 
 def _output_spec(tensor: TensorRecord) -> TensorSpec:
@@ -135,6 +173,5 @@ def _output_spec(tensor: TensorRecord) -> TensorSpec:
     return _spec(tensor) if tensor.signature else replace(_spec(tensor), shape=None)
 
 
-def _about(tensor: TensorRecord, error: AclError) -> AclError:
-    kind = type(error) if isinstance(error, LimitError | UnsupportedError) else ModelError
-    return kind(f"tensor '{printable(tensor.name)}': {error}")
+def _free_shape(tensor: TensorRecord) -> tuple[int | None, ...]:
+    return tuple(None if size == -1 else size for size in tensor.signature)

@@ -10,6 +10,7 @@ from acl.core import ArgumentError, DataType, ShapeError, Value, ops
 from acl.core.ops import BinaryKind, CompareKind, ReduceKind
 from acl.core.sizes import index_range
 
+from ..compositions import reverse_sequences
 from ..operands import axes_of, axis_of, free_sizes, listed_shape, require_least_rank
 from .linear import signed_weights
 from .rules import Call, Survey, rule
@@ -58,16 +59,9 @@ def reverse(call: Call) -> Value:
 
 
 @rule("REVERSE_SEQUENCE", 2, "ReverseSequence")
-def reverse_sequences(call: Call) -> Value:
-    emit, source = call.emit, call[0]
-    batch, time = axes_of([call.options["BatchDim"], call.options["SeqDim"]], source.info.rank)
-    order = (batch, time, *(axis for axis in range(source.info.rank) if axis not in (batch, time)))
-    sequences = emit.transpose(source, order)
-    lengths = emit.reshape(emit.cast(call.indices(1), DataType.S64), (source.shape[batch], 1))
-    steps = emit.indices(source.shape[time])
-    mirrored = emit.subtract(emit.subtract(lengths, 1), steps)
-    places = emit.where(emit.compare(CompareKind.LESS, steps, lengths), mirrored, steps)
-    return emit.transpose(emit(ops.Gather(1, 1), sequences, places), map(order.index, range(len(order))))
+def reverse_beginnings(call: Call) -> Value:
+    axes = axes_of([call.options["BatchDim"], call.options["SeqDim"]], call[0].info.rank)
+    return reverse_sequences(call.emit, call[0], call.indices(1), *axes)
 
 
 @rule("ONE_HOT", 4, "OneHot")

@@ -8,7 +8,7 @@ import struct
 import numpy as np
 
 from acl.core import DataType, ModelError, ShapeError, TensorInfo, UnsupportedError, Value, ops
-from acl.core.geometry import NO_PADDING, Padding, Pair, checked_extent, same_padding
+from acl.core.geometry import NO_PADDING, Padding, Pair, checked_extent, same_padding, span
 from acl.core.types import Shape
 
 from . import schema
@@ -20,12 +20,16 @@ _TRANSPOSE_BIAS_OPTIONS = struct.Struct("<3i")  # padding (1: SAME, 2: VALID), s
 def window(call: Call, size: Shape, kernel: Shape, dilation: Pair = (1, 1)) -> tuple[Pair, Padding]:
     """The stride and the explicit padding of a window that slides over `size` pixels."""
     stride = call.options["StrideH"], call.options["StrideW"]
+    rows, columns = _padding(call, size, kernel, stride, dilation)
+    return stride, (rows, columns)
+
+
+def _padding(call: Call, size: Shape, kernel: Shape, stride: Shape, dilation: Shape) -> tuple[Pair, ...]:
     if call.options["Padding"] == schema.VALID:
-        return stride, NO_PADDING
+        return ((0, 0),) * len(size)
     if call.options["Padding"] != schema.SAME:
         raise UnsupportedError(f"padding number {call.options['Padding']} is not supported")
-    rows, columns = map(same_padding, size, kernel, stride, dilation)
-    return stride, (rows, columns)
+    return tuple(map(same_padding, size, kernel, stride, dilation))
 
 
 @rule("CONV_2D", 3, "Conv2D")
@@ -41,7 +45,7 @@ def convolve(call: Call) -> Value:
         activation=call.activation,
         quantization=call.quantization,
     )
-    return call.emit(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
+    return call.emit(op, call[0], _weights(call, call[0], call[1]), _bias(call, 0, 2))
 
 
 @rule("DEPTHWISE_CONV_2D", 3, "DepthwiseConv2D")
@@ -54,7 +58,7 @@ def convolve_depthwise(call: Call) -> Value:
         stride=stride, padding=padding, dilation=dilation, activation=call.activation, quantization=call.quantization
     )
     filters = call.emit.reshape(_weights(call, call[0], call[1]), weights[1:])
-    return call.emit(op, call[0], filters, _bias(call, call[0], 2))
+    return call.emit(op, call[0], filters, _bias(call, 0, 2))
 
 
 @rule("TRANSPOSE_CONV", 4, "TransposeConv")
@@ -72,7 +76,38 @@ def convolve_transposed(call: Call) -> Value:
     op = ops.ConvTranspose2D(
         stride=stride, padding=(rows, columns), activation=call.activation, quantization=call.quantization
     )
-    return call.emit(op, call[2], _weights(call, call[2], call[1]), _bias(call, call[2], 3))
+    return call.emit(op, call[2], _weights(call, call[2], call[1]), _bias(call, 2, 3))
+
+
+@rule("CONV_3D", 3, "Conv3D")
+def convolve_volumes(call: Call) -> Value:
+    source, weights = shape_of(call[0], 5), shape_of(call[1], 5, "the weights")
+    stride, dilation = _steps_in_volume(call)
+    padding = _padding(call, source[1:4], weights[:3], stride, dilation)
+    op = ops.Conv3D(stride=stride, padding=padding, dilation=dilation, activation=call.activation)
+    filters = call.emit.transpose(_weights(call, call[0], call[1]), (4, 0, 1, 2, 3))
+    return call.emit(op, call[0], filters, _bias(call, 0, 2))
+
+
+@rule("CONV_3D_TRANSPOSE", 4, "Conv3D")
+def convolve_volumes_transposed(call: Call) -> Value:
+    (_, *size, channels), weights, source = call.sizes(0, 5), shape_of(call[1], 5, "the weights"), shape_of(call[2], 5)
+    if channels != weights[3]:
+        raise ShapeError(f"weights {weights} (DHWOI) do not give {channels} channels")
+    stride, dilation = _steps_in_volume(call)
+    padding = tuple(
+        (before, (source[1 + axis] - 1) * stride[axis] + span(weights[axis], dilation[axis]) - before - size[axis])
+        for axis, (before, _) in enumerate(_padding(call, tuple(size), weights[:3], stride, dilation))
+    )
+    op = ops.ConvTranspose3D(stride=stride, padding=padding, dilation=dilation, activation=call.activation)
+    filters = call.emit.transpose(_weights(call, call[2], call[1]), (3, 0, 1, 2, 4))
+    return call.emit(op, call[2], filters, _bias(call, 2, 3))
+
+
+def _steps_in_volume(call: Call) -> tuple[Shape, Shape]:
+    """The strides and the dilations."""
+    stride = tuple(call.options[f"Stride{axis}"] for axis in "DHW")
+    return stride, tuple(call.options[f"Dilation{axis}Factor"] for axis in "DHW")
 
 
 @rule("custom Convolution2DTransposeBias", 3)
@@ -88,7 +123,7 @@ def convolve_transposed_with_bias(call: Call) -> Value:
     op = ops.ConvTranspose2D(
         stride=stride, padding=(rows, columns) if mode == 1 else NO_PADDING, quantization=call.quantization
     )
-    return call.emit(op, call[0], _weights(call, call[0], call[1]), _bias(call, call[0], 2))
+    return call.emit(op, call[0], _weights(call, call[0], call[1]), _bias(call, 0, 2))
 
 
 @rule("FULLY_CONNECTED", 3, "FullyConnected")
@@ -98,7 +133,7 @@ def fully_connected(call: Call) -> Value:
     source, depth = call[0], shape_of(call[1], 2, "the weights")[1]
     if depth == 0 or source.info.size % depth:
         raise ShapeError(f"weights {call[1].shape} (outputs, inputs) do not fit input {source.shape}")
-    weights, bias = _weights(call, source, call[1]), _bias(call, source, 2)
+    weights, bias = _weights(call, source, call[1]), _bias(call, 0, 2)
     if not call.options["KeepNumDims"]:
         source = call.emit.reshape(source, (source.info.size // depth, depth))
     if weights.constant is None and source.data_type.is_float and source.info.rank > 1:
@@ -143,10 +178,10 @@ def signed_weights(call: Call, weights: Value) -> Value:
     return call.emit.derive("signed", info, lambda stored: stored.view(np.int8), weights)
 
 
-def _bias(call: Call, source: Value, index: int) -> Value | None:
-    bias = call.optional(index)
+def _bias(call: Call, source: int, index: int) -> Value | None:
+    bias, data_type = call.optional(index), call[source].data_type
     if bias is None:
         return None
-    if bias.data_type is DataType.F16:
-        bias = call.emit.cast(bias, source.data_type)
+    if data_type.is_float and bias.data_type is not data_type:
+        return call.real_bias(index, source, 1)
     return call.emit.reshape(bias, (bias.info.size,))

@@ -6,22 +6,25 @@ import functools
 
 import numpy as np
 
-from acl.core import ArgumentError, DataType, ModelError, Value
+from acl.core import ArgumentError, DataType, Value
 from acl.core.ops import BinaryKind, CompareKind, ReduceKind
 
+from ..compositions import boolean, compare_inclusively, invert
 from .rules import Call, rule
 
 
+def _comparable(call: Call) -> tuple[Value, Value]:
+    if call[0].info.quantization == call[1].info.quantization:
+        return call[0], call[1]
+    return call.emit.cast(call[0], DataType.F32), call.emit.cast(call[1], DataType.F32)
+
+
 def _compare(kind: CompareKind, call: Call) -> Value:
-    left, right = call[0], call[1]
-    if left.info.quantization != right.info.quantization:
-        left, right = call.emit.cast(left, DataType.F32), call.emit.cast(right, DataType.F32)
-    return call.emit.compare(kind, left, right)
+    return call.emit.compare(kind, *_comparable(call))
 
 
 def _compare_or_equal(kind: CompareKind, call: Call) -> Value:
-    """The opposite comparison, inverted, would hold for NaN."""
-    return call.emit.binary(BinaryKind.MAX, _compare(kind, call), _compare(CompareKind.EQUAL, call))
+    return compare_inclusively(call.emit, kind, *_comparable(call))
 
 
 def _connect(kind: BinaryKind, call: Call) -> Value:
@@ -38,12 +41,12 @@ rule("LOGICAL_OR", 2)(functools.partial(_connect, BinaryKind.MAX))
 
 @rule("NOT_EQUAL", 2)
 def differ(call: Call) -> Value:
-    return call.emit.compare(CompareKind.EQUAL, _compare(CompareKind.EQUAL, call), False)
+    return invert(call.emit, _compare(CompareKind.EQUAL, call))
 
 
 @rule("LOGICAL_NOT", 1)
-def invert(call: Call) -> Value:
-    return call.emit.compare(CompareKind.EQUAL, boolean(call[0]), False)
+def negate(call: Call) -> Value:
+    return invert(call.emit, call[0])
 
 
 @rule("SELECT", 3)
@@ -78,9 +81,3 @@ def bucketize(call: Call) -> Value:
     below = emit.compare(CompareKind.LESS, emit.unsqueeze(source, [rank]), emit.constant(boundaries, source.data_type))
     ahead = emit.reduce(ReduceKind.SUM, emit.cast(below, DataType.S32), [rank], keep_axes=False)
     return emit.subtract(emit.like(boundaries.size, ahead), ahead)
-
-
-def boolean(value: Value) -> Value:
-    if value.data_type is not DataType.BOOL:
-        raise ModelError(f"the input must be BOOL, not {value.data_type.name}")
-    return value

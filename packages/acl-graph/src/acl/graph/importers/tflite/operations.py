@@ -9,9 +9,11 @@ from acl.core import ModelError, ProgramBuilder, UnsupportedError, Value, ops
 
 from ...graph import Operation
 from ..emitter import Emitter, translating
-from . import detection, elementwise, indexing, linear, logic, pieces, reduction, shapes  # noqa: F401 (they fill RULES)
+from . import detection, elementwise, indexing, linear, logic, pieces, random, recurrent, reduction, shapes  # noqa: F401 (they fill RULES)
+from .complex_numbers import ON_COMPLEX
+from .int16 import lower_in_float
 from .records import OperatorRecord, TensorRecord
-from .rules import RULES, Call, Lowering
+from .rules import RULES, Call, Lowering, listed
 
 
 def operations_of(operator: OperatorRecord) -> list[Operation]:
@@ -28,25 +30,38 @@ def operations_of(operator: OperatorRecord) -> list[Operation]:
     ]
 
 
+def relabelling(operator: OperatorRecord, source: str, result: TensorRecord) -> Operation:
+    """Gives the stored values of `source` the name and the scale of `result`."""
+
+    def lower(builder: ProgramBuilder, inputs: Sequence[Value | None]) -> list[Value]:
+        return [_as_declared(Emitter(builder, ()), value, result) for value in inputs if value]
+
+    return Operation(result.name, operator.kind, (source,), (result.name,), lower)
+
+
 def _survey(
     lower: Lowering, operator: OperatorRecord, builder: ProgramBuilder, inputs: Sequence[Value | None]
 ) -> Sequence[Value]:
     with translating():
-        return _listed(lower(Call(Emitter(builder, ()), operator, inputs)))
+        return listed(lower(Call(Emitter(builder, ()), operator, inputs)))
 
 
 def _lower(operator: OperatorRecord, builder: ProgramBuilder, inputs: Sequence[Value | None]) -> list[Value]:
     emit, count = Emitter(builder, [tensor.name for tensor in operator.outputs]), len(operator.inputs)
     call = Call(emit, operator, inputs[:count], list(filter(None, inputs[count:])))
     with translating():
-        results = _listed(RULES[operator.kind].lower(call))
+        results = listed(_lowering_of(operator)(call))
         if len(results) != len(operator.outputs):
             raise ModelError(f"it has {len(results)} outputs, but the file lists {len(operator.outputs)}")
         return [_as_declared(emit, value, tensor) for value, tensor in zip(results, operator.outputs)]
 
 
-def _listed(lowered: Value | Sequence[Value]) -> Sequence[Value]:
-    return [lowered] if isinstance(lowered, Value) else lowered
+def _lowering_of(operator: OperatorRecord) -> Lowering:
+    if operator.is_complex:
+        return ON_COMPLEX[operator.kind]
+    if any(tensor.is_scaled_int16 for tensor in operator.tensors):
+        return functools.partial(lower_in_float, RULES[operator.kind].lower)
+    return RULES[operator.kind].lower
 
 
 def _as_declared(emit: Emitter, value: Value, tensor: TensorRecord) -> Value:

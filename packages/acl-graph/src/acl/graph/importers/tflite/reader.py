@@ -7,14 +7,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from acl.core import ArgumentError, DataType, LimitError, ModelError, QuantizationInfo, UnsupportedError, limits
+from acl.core import (
+    AclError,
+    ArgumentError,
+    DataType,
+    LimitError,
+    ModelError,
+    QuantizationInfo,
+    UnsupportedError,
+    limits,
+)
 from acl.core.errors import printable
 from acl.core.types import Array
 
 from . import fields, schema
 from .fields import View
-from .records import FileRecord, OperatorRecord, Sparsity, TensorRecord
-from .rules import Rule
+from .records import Blocks, FileRecord, OperatorRecord, Sparsity, SubgraphRecord, TensorRecord
+from .weights import PACKED_BITS, STORED_TYPES
 
 T = TypeVar("T")
 
@@ -22,25 +31,15 @@ _SCHEMA_VERSION = 3
 _MAX_TENSORS = 4 * limits.MAX_NODES
 _TYPE_NAMES = dict(enumerate(schema.TENSOR_TYPES.split()))
 _OPERATOR_NAMES = dict(enumerate(schema.OPERATORS.split()))
-_DATA_TYPES = {
-    "FLOAT32": DataType.F32,
-    "FLOAT16": DataType.F16,
-    "UINT8": DataType.U8,
-    "INT8": DataType.S8,
-    "INT4": DataType.S8,
-    "INT32": DataType.S32,
-    "INT64": DataType.S64,
-    "BOOL": DataType.BOOL,
-}
 
 
-def read_file(source: bytes, rules: Mapping[str, Rule]) -> FileRecord:
-    """The main subgraph, with the options that `rules` ask for."""
+def read_file(source: bytes, option_tables: Mapping[str, str], signature: str | None = None) -> FileRecord:
+    """The subgraph of `signature`, or else the first, and all that it runs. `option_tables` is by operator."""
     if source[4:8] != b"TFL3":
         raise ModelError("this is not a TFLite file: it lacks the identifier TFL3")
     try:
-        return _Reader(source, rules).read()
-    except ModelError:
+        return _Reader(source, option_tables).read(signature)
+    except AclError:
         raise
     except fields.DAMAGE:
         raise ModelError(
@@ -49,16 +48,16 @@ def read_file(source: bytes, rules: Mapping[str, Rule]) -> FileRecord:
 
 
 class _Reader:
-    def __init__(self, source: bytes, rules: Mapping[str, Rule]) -> None:
+    def __init__(self, source: bytes, option_tables: Mapping[str, str]) -> None:
         self._source = memoryview(source)
         self._model = fields.root("Model", source)
-        self._rules = rules
-        self._names: set[str] = set()
+        self._option_tables = option_tables
+        self._operators_left, self._tensors_left = limits.MAX_NODES, _MAX_TENSORS
         self._buffers = range(self._model.length("Buffers"))
         # Tables may share a vector, so a small file can describe a vast one.
         self._items_left = 4 * len(source) + 2**20
 
-    def read(self) -> FileRecord:
+    def read(self, signature: str | None) -> FileRecord:
         model = self._model
         if (version := model["Version"]) != _SCHEMA_VERSION:
             raise ModelError(f"the TFLite file has schema version {version}, not {_SCHEMA_VERSION}")
@@ -66,19 +65,55 @@ class _Reader:
             raise ModelError("the TFLite file has no subgraph")
         if model.length("ExternalBuffers"):
             raise UnsupportedError("the TFLite model keeps weights in external files, which acl does not support")
-        graph = model.item("Subgraphs", 0)
-        operators = self._tables(graph, "Operators", limits.MAX_NODES, "operators")
         kinds = [self._kind(code) for code in self._tables(model, "OperatorCodes", limits.MAX_NODES, "operator codes")]
-        tables = self._tables(graph, "Tensors", _MAX_TENSORS, "tensors")
-        tensors = [self._tensor(table, index) for index, table in enumerate(tables)]
+        listed = self._tables(model, "SignatureDefs", limits.MAX_NODES, "signatures")
+        signatures = {self._text(table["SignatureKey"]): table for table in listed}
+        if signature is not None and signature not in signatures:
+            known = ", ".join(f"'{printable(key)}'" for key in signatures) or "none"
+            raise ArgumentError(f"the TFLite model has no signature {signature!r}; it has {known}")
+        chosen = None if signature is None else signatures[signature]
+        entry = chosen["SubgraphIndex"] if chosen else 0
+        subgraphs: dict[int, SubgraphRecord] = {}
+        pending = [entry]
+        while pending:
+            if (index := pending.pop()) not in subgraphs:
+                subgraphs[index] = self._subgraph(index, kinds, chosen if index == entry else None)
+                pending += (called for operator in subgraphs[index].operators for called in operator.subgraphs)
         entries = self._tables(model, "Metadata", limits.MAX_NODES, "metadata entries")
-        return FileRecord(
+        metadata = {self._text(each["Name"]): data for each in entries if (data := self._buffer(each["Buffer"]))}
+        return FileRecord(entry, subgraphs, tuple(signatures), metadata)
+
+    def _subgraph(self, index: int, kinds: list[str], signature: View | None) -> SubgraphRecord:
+        graph = self._model.item("Subgraphs", _pick(range(self._model.length("Subgraphs")), index, "subgraph"))
+        operators = self._tables(graph, "Operators", self._operators_left, "operators")
+        tables = self._tables(graph, "Tensors", self._tensors_left, "tensors")
+        self._operators_left -= len(operators)
+        self._tensors_left -= len(tables)
+        aliases = self._aliases(signature) if signature else {}
+        tensors = [self._tensor(table, name, tables) for table, name in zip(tables, self._names(tables, aliases))]
+        return SubgraphRecord(
             self._text(graph["Name"]),
-            tuple(_pick(tensors, index, "tensor") for index in self._integers(graph["Inputs"])),
-            tuple(_pick(tensors, index, "tensor") for index in self._integers(graph["Outputs"])),
+            tuple(_pick(tensors, at, "tensor") for at in self._integers(graph["Inputs"])),
+            tuple(_pick(tensors, at, "tensor") for at in self._integers(graph["Outputs"])),
             tuple(self._operator(table, kinds, tensors) for table in operators),
-            {self._text(entry["Name"]): data for entry in entries if (data := self._buffer(entry["Buffer"]))},
         )
+
+    def _aliases(self, signature: View) -> dict[int, str]:
+        ports = (
+            port for side in ("Inputs", "Outputs") for port in self._tables(signature, side, _MAX_TENSORS, "ports")
+        )
+        return {port["TensorIndex"]: self._text(port["Name"]) for port in ports}
+
+    def _names(self, tables: list[View], aliases: Mapping[int, str]) -> list[str]:
+        """One for each tensor, and no two alike. A signature's names come first."""
+        names, taken = [""] * len(tables), set()
+        for index in dict.fromkeys([*aliases, *range(len(tables))]):
+            name = aliases.get(index) or self._text(_pick(tables, index, "tensor")["Name"]) or f"tensor_{index}"
+            while name in taken:
+                name += f"#{index}"
+            taken.add(name)
+            names[_pick(range(len(names)), index, "tensor")] = name
+        return names
 
     def _kind(self, code: View) -> str:
         """A writer may set either of the two fields that hold the number, and leave the other at 0."""
@@ -88,8 +123,7 @@ class _Reader:
 
     def _operator(self, table: View, kinds: list[str], tensors: list[TensorRecord]) -> OperatorRecord:
         kind = _pick(kinds, table["OpcodeIndex"], "operator code")
-        rule = self._rules.get(kind)
-        options = self._options(table, rule.options) if rule and rule.options else {}
+        options = self._options(table, name) if (name := self._option_tables.get(kind)) else {}
         if options.get("QuantSpec"):
             kind += " with a quant_spec"  # it prescribes other arithmetic, so no rule matches
         return OperatorRecord(
@@ -98,6 +132,7 @@ class _Reader:
             tuple(_pick(tensors, at, "tensor") for at in self._integers(table["Outputs"])),
             options,
             self._custom_options(table) if kind.startswith("custom ") else b"",
+            tuple(_pick(tensors, at, "tensor") for at in self._integers(table["Intermediates"])),
         )
 
     def _custom_options(self, table: View) -> bytes:
@@ -110,42 +145,49 @@ class _Reader:
         values = ((name, options[name]) for name in fields.layout(kind))
         return {name: self._integers(value) if isinstance(value, np.ndarray) else value for name, value in values}
 
-    def _tensor(self, table: View, index: int) -> TensorRecord:
-        name = self._text(table["Name"]) or f"tensor_{index}"
-        while name in self._names:
-            name += f"#{index}"
-        self._names.add(name)
-        shape = self._integers(table["Shape"])
-        data = self._buffer(table["Buffer"])
-        type_name = _TYPE_NAMES.get(number := table["Type"], f"number {number}")
-        data_type = _DATA_TYPES.get(type_name)
-        refusal = quantization = wide_quantization = sparsity = None
-        if data_type is None or (type_name == "INT4" and data is None):
-            refusal = f"type {type_name}"
-        elif data is not None:
-            sparsity = self._sparsity(table.table("Sparsity"))
-        elif table["IsVariable"]:
-            refusal = "state that lasts between runs"
-        if data_type in (DataType.U8, DataType.S8) and (parameters := table.table("Quantization")) is not None:
+    def _tensor(self, table: View, name: str, siblings: list[View]) -> TensorRecord:
+        tensor = self._stored_tensor(table, name)
+        parameters = table.table("Quantization")
+        if tensor.data_type is None or parameters is None:
+            return tensor
+        if tensor.data_type in (DataType.U8, DataType.S8):
             if parameters["DetailsType"]:
-                refusal = "block-wise, multi-axis or custom quantization"
-            elif quantization := self._quantization(parameters, name, len(shape)):
-                data_type = DataType.QASYMM8 if data_type is DataType.U8 else DataType.QASYMM8_SIGNED
-        elif data_type is DataType.S32 and data is None and (parameters := table.table("Quantization")) is not None:
-            wide_quantization = self._quantization(parameters, name, len(shape))
+                blocks = self._blocks(parameters, tensor, siblings)
+                refusal = tensor.refusal if blocks else "multi-axis or custom quantization"
+                return tensor._replace(data_type=DataType.F32, blocks=blocks, refusal=refusal)
+            quantization = self._quantization(parameters, name, len(tensor.shape))
+            data_type = DataType.of(tensor.data_type.dtype, quantization is not None)
+            return tensor._replace(data_type=data_type, quantization=quantization)
+        if tensor.data_type is DataType.S16 or (tensor.data_type is DataType.S32 and tensor.data is None):
+            tensor = tensor._replace(wide_quantization=self._quantization(parameters, name, len(tensor.shape)))
+        return tensor._replace(data_type=DataType.F32) if tensor.is_scaled_int16 else tensor
+
+    def _stored_tensor(self, table: View, name: str) -> TensorRecord:
+        """Its elements as they are, whatever they stand for."""
+        shape, data = self._integers(table["Shape"]), self._buffer(table["Buffer"])
         signature = self._integers(table["ShapeSignature"]) if data is None else ()
-        return TensorRecord(
-            name,
-            shape,
-            signature or shape,
-            type_name,
-            data_type,
-            quantization,
-            wide_quantization,
-            data,
-            sparsity,
-            refusal,
-        )
+        type_name = _TYPE_NAMES.get(number := table["Type"], f"number {number}")
+        tensor = TensorRecord(name, shape, signature or shape, type_name, STORED_TYPES.get(type_name), data)
+        if not (tensor.data_type or tensor.is_handle) or (type_name in PACKED_BITS and data is None):
+            return tensor._replace(refusal=f"type {type_name}")
+        if data is None:
+            return tensor._replace(is_variable=table["IsVariable"])
+        return tensor._replace(sparsity=self._sparsity(table.table("Sparsity")))
+
+    def _blocks(self, parameters: View, weights: TensorRecord, siblings: list[View]) -> Blocks | None:
+        """None for other details, which have no settled meaning."""
+        is_blockwise = parameters["DetailsType"] == schema.BLOCKWISE and weights.data is not None
+        details = parameters.table("Details", "BlockwiseQuantization") if is_blockwise else None
+        if details is None:
+            return None
+        *across, size = self._integers(details["BlockShape"]) or (details["BlockSize"],)
+        if set(across) - {1}:
+            return None
+
+        def sibling(field: str) -> TensorRecord:
+            return self._stored_tensor(_pick(siblings, details[field], "tensor"), f"{weights.name} ({field})")
+
+        return Blocks(size, sibling("Scales"), None if details["ZeroPoints"] == -1 else sibling("ZeroPoints"))
 
     def _quantization(self, table: View, name: str, rank: int) -> QuantizationInfo | None:
         scales = self._vector(table["Scale"])

@@ -7,6 +7,7 @@ import functools
 from acl.core import ActivationInfo, DataType, ModelError, Value, ops
 from acl.core.ops import Coordinates, NearestRounding, PoolingType, ReduceKind
 
+from ..compositions import mirrored, product
 from ..operands import axis_of
 from .linear import window
 from .rules import Call, rule, shape_of
@@ -33,13 +34,16 @@ def _pooled(kind: PoolingType, call: Call, source: Value) -> Value:
 
 
 def _reduce(kind: ReduceKind, call: Call) -> Value:
-    axes = tuple(sorted({axis_of(axis, call[0].info.rank) for axis in call.integers(1)}))
     if kind is ReduceKind.SUM and call[0].data_type is DataType.BOOL:
         kind = ReduceKind.MAX
     source = call.real(0) if kind is ReduceKind.MEAN else call[0]
     quantization = call.quantization if kind in (ReduceKind.MEAN, ReduceKind.SUM) else None
-    result = call.emit(ops.Reduce(kind, axes, bool(call.options["KeepDims"]), quantization), source)
+    result = call.emit(ops.Reduce(kind, _axes(call), bool(call.options["KeepDims"]), quantization), source)
     return call.as_output(result) if call.quantization else result
+
+
+def _axes(call: Call) -> tuple[int, ...]:
+    return tuple(sorted({axis_of(axis, call[0].info.rank) for axis in call.integers(1)}))
 
 
 for _name, _pooling in (("MAX_POOL_2D", PoolingType.MAX), ("AVERAGE_POOL_2D", PoolingType.AVG)):
@@ -52,6 +56,12 @@ for _name, _reduction in _REDUCTIONS.items():
 def pool_root_mean_square(call: Call) -> Value:
     means = _pooled(PoolingType.AVG, call, call.emit.apply(ActivationInfo("square"), call[0]))
     return call.activate(call.emit.apply(ActivationInfo("sqrt"), means))
+
+
+@rule("REDUCE_PROD", 2, "Reducer")
+def multiply_along(call: Call) -> Value:
+    source = call.emit.cast(call[0], DataType.F32) if call[0].data_type.is_quantized else call[0]
+    return call.as_output(product(call.emit, source, _axes(call), call.options["KeepDims"]))
 
 
 @rule("CUMSUM", 2, "Cumsum")
@@ -97,9 +107,7 @@ def arg_min(call: Call) -> Value:
     emit, source = call.emit, call.emit.as_stored(call[0])
     if source.data_type is DataType.BOOL:
         source = emit.cast(source, DataType.U8)
-    # -1 - x reverses the order of signed and unsigned integers alike, and cannot overflow.
-    mirrored = emit.multiply(source, -1) if source.data_type.is_float else emit.subtract(emit.like(-1, source), source)
-    return _place_of_largest(call, mirrored)
+    return _place_of_largest(call, mirrored(emit, source))
 
 
 def _place_of_largest(call: Call, source: Value) -> Value:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from acl.core import ActivationInfo, DataType, ModelError, QuantizationInfo, ShapeError, UnsupportedError, Value, limits
 from acl.core.activation import IDENTITY
 from acl.core.types import Shape
@@ -51,9 +53,22 @@ class Call:
         is_bytes = self[index].data_type in (DataType.U8, DataType.S8)
         return self.emit.as_quantized(self[index], QuantizationInfo(1.0)) if is_bytes else self[index]
 
+    def real_bias(self, index: int, *factors: int, times: float = 1) -> Value:
+        """A bias as F32. One of integers counts in steps of the product of the scales of the inputs `factors`."""
+        bias = self.emit.cast(self.emit.reshape(self[index], (self[index].info.size,)), DataType.F32)
+        if not self[index].data_type.is_integer:
+            return bias
+        step = np.float64(times)
+        for factor in factors:
+            tensor = self.operator.inputs[factor]
+            quantization = tensor and (tensor.quantization or tensor.wide_quantization)
+            if not quantization:
+                raise ModelError(f"input {index} is a bias of integers, but input {factor} has no scale")
+            step = step * np.array(quantization.scales)
+        return self.emit.multiply(bias, self.emit.constant(step, DataType.F32))
+
     def indices(self, index: int) -> Value:
-        is_narrow = self[index].info.dtype.kind == "i" and self[index].info.dtype.itemsize == 2
-        return self.emit.cast(self[index], DataType.S32) if is_narrow else self[index]
+        return self.emit.cast(self[index], DataType.S32) if self[index].data_type is DataType.S16 else self[index]
 
     def stored_scalar(self, index: int) -> Value:
         return self.emit.reshape(self.emit.as_stored(self[index]), ())
@@ -118,19 +133,26 @@ class Rule(NamedTuple):
     most_inputs: int
     options: str  # its name in `schema.OPTIONS`, if it has any
     survey: Survey | None
+    states: tuple[int, ...]  # the inputs that it updates. Their new values follow its outputs
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(kind: str, most_inputs: int, options: str = "", survey: Survey | None = None) -> Callable[[L], L]:
+def rule(
+    kind: str, most_inputs: int, options: str = "", survey: Survey | None = None, states: tuple[int, ...] = ()
+) -> Callable[[L], L]:
     """Registers the lowering of an operator, which is given the fields of the table `options`."""
 
     def register(lower: L) -> L:
-        RULES[kind] = Rule(lower, most_inputs, options, survey)
+        RULES[kind] = Rule(lower, most_inputs, options, survey, states)
         return lower
 
     return register
+
+
+def listed(lowered: Value | Sequence[Value]) -> Sequence[Value]:
+    return [lowered] if isinstance(lowered, Value) else lowered
 
 
 def shape_of(value: Value, rank: int, what: str = "the input") -> Shape:

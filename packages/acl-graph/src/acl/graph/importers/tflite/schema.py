@@ -6,6 +6,8 @@ The `tflite` package has them too, but it lags the schema, and takes longer to i
 _FUSED = "FusedActivationFunction:int8"
 _WINDOW = "Padding:int8 StrideW:int32 StrideH:int32"
 _DILATION = "DilationWFactor:int32=1 DilationHFactor:int32=1"
+_DILATION_3D = f"DilationDFactor:int32=1 {_DILATION}"
+_CLIPS = "CellClip:float32 ProjClip:float32"
 _MASKS = "BeginMask:int32 EndMask:int32 EllipsisMask:int32 NewAxisMask:int32 ShrinkAxisMask:int32"
 
 # A table's fields are in the order of their numbers, as `name:type=default`. `_` is one that is not read.
@@ -14,12 +16,15 @@ OPTIONS = {
     "Conv2D": (1, f"{_WINDOW} {_FUSED} {_DILATION}"),
     "DepthwiseConv2D": (2, f"{_WINDOW} _ {_FUSED} {_DILATION}"),
     "Pool2D": (5, f"{_WINDOW} FilterWidth:int32 FilterHeight:int32 {_FUSED}"),
+    "SVDF": (6, f"Rank:int32 {_FUSED}"),
+    "RNN": (7, _FUSED),
     "FullyConnected": (8, f"{_FUSED} WeightsFormat:int8 KeepNumDims:bool _ _ QuantSpec:[uint8]"),
     "Softmax": (9, "Beta:float32"),
     "Concatenation": (10, f"Axis:int32 {_FUSED}"),
     "Add": (11, _FUSED),
     "L2Norm": (12, _FUSED),
     "LocalResponseNormalization": (13, "Radius:int32 Bias:float32 Alpha:float32 Beta:float32"),
+    "LSTM": (14, f"{_FUSED} {_CLIPS} KernelType:int8"),
     "ResizeBilinear": (15, "_ _ AlignCorners:bool HalfPixelCenters:bool"),
     "Reshape": (17, "NewShape:[int32]"),
     "SpaceToDepth": (19, "BlockSize:int32"),
@@ -29,35 +34,50 @@ OPTIONS = {
     "Sub": (28, _FUSED),
     "Div": (29, _FUSED),
     "Squeeze": (30, "SqueezeDims:[int32]"),
+    "SequenceRNN": (31, f"TimeMajor:bool {_FUSED}"),
     "StridedSlice": (32, f"{_MASKS} Offset:bool"),
     "TransposeConv": (49, f"{_WINDOW} {_FUSED}"),
     "FakeQuant": (58, "Min:float32 Max:float32 NumBits:int32 NarrowRange:bool"),
     "Pack": (59, "_ Axis:int32"),
     "OneHot": (61, "Axis:int32"),
     "Unpack": (64, "_ Axis:int32"),
+    "BidirectionalSequenceLSTM": (69, f"{_FUSED} {_CLIPS} MergeOutputs:bool TimeMajor:bool=1"),
+    "BidirectionalSequenceRNN": (70, f"TimeMajor:bool {_FUSED} MergeOutputs:bool"),
+    "UnidirectionalSequenceLSTM": (71, f"{_FUSED} {_CLIPS} TimeMajor:bool"),
     "ResizeNearestNeighbor": (74, "AlignCorners:bool HalfPixelCenters:bool"),
     "LeakyRelu": (75, "Alpha:float32"),
     "MirrorPad": (77, "Mode:int8"),
     "ReverseSequence": (87, "SeqDim:int32 BatchDim:int32"),
+    "If": (92, "ThenSubgraphIndex:int32 ElseSubgraphIndex:int32"),
+    "While": (93, "CondSubgraphIndex:int32 BodySubgraphIndex:int32"),
     "DepthToSpace": (94, "BlockSize:int32"),
     "BatchMatMul": (101, "AdjX:bool AdjY:bool"),
     "Cumsum": (102, "Exclusive:bool Reverse:bool"),
+    "CallOnce": (103, "InitSubgraphIndex:int32"),
+    "Conv3D": (106, f"Padding:int8 StrideD:int32 StrideW:int32 StrideH:int32 {_FUSED} {_DILATION_3D}"),
+    "VarHandle": (111, "Container:text SharedName:text"),
+    "Random": (114, "Seed:int64 Seed2:int64"),
     "Bucketize": (115, "Boundaries:[float32]"),
     "Gelu": (116, "Approximate:bool"),
 }
 INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
 TABLES = {
     "Model": """Version:uint32 OperatorCodes:[OperatorCode] Subgraphs:[SubGraph] _ Buffers:[Buffer] _
-        Metadata:[Metadata] _ _ ExternalBuffers:[ExternalBuffer]""",
+        Metadata:[Metadata] SignatureDefs:[SignatureDef] _ ExternalBuffers:[ExternalBuffer]""",
+    "SignatureDef": "Inputs:[TensorMap] Outputs:[TensorMap] SignatureKey:text _ SubgraphIndex:uint32",
+    "TensorMap": "Name:text TensorIndex:uint32",
     "OperatorCode": "DeprecatedBuiltinCode:int8 CustomCode:text _ BuiltinCode:int32",
     "SubGraph": "Tensors:[Tensor] Inputs:[int32] Outputs:[int32] Operators:[Operator] Name:text",
     "Buffer": "Data:[uint8] Offset:uint64 Size:uint64",
     "Metadata": "Name:text Buffer:uint32",
     "Operator": """OpcodeIndex:uint32 Inputs:[int32] Outputs:[int32] BuiltinOptionsType:uint8 BuiltinOptions:union
-        CustomOptions:[uint8] _ _ _ LargeCustomOptionsOffset:uint64 LargeCustomOptionsSize:uint64""",
+        CustomOptions:[uint8] _ _ Intermediates:[int32] LargeCustomOptionsOffset:uint64
+        LargeCustomOptionsSize:uint64""",
     "Tensor": """Shape:[int32] Type:int8 Buffer:uint32 Name:text Quantization:QuantizationParameters IsVariable:bool
         Sparsity:SparsityParameters ShapeSignature:[int32]""",
-    "QuantizationParameters": "_ _ Scale:[float32] ZeroPoint:[int64] DetailsType:uint8 _ QuantizedDimension:int32",
+    "QuantizationParameters": """_ _ Scale:[float32] ZeroPoint:[int64] DetailsType:uint8 Details:union
+        QuantizedDimension:int32""",
+    "BlockwiseQuantization": "Scales:int32 ZeroPoints:int32 BlockSize:int32 BlockShape:[int32]",
     "SparsityParameters": "TraversalOrder:[int32] BlockMap:[int32] DimMetadata:[DimensionMetadata]",
     "DimensionMetadata": """Format:int8 DenseSize:int32 ArraySegmentsType:uint8 ArraySegments:union
         ArrayIndicesType:uint8 ArrayIndices:union""",
@@ -76,6 +96,7 @@ TABLES = {
 SAME, VALID = range(2)
 REFLECT, SYMMETRIC = range(2)
 DENSE, SPARSE_CSR = range(2)
+BLOCKWISE = 2  # among the details of a quantization
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT = range(6)
 TENSOR_TYPES = """
     FLOAT32 FLOAT16 INT32 UINT8 INT64 STRING BOOL INT16 COMPLEX64 INT8 FLOAT64 COMPLEX128 UINT64 RESOURCE VARIANT UINT32

@@ -1,0 +1,48 @@
+"""State that lasts between runs: resource variables, and the variable tensors of recurrent layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from acl.core import ProgramBuilder, Value
+
+from ...graph import Operation, TensorSpec
+from ..emitter import Emitter, translating
+from .records import TensorRecord
+
+
+class Variable:
+    """`name` is that of its value where a graph starts. The file tells its type only through the tensors it holds."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._tensors: list[TensorRecord] = []
+
+    def holds(self, tensor: TensorRecord) -> TensorRecord:
+        """Notes one of its values, and returns the one that sets its type."""
+        self._tensors.append(tensor)
+        return self._tensors[0]
+
+    @property
+    def spec(self) -> TensorSpec:
+        first = self._tensors[0]
+        assert first.data_type is not None
+        # Converters leave a shape empty where they do not know it.
+        shapes = {tensor.held_signature for tensor in self._tensors if tensor.signature or tensor.data} or {()}
+        shape = tuple(None if size == -1 else size for size in shapes.pop()) if len(shapes) == 1 else None
+        return TensorSpec(self.name, shape, first.data_type.dtype, first.quantization)
+
+    def cleared(self) -> Operation:
+        """Gives it the value zero."""
+        return Operation(self.name, "ZEROS_LIKE", (), (self.name,), self._zeros)
+
+    def _zeros(self, builder: ProgramBuilder, _: Sequence[Value | None]) -> list[Value]:
+        emit, first = Emitter(builder, ()), self._tensors[0]
+        assert first.data_type is not None
+        shape = [1 if size is None else size for size in self.spec.shape or ()]
+        with translating():
+            return [
+                emit.broadcast(emit.cast(builder.constant(np.float32(0)), first.data_type, first.quantization), shape)
+            ]
