@@ -8,6 +8,7 @@ from onnx import helper
 import acl.graph
 
 from .cases import FAMILIES, OLD_FORMS, Chance, Fed, build, old_form
+from .standard_cases import RARER
 
 pytestmark = pytest.mark.parametrize("target", ["reference", "neon"])
 
@@ -43,6 +44,12 @@ def assert_agree(model, feeds, target):
 def test_mixed_attributes(family, target):
     for seed in range(40):
         assert_agree(*FAMILIES[family](Chance(seed)), target)
+
+
+@pytest.mark.parametrize("family", RARER)
+def test_rarer_operators(family, target):
+    for seed in range(25):
+        assert_agree(*RARER[family](Chance(seed)), target)
 
 
 @pytest.mark.parametrize("form", OLD_FORMS, ids=lambda form: f"{form[0]}-{form[1]}")

@@ -15,6 +15,7 @@ from acl.graph.importers.onnx import supported_operators
 
 from .cases import FAMILIES, OLD_FORMS, Chance, Fed, build, old_form
 from .fused_cases import FUSED
+from .standard_cases import RARER
 
 ROUNDS = int(os.environ.get("ACL_FUZZ_ROUNDS", "400"))
 SEED = os.environ.get("ACL_FUZZ_SEED", "0")
@@ -35,6 +36,7 @@ WORDS = [
     "\x1b[2J",
 ]
 DTYPES = ["float32", "float32", "float32", "int64", "int64", "float16", "int32", "uint8", "int8", "bool"]
+DTYPES += ["float64", "int16", "uint32", "uint64"]
 
 pytestmark = [pytest.mark.parametrize("target", ["reference", "neon"]), pytest.mark.filterwarnings("error")]
 
@@ -50,7 +52,7 @@ def any_case(chance):
         return old_form(chance, chance.choice(OLD_FORMS))
     if chance.random() < 0.2:
         return chance.choice(list(FUSED.values()))(chance, *chance.ints(3, 1, 3))
-    return chance.choice(list(FAMILIES.values()))(chance)
+    return chance.choice([*FAMILIES.values(), *RARER.values()])(chance)
 
 
 def odd_array(chance, dtype, shape):

@@ -3,15 +3,12 @@
 import numpy as np
 import pytest
 
-from acl.core import ActivationFunction, Backend, DataType, Executable, Status, ops
+from acl.core import AclError, ActivationFunction, Backend, DataType, Executable, QuantizationInfo, Status, ops
 from acl.core.numerics.evaluate import KERNELS
-from acl.core.ops.elementwise import BitCast
 from acl.core.reference import ReferenceBackend
 from acl.core.testing import CASES, check
 
 BY_NAME = {case.name: case for case in CASES}
-ONLY_FLOATS = {ops.Normalize, ops.RmsNormalize, ops.NonMaxSuppression, ops.Attention, ops.LocalResponseNorm}
-NEVER_QUANTIZED = {BitCast, ops.CumSum, ops.GridSample, ops.IntegerPower, ops.NonZero, ops.Range, ops.RoiAlign}
 
 
 @pytest.fixture(scope="module")
@@ -51,14 +48,20 @@ def test_cases_repeat_exactly():
 
 
 @pytest.mark.parametrize("data_type", [DataType.F32, DataType.F16, DataType.QASYMM8, DataType.QASYMM8_SIGNED])
-def test_every_operator_is_covered_in_every_type(programs, data_type):
+def test_every_operator_is_covered_in_every_type_that_it_takes(programs, data_type):
     nodes = [node for program in programs.values() for node in program.nodes]
+    assert {type(node.op) for node in nodes} == {kind for kind in KERNELS if not kind.is_random}
     covered = {
         type(node.op) for node in nodes if data_type in {value.data_type for value in (*node.operands, node.output)}
     }
-    assert set(KERNELS) - covered - {ops.IntegerNorm} == (
-        ONLY_FLOATS | NEVER_QUANTIZED if data_type.is_quantized else {ops.Reinterpret}
-    )
+    quantization = QuantizationInfo(0.1) if data_type.is_quantized else None
+    for node in (node for node in nodes if type(node.op) not in covered and node.source.data_type is DataType.F32):
+        infos = [
+            info.with_type(data_type, quantization) if info and info.data_type is DataType.F32 else info
+            for info in node.input_infos
+        ]
+        with pytest.raises(AclError):
+            node.op.infer(infos)
 
 
 def test_every_activation_is_covered_alone_and_fused(programs):

@@ -15,7 +15,7 @@ REFUSALS = (
     "no kernel for (IntegerNorm|IntegerPower|GridSample|RoiAlign|DetectionPostProcess)",
     "no kernel computes on (S32|S64)",
     "a tensor is empty",
-    "no kernel for BitCast",
+    "no kernel for (BitCast|Unique|Determinant)",
     "only weights may be quantized per channel",
 )
 MARKED = [pytest.param(case, id=case.name, marks=[pytest.mark.tiny] * ("tiny" in case.tags)) for case in CASES]

@@ -52,6 +52,7 @@ class RoiAlign(CoreOperator):
     samples: int = 0  # along each side of a bin; 0 takes one for each pixel
     scale: float = 1.0
     half_pixel: bool = True
+    averages: bool = True  # or takes the largest of the samples' weighted pixels, as ONNX defines its mode "max"
 
     operands = ("input", "regions", "batch indices")
     is_heavy = False

@@ -49,8 +49,11 @@ def softmax(op: ops.Softmax, call: Call) -> Array:
         shares = (terms << quantized.SOFTMAX_FRACTION_BITS) // terms.sum(op.axis, keepdims=True)
         return rule.apply(shares, call.output.dtype)
     terms = np.exp(-op.beta * below_peak)
-    total = terms.sum(op.axis, keepdims=True)
-    return np.asarray(-op.beta * below_peak - np.log(total) if op.log else terms / total)
+    if not op.log:
+        return np.asarray(terms / terms.sum(op.axis, keepdims=True))
+    is_peak = below_peak == 0  # the others' sum would be lost beside a peak's term of 1
+    others = np.where(is_peak, 0, terms).sum(op.axis, keepdims=True) + (is_peak.sum(op.axis, keepdims=True) - 1)
+    return np.asarray(-op.beta * below_peak - np.log1p(others))
 
 
 def normalize(op: ops.Normalizing, call: Call) -> Array:

@@ -67,18 +67,37 @@ def roi_align(op: ops.RoiAlign, call: Call) -> Array:
     result = np.empty(call.output.shape, call.output.dtype)
     for index, (left, top, right, bottom) in enumerate(corners):
         height, width = (side if op.half_pixel else np.maximum(side, 1) for side in (bottom - top, right - left))
-        rows, down = _bin_weights(top, height, op.bins[0], op.samples, pixels.shape[1])
-        columns, across = _bin_weights(left, width, op.bins[1], op.samples, pixels.shape[2])
-        result[index] = across @ np.tensordot(down, pixels[images[index], rows[:, None], columns], 1)
+        rows, down = _bin_taps(top, height, op.bins[0], op.samples, pixels.shape[1])
+        columns, across = _bin_taps(left, width, op.bins[1], op.samples, pixels.shape[2])
+        result[index] = (_means if op.averages else _maxima)(pixels[images[index]], rows, down, columns, across)
     return result
 
 
-def _bin_weights(start: float, length: float, bins: int, samples: int, size: int) -> tuple[Array, Array]:
-    """Along one axis: the pixels that a region touches, and the share of each in each bin's mean."""
+def _bin_taps(start: float, length: float, bins: int, samples: int, size: int) -> tuple[Array, Array]:
+    """Along one axis, for each bin: the two pixels of each of its samples, and their weights."""
     samples = samples or max(0, math.ceil(length / bins))
     places = start + (np.arange(bins * samples) + 0.5) * (length / max(bins * samples, 1))
     inside = (places >= -1) & (places <= size)
-    places = np.clip(np.where(inside, places, 0), 0, size - 1)
-    pixels = np.union1d(np.floor(places), np.ceil(places))
-    shares = np.maximum(0, 1 - np.abs(places[:, None] - pixels)) * inside[:, None] / max(samples, 1)
-    return pixels.astype(np.intp), shares.reshape(bins, samples, len(pixels)).sum(axis=1)
+    first, fraction = np.divmod(np.clip(np.where(inside, places, 0), 0, size - 1), 1)
+    pixels = np.stack([first, np.minimum(first + 1, size - 1)], 1).astype(np.intp)
+    weights = np.stack([1 - fraction, fraction], 1) * inside[:, None]
+    return pixels.reshape(bins, 2 * samples), weights.reshape(bins, 2 * samples)
+
+
+def _means(image: Array, rows: Array, down: Array, columns: Array, across: Array) -> Array:
+    def shares(pixels: Array, weights: Array) -> tuple[Array, Array]:
+        """The pixels that a region touches, and the share of each in each bin's mean."""
+        touched, places = np.unique(pixels, return_inverse=True)
+        matrix = np.zeros((len(pixels), len(touched)))
+        np.add.at(matrix, (np.arange(len(pixels))[:, None], places.reshape(pixels.shape)), weights)
+        return touched, matrix / max(pixels.shape[1] // 2, 1)
+
+    (rows, down), (columns, across) = shares(rows, down), shares(columns, across)
+    return np.asarray(across @ np.tensordot(down, image[rows[:, None], columns], 1))
+
+
+def _maxima(image: Array, rows: Array, down: Array, columns: Array, across: Array) -> Array:
+    if not rows.size or not columns.size:
+        return np.zeros(())
+    tallest = (image[rows] * down[..., None, None]).max(axis=1)  # no weight is negative, so the axes can go in turn
+    return np.asarray((tallest[:, columns] * across[..., None]).max(axis=2))

@@ -11,6 +11,7 @@ from acl.core import DataType, LimitError, ModelError, TensorInfo, UnsupportedEr
 from acl.core.geometry import ceil_div
 from acl.core.ir.builder import constant_value
 from acl.core.ir.constant import Constant
+from acl.core.numerics.bits import unpack_bits
 from acl.core.types import SUB_BYTE_BITS, Array
 
 from ..operands import require_one_type
@@ -48,14 +49,6 @@ def data_type_of(code: int) -> DataType:
         supported = ", ".join(names[number] for number in _TYPES)
         raise UnsupportedError(f"the type {names.get(code, code)} is not supported (only {supported})")
     return _TYPES[code]
-
-
-def unpack_bits(data: Array, bits: int) -> Array:
-    """A byte for each field of `bits` along the last axis. The lowest field of a byte comes first."""
-    fields = np.empty((*data.shape, 8 // bits), np.uint8)
-    for place in range(8 // bits):
-        fields[..., place] = data >> place * bits & (1 << bits) - 1
-    return fields.reshape(*data.shape[:-1], data.shape[-1] * (8 // bits))
 
 
 def require_standard_types(kind: str, opset: int, inputs: Sequence[Value | None]) -> None:

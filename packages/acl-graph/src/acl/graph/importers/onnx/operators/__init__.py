@@ -1,7 +1,9 @@
 """The lowering of each ONNX operator to core operators."""
 
 from . import (  # noqa: F401 (they fill the table)
+    activations,
     attention,
+    dynamic,
     einsum,
     elementwise,
     fused_attention,
@@ -9,7 +11,9 @@ from . import (  # noqa: F401 (they fill the table)
     grouped_attention,
     indexing,
     linear,
+    matrices,
     normalization,
+    packed,
     patches,
     pooling,
     qoperator,

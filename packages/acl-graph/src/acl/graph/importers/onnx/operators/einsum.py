@@ -7,10 +7,11 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from acl.core import ModelError, ShapeError, UnsupportedError, Value, ops
+from acl.core import ModelError, ShapeError, Value, ops
 from acl.core.errors import printable
 from acl.core.ops.base import broadcast
 
+from ...compositions import positions
 from ...emitter import Emitter
 from .linear import multiply_matrices
 from .table import operator
@@ -31,7 +32,7 @@ class _Term(NamedTuple):
 @operator("Einsum")
 def einsum(emit: Emitter, first: Value, *rest: Value, equation: str) -> Value:
     terms, output = _parse(equation.replace(" ", ""), (first, *rest))
-    result, *others = terms
+    result, *others = (_diagonal(emit, term) for term in terms)
     while others:
         other = others.pop(0)
         result = _contract(emit, result, other, set(output).union(*(term.labels for term in others)))
@@ -49,8 +50,6 @@ def _parse(equation: str, operands: Sequence[Value]) -> tuple[list[_Term], str]:
         labels = written.replace("...", ellipsis)
         if len(labels) != value.info.rank:
             raise ShapeError(f"the subscripts '{printable(written)}' do not fit shape {value.shape}")
-        if len(set(labels)) < len(labels):
-            raise UnsupportedError(f"diagonals, as in '{written}', are not supported")
         terms.append(_Term(value, labels))
         widest = max(widest, ellipsis, key=len)
     if not arrow:
@@ -59,6 +58,19 @@ def _parse(equation: str, operands: Sequence[Value]) -> tuple[list[_Term], str]:
     if len(set(output)) < len(output) or not set(output) <= set(inputs + widest):
         raise ModelError(f"the result of '{printable(equation)}' repeats a label or has one of its own")
     return terms, output
+
+
+def _diagonal(emit: Emitter, term: _Term) -> _Term:
+    """With one axis for each label."""
+    for last, label in reversed(list(enumerate(term.labels))):
+        if (first := term.labels.index(label)) != last:
+            value, size = term.value, term.value.shape[first]
+            if value.shape[last] != size:
+                raise ShapeError(f"the axes '{label}' of shape {value.shape} differ in size")
+            shape = *value.shape[:last], 1, *value.shape[last + 1 :]
+            picked = emit(ops.GatherElements(last), value, emit.broadcast(positions(emit, value, first), shape))
+            term = _Term(emit.squeeze(picked, [last]), term.labels[:last] + term.labels[last + 1 :])
+    return term
 
 
 def _summed(emit: Emitter, term: _Term, kept: Collection[str]) -> _Term:

@@ -1,4 +1,4 @@
-"""com.microsoft's Attention and MultiHeadAttention, which ONNX Runtime's optimizer writes."""
+"""com.microsoft's Attention, QAttention and MultiHeadAttention, which ONNX Runtime's optimizer writes."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from acl.core.ops import CompareKind
 from ...emitter import Emitter
 from ...operands import Ints, require_absent, require_choice, require_length
 from . import heads
+from .dynamic import scaled_integer_matmul
 from .linear import multiply_matrices
 from .table import operator
 
@@ -34,14 +35,60 @@ def attention_with_projection(
     scale: float = 0.0,
     unidirectional: int = 0,
 ) -> list[Value]:
+    require_absent(past_sequence_length=past_sequence_length)
+    _require_plain(x, weights, do_rotary, past_present_share_buffer)
+    operands = multiply_matrices(emit, x, weights), bias, mask_index, past, attention_bias
+    return _self_attention(emit, *operands, num_heads, mask_filter_value, qkv_hidden_sizes, scale, unidirectional)
+
+
+@operator("com.microsoft.QAttention")
+def attention_with_integer_projection(
+    emit: Emitter,
+    x: Value,
+    weights: Value,
+    bias: Value,
+    input_scale: Value,
+    weight_scale: Value,
+    mask_index: Value | None = None,
+    input_zero_point: Value | None = None,
+    weight_zero_point: Value | None = None,
+    past: Value | None = None,
+    *,
+    num_heads: int,
+    do_rotary: int = 0,
+    mask_filter_value: float = -10000.0,
+    past_present_share_buffer: int = 0,
+    scale: float = 0.0,
+    unidirectional: int = 0,
+) -> list[Value]:
+    _require_plain(x, weights, do_rotary, past_present_share_buffer)
+    projected = scaled_integer_matmul(emit, x, weights, input_scale, weight_scale, input_zero_point, weight_zero_point)
+    operands = projected, bias, mask_index, past, None
+    return _self_attention(emit, *operands, num_heads, mask_filter_value, (), scale, unidirectional)
+
+
+def _require_plain(x: Value, weights: Value, do_rotary: int, past_present_share_buffer: int) -> None:
     require_choice("do_rotary", do_rotary, (0,))
     require_choice("past_present_share_buffer", past_present_share_buffer, (0,))
-    require_absent(past_sequence_length=past_sequence_length)
     heads.require_axes(x, "the input", 3)
     heads.require_axes(weights, "the weights", 2)
-    widths = qkv_hidden_sizes or (weights.shape[1] // 3,) * 3
+
+
+def _self_attention(
+    emit: Emitter,
+    projected: Value,
+    bias: Value | None,
+    mask_index: Value | None,
+    past: Value | None,
+    attention_bias: Value | None,
+    num_heads: int,
+    mask_filter_value: float,
+    qkv_hidden_sizes: Ints,
+    scale: float,
+    unidirectional: int,
+) -> list[Value]:
+    widths = qkv_hidden_sizes or (projected.shape[2] // 3,) * 3
     require_length(widths, 3, "qkv_hidden_sizes")
-    projected = multiply_matrices(emit, x, weights)
     if bias is not None:
         projected = emit.add(projected, emit.aligned(bias, 2, projected))
     parts = zip(emit.split(projected, 2, widths), _NAMES)

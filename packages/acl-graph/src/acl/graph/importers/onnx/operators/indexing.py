@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from collections.abc import Callable
 
 from acl.core import DataType, ModelError, ShapeError, Value, ops
 from acl.core.geometry import checked_extent
+from acl.core.ops.base import require_rank
+from acl.core.ops.distinct import Unique
 from acl.core.sizes import is_free, smaller
 
 from ....graph import known
+from ...compositions import boolean, modulo, positions, reverse_sequences
 from ...emitter import MAX_LISTED_INDICES, Emitter
 from ...operands import (
     Ints,
@@ -93,7 +98,7 @@ def gather_elements(emit: Emitter, x: Value, indices: Value, *, axis: int = 0) -
 
 @operator("ScatterND")
 def scatter_nd(emit: Emitter, x: Value, indices: Value, updates: Value, *, reduction: str = "none") -> Value:
-    return emit(ops.ScatterND(_reduction(reduction)), x, indices, updates)
+    return _scatter(emit, ops.ScatterND, reduction, x, indices, updates)
 
 
 @operator("Scatter", since=9)
@@ -101,12 +106,44 @@ def scatter_nd(emit: Emitter, x: Value, indices: Value, updates: Value, *, reduc
 def scatter_elements(
     emit: Emitter, x: Value, indices: Value, updates: Value, *, axis: int = 0, reduction: str = "none"
 ) -> Value:
-    return emit(ops.ScatterElements(axis_of(axis, x.info.rank), _reduction(reduction)), x, indices, updates)
+    scatter = functools.partial(ops.ScatterElements, axis_of(axis, x.info.rank))
+    return _scatter(emit, scatter, reduction, x, indices, updates)
 
 
-def _reduction(name: str) -> ops.BinaryKind | None:
-    require_choice("reduction", name, ("none", "add", "mul", "max", "min"))
-    return None if name == "none" else ops.BinaryKind(name)
+def _scatter(
+    emit: Emitter, kind: Callable[..., ops.Operator], reduction: str, x: Value, indices: Value, updates: Value
+) -> Value:
+    require_choice("reduction", reduction, ("none", "add", "mul", "max", "min", "mean"))
+    if reduction != "mean":
+        return emit(kind(None if reduction == "none" else ops.BinaryKind(reduction)), x, indices, updates)
+    add, is_float = kind(ops.BinaryKind.ADD), x.data_type.is_float
+    first, others = (emit.widened(each) if is_float else emit.cast(each, DataType.S64) for each in (x, updates))
+    ones = [emit.broadcast(emit.like(1, each), each.shape) for each in (first, others)]
+    sums, counts = emit(add, first, indices, others), emit(add, ones[0], indices, ones[1])
+    return emit.cast(
+        emit.binary(ops.BinaryKind.DIV if is_float else ops.BinaryKind.FLOOR_DIV, sums, counts), x.data_type
+    )
+
+
+@operator("TensorScatter", since=24)
+def write_cache(
+    emit: Emitter, cache: Value, update: Value, starts: Value | None = None, *, axis: int = -2, mode: str = "linear"
+) -> Value:
+    require_choice("mode", mode, ("linear", "circular"))
+    axis = axis_of(axis, cache.info.rank)
+    if axis == 0 or update.shape != (*cache.shape[:axis], *update.shape[axis : axis + 1], *cache.shape[axis + 1 :]):
+        raise ShapeError(f"an update of shape {update.shape} does not fit axis {axis} of cache {cache.shape}")
+    places = positions(emit, update, axis)
+    if starts is not None:
+        places = emit.add(places, emit.aligned(starts, 0, update))
+    if mode == "circular":
+        places = modulo(emit, places, emit.like(cache.shape[axis], places))
+    return emit(ops.ScatterElements(axis), cache, emit.broadcast(places, update.shape), update)
+
+
+@operator("ReverseSequence", since=10)
+def reverse_sequence(emit: Emitter, x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0) -> Value:
+    return reverse_sequences(emit, x, lengths, axis_of(batch_axis, x.info.rank), axis_of(time_axis, x.info.rank))
 
 
 @operator("Trilu", since=14)
@@ -117,6 +154,32 @@ def triangle(emit: Emitter, x: Value, diagonal: Value | None = None, *, upper: i
 @operator("NonZero", padded_axis=1)
 def non_zero(emit: Emitter, x: Value) -> tuple[Value, ...]:
     return emit.several(ops.NonZero(zero_fill=False), x)
+
+
+def _compressed(emit: Emitter, x: Value, places: Value, count: Value, *, axis: int | None = None) -> Value:
+    kept = emit.slice(emit.squeeze(places, [0]), {0: slice(0, free_sizes(count, "the count", 1)[0])})
+    return emit.gather(x, kept, axis_of(axis or 0, x.info.rank))
+
+
+@operator("Compress", since=9, then=_compressed, handed_on=3)
+def compress(emit: Emitter, x: Value, condition: Value, *, axis: int | None = None) -> list[Value]:
+    require_rank(boolean(condition).info, 1, "the condition")
+    return [emit.reshape(x, [x.info.size]) if axis is None else x, *non_zero(emit, condition)]
+
+
+def _distinct(emit: Emitter, x: Value, *found: Value, axis: int | None = None, sorted: int = 1) -> list[Value]:
+    firsts, inverse, counts, count = found
+    cut = {0: slice(0, free_sizes(count, "the count", 1)[0])}
+    firsts, counts = emit.slice(firsts, cut), emit.slice(counts, cut)
+    return [emit.gather(x, firsts, axis_of(axis or 0, x.info.rank)), firsts, inverse, counts]
+
+
+@operator("Unique", since=11, then=_distinct, handed_on=5)
+def unique(emit: Emitter, x: Value, *, axis: int | None = None, sorted: int = 1) -> list[Value]:
+    x = emit.reshape(x, [x.info.size]) if axis is None else x
+    axis = axis_of(axis or 0, x.info.rank)
+    rows = emit.transpose(x, (axis, *range(axis), *range(axis + 1, x.info.rank)))
+    return [x, *emit.several(Unique(bool(sorted)), emit.reshape(rows, (rows.shape[0], math.prod(rows.shape[1:]))))]
 
 
 @operator("OneHot", since=9)

@@ -11,7 +11,7 @@ from acl.core import ActivationFunction, ModelError, Value
 
 from ...emitter import Emitter
 from ...operands import Ints, require_choice
-from . import elementwise, linear, normalization, pooling, shapes
+from . import activations, linear, normalization, pooling, shapes
 from .quantization import dequantize, quantize
 from .table import operator
 
@@ -60,7 +60,7 @@ def leaky_relu(
     *,
     alpha: float = 0.01,
 ) -> Value:
-    real = elementwise.leaky_relu(emit, dequantize(emit, x, x_scale, x_zero_point), alpha=alpha)
+    real = activations.leaky_relu(emit, dequantize(emit, x, x_scale, x_zero_point), alpha=alpha)
     return _quantize_as(emit, real, x, scale, zero_point)
 
 

@@ -1,12 +1,15 @@
-"""8-bit operators. ONNX's integer tensors carry no scale, so each operator reinterprets its operands and result."""
+"""Quantized operators. ONNX's integer tensors carry no scale, so each operator reinterprets its operands and result."""
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
-from acl.core import ActivationFunction, DataType, ModelError, QuantizationInfo, ShapeError, Value, ops
+from acl.core import ActivationFunction, ActivationInfo, DataType, ModelError, QuantizationInfo, ShapeError, Value, ops
 from acl.core.geometry import ceil_div
 from acl.core.ops.base import require_float
+from acl.core.types import SUB_BYTE_BITS
 
 from ....graph import known
 from ...emitter import Emitter
@@ -16,9 +19,13 @@ from .linear import convolve, kernel_of, multiply_matrices
 from .table import operator
 from .windows import window_axes
 
+_STEP_TYPES = ("U8", "S8", "U16", "S16", "U4", "S4", "U2", "S2")
+_REAL_TYPES = ("F32", "F16", "BF16")
+
 as_quantized, as_stored = Emitter.as_quantized, Emitter.as_stored
 
 
+@operator("com.microsoft.QuantizeLinear")
 @operator("QuantizeLinear", since=10)
 def quantize(
     emit: Emitter,
@@ -33,22 +40,27 @@ def quantize(
     saturate: int = 1,  # concerns only the 8-bit float types
 ) -> Value:
     stored = data_type_of(output_dtype) if output_dtype else DataType.U8 if zero_point is None else zero_point.data_type
-    target = _quantized_type(stored)
+    require_choice("the quantized type", stored.name, _STEP_TYPES)
     if zero_point is not None and zero_point.data_type is not stored:
         raise ModelError(f"output_dtype is {stored.name}, but the zero point is {zero_point.data_type.name}")
     division = data_type_of(precision) if precision else scale.data_type
-    require_choice("the precision", division.name, ("F32", "F16"))
+    require_choice("the precision", division.name, _REAL_TYPES)
     x = emit.cast(x, division)
-    if _is_plain(scale, zero_point, block_size):
-        return emit.as_stored(emit(ops.Convert(target, _quantization(scale, zero_point, axis)), x))
-    steps = emit.apply(
-        ActivationFunction.ROUND, emit.divide(x, _spread(emit, emit.cast(scale, division), x, axis, block_size))
-    )
+    is_byte = stored in (DataType.U8, DataType.S8)
+    if is_byte and _is_plain(scale, zero_point, block_size):
+        return emit.as_stored(emit(ops.Convert(_quantized_type(stored), _quantization(scale, zero_point, axis)), x))
+    quotients = emit.divide(x, _spread(emit, emit.cast(scale, division), x, axis, block_size))
+    steps = emit.widened(emit.apply(ActivationFunction.ROUND, quotients))
     if zero_point is not None:
-        steps = emit.add(steps, _spread(emit, emit.cast(zero_point, division), x, axis, block_size))
-    return emit.as_stored(emit(ops.Convert(target, QuantizationInfo(1)), steps))
+        steps = emit.add(steps, _spread(emit, emit.cast(zero_point, DataType.F32), x, axis, block_size))
+    if is_byte:
+        return emit.as_stored(emit(ops.Convert(_quantized_type(stored), QuantizationInfo(1)), steps))
+    count = 2 ** SUB_BYTE_BITS.get(stored, 16)
+    lowest = -count // 2 if stored.name.startswith("S") else 0
+    return emit.cast(emit.apply(ActivationInfo.clamp(lowest, lowest + count - 1), steps), stored)
 
 
+@operator("com.microsoft.DequantizeLinear")
 @operator("DequantizeLinear", since=10)
 def dequantize(
     emit: Emitter,
@@ -60,17 +72,26 @@ def dequantize(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Value:
-    require_choice("the input's type", x.data_type.name, ("U8", "S8", "S32"))
+    require_choice("the input's type", x.data_type.name, (*_STEP_TYPES, "S32"))
     real = data_type_of(output_dtype) if output_dtype else scale.data_type
-    require_choice("the output's type", real.name, ("F32", "F16"))
+    require_choice("the output's type", real.name, _REAL_TYPES)
     if zero_point is not None:
         require_one_type(x, zero_point)
-    if x.data_type is not DataType.S32 and _is_plain(scale, zero_point, block_size):
+    if x.data_type in SUB_BYTE_BITS:
+        x, zero_point = emit.cast(x, DataType.S8), zero_point and emit.cast(zero_point, DataType.S8)
+    if x.info.dtype.itemsize == 1 and _is_plain(scale, zero_point, block_size):
         return emit(ops.Convert(real), emit.as_quantized(x, _quantization(scale, zero_point, axis)))
+    shape = x.shape
+    if block_size and scale.info.size > 1 and _fills_blocks(scale, x, axis := axis_of(axis, x.info.rank), block_size):
+        # Each block gets an axis of its own, so that its numbers need not be repeated.
+        x = emit.reshape(x, (*shape[:axis], scale.shape[axis], block_size, *shape[axis + 1 :]))
+        spread = functools.partial(emit.reshape, shape=(*x.shape[: axis + 1], 1, *shape[axis + 1 :]))
+    else:
+        spread = functools.partial(_spread, emit, x=x, axis=axis, block_size=block_size)
     steps = emit.cast(x, DataType.F32)
     if zero_point is not None and (zero_point.constant is None or zero_point.read().any()):
-        steps = emit.subtract(steps, _spread(emit, emit.cast(zero_point, DataType.F32), x, axis, block_size))
-    return emit.cast(emit.multiply(steps, _spread(emit, emit.cast(scale, DataType.F32), x, axis, block_size)), real)
+        steps = emit.subtract(steps, spread(emit.cast(zero_point, DataType.F32)))
+    return emit.reshape(emit.cast(emit.multiply(steps, spread(emit.cast(scale, DataType.F32))), real), shape)
 
 
 @operator("QLinearConv", since=10)
@@ -151,6 +172,11 @@ def _shifted(output: QuantizationInfo, zero_point: Value, x: Value) -> Quantizat
 def _as_output(emit: Emitter, result: Value, output: QuantizationInfo, zero_point: Value) -> Value:
     target = _quantized_type(zero_point.data_type)
     return emit.as_stored(result if result.data_type is target else emit(ops.Convert(target, output), result))
+
+
+def _fills_blocks(parameter: Value, x: Value, axis: int, block_size: int) -> bool:
+    blocked = *x.shape[:axis], x.shape[axis] // block_size, *x.shape[axis + 1 :]
+    return parameter.shape == blocked and x.shape[axis] % block_size == 0
 
 
 def _spread(emit: Emitter, parameter: Value, x: Value, axis: int, block_size: int) -> Value:

@@ -12,7 +12,7 @@ from acl.core import ActivationInfo, DataType, Value, ops
 from acl.core.ops import ReduceKind
 from acl.core.ops.base import require_float
 
-from ...compositions import mirrored, product
+from ...compositions import mirrored, positions, product
 from ...emitter import Emitter
 from ...operands import Ints, axes_of, axis_of, free_sizes, integers
 from .table import operator
@@ -91,6 +91,37 @@ _define("ReduceLogSumExp", _log_sum_exp)
 def cumulative_sum(emit: Emitter, x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0) -> Value:
     (along,) = integers(axis, "the axis", 1)
     return emit(ops.CumSum(axis_of(along, x.info.rank), bool(exclusive), bool(reverse)), x)
+
+
+@operator("CumProd")
+def cumulative_product(emit: Emitter, x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0) -> Value:
+    """Each round multiplies by the products that end twice as far back as in the one before."""
+    along = axis_of(integers(axis, "the axis", 1)[0], x.info.rank)
+    size = x.shape[along]
+
+    def delayed(products: Value, count: int) -> Value:
+        sides = (0, count) if reverse else (count, 0)
+        padded = emit(
+            ops.Pad(tuple(sides if each == along else (0, 0) for each in range(x.info.rank)), value=1), products
+        )
+        return emit.slice(padded, {along: slice(sides[1], sides[1] + size)})
+
+    result, reach = emit.widened(x) if x.data_type.is_float else x, 1
+    while reach < size:
+        result, reach = emit.multiply(result, delayed(result, reach)), 2 * reach
+    return emit.cast(delayed(result, 1) if exclusive else result, x.data_type)
+
+
+@operator("Hardmax")
+def flattened_hardmax(emit: Emitter, x: Value, *, axis: int = 1) -> Value:
+    axis = axis_of(axis, x.info.rank)
+    return emit.reshape(hardmax(emit, emit.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:])))), x.shape)
+
+
+@operator("Hardmax", since=13)
+def hardmax(emit: Emitter, x: Value, *, axis: int = -1) -> Value:
+    places = positions(emit, x, axis_of(axis, x.info.rank))
+    return emit.cast(emit.compare(ops.CompareKind.EQUAL, arg_max(emit, x, axis=axis), places), x.data_type)
 
 
 @operator("ArgMax")

@@ -39,9 +39,10 @@ def _define_roi_align(since: int, default_coordinates: str) -> None:
     ) -> Value:
         coordinates = coordinate_transformation_mode
         require_choice("coordinate_transformation_mode", coordinates, ("half_pixel", "output_half_pixel"))
-        require_choice("mode", mode, ("avg",))
+        require_choice("mode", mode, ("avg", "max"))
         require_least_rank(x, 4)
-        op = ops.RoiAlign((output_height, output_width), sampling_ratio, spatial_scale, coordinates == "half_pixel")
+        bins = output_height, output_width
+        op = ops.RoiAlign(bins, sampling_ratio, spatial_scale, coordinates == "half_pixel", mode == "avg")
         return emit.channels_first(emit(op, emit.channels_last(x), regions, images))
 
 

@@ -55,7 +55,7 @@ def constant_of_shape(emit: Emitter, shape: Value, *, value: Value | None = None
 
 @operator("Range")
 def arange(emit: Emitter, start: Value, limit: Value, delta: Value, *, stash_type: int = 1) -> Value:
-    require_choice("stash_type", stash_type, (1,))
+    require_choice("stash_type", stash_type, (1, 11))  # steps are taken in float64
     require_one_type(start, limit, delta)
     count = _range_length(emit, start, limit, scalar(delta, "delta"))
     if count > MAX_RANGE_ELEMENTS:
@@ -203,6 +203,14 @@ def _pad(emit: Emitter, x: Value, axes: Ints, pads: Ints, mode: str, value: floa
         if not surely_equal(padding, [(0, 0)] * x.info.rank)
         else x
     )
+
+
+@operator("CenterCropPad", since=18)
+def center_crop_pad(emit: Emitter, x: Value, shape: Value, *, axes: Ints = ()) -> Value:
+    axes = axes_of(axes or range(x.info.rank), x.info.rank)
+    gains = [size - x.shape[axis] for axis, size in zip(axes, free_sizes(shape, "the shape", len(axes)))]
+    before = [gain // 2 if gain > 0 else -(-gain // 2) for gain in gains]
+    return _pad(emit, x, axes, (*before, *(gain - first for gain, first in zip(gains, before))), "constant", 0)
 
 
 @operator("DepthToSpace")

@@ -1,0 +1,57 @@
+"""Dynamic quantization over a whole network, and weights in GGUF's blocks."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+from onnxruntime.quantization import QuantType, quantize_dynamic
+
+import acl.graph
+from acl.neon.backend import NeonBackend
+
+from .cases import Chance, Fed, build
+from .test_against_onnxruntime import run_acl, run_peer
+
+
+def network():
+    """Convolutions over a free length, and then dense layers."""
+    chance, node = Chance(0), helper.make_node
+    shapes = {"first": (16, 4, 3), "each": (16, 1, 5), "wide": (16, 40), "last": (40, 7)}
+    nodes = [
+        node("Conv", ["x", "first"], ["a"], pads=[1, 1]),
+        node("Conv", ["a", "each"], ["b"], pads=[2, 2], group=16),
+        node("Transpose", ["b"], ["c"], perm=[0, 2, 1]),
+        node("MatMul", ["c", "wide"], ["d"]),
+        node("Relu", ["d"], ["e"]),
+        node("MatMul", ["e", "last"], ["y"]),
+    ]
+    ends = [[helper.make_tensor_value_info(*each)] for each in (("x", 1, [2, 4, "n"]), ("y", 1, [2, "n", 7]))]
+    weights = [numpy_helper.from_array(chance.reals(*shape), name) for name, shape in shapes.items()]
+    graph = helper.make_graph(nodes, "network", *ends, weights)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=10)
+
+
+def test_a_quantized_network_is_as_near_the_float_one_as_in_onnx_runtime(tmp_path, monkeypatch):
+    real, path = network(), tmp_path / "quantized.onnx"
+    quantize_dynamic(network(), path, weight_type=QuantType.QUInt8)
+    with acl.graph.load(path, target="neon") as model:
+        for length in (9, 23, 70):
+            feeds = {"x": Chance(length).reals(2, 4, length)}
+            (exact,), (theirs,), (ours,) = run_peer(real, feeds), run_peer(onnx.load(path), feeds), model.run(feeds)
+            assert np.linalg.norm(ours - exact) < 1.1 * np.linalg.norm(theirs - exact)
+            monkeypatch.setattr(NeonBackend, "compile", None)  # the first plan serves every length
+        assert {step.target for step in model.steps} == {"neon"}
+        assert sum(step.kernel.startswith("integer") for step in model.steps) == 4
+
+
+@pytest.mark.parametrize("fed", [False, True])
+@pytest.mark.parametrize(
+    ("name", "size"), {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "iq4_nl": 18, "mxfp4": 17}.items()
+)
+def test_packed_weights_agree_with_the_reference_of_onnx(name, size, fed):
+    data = Chance(0).stored(np.uint8, 40 * size)
+    model, feeds = build("DequantizePacked", 29, [Fed(data) if fed else data], format=f"gguf:{name}", shape=[20, 64])
+    with np.errstate(all="ignore"):
+        (expected,) = ReferenceEvaluator(model).run(None, feeds)
+    np.testing.assert_array_equal(run_acl(model, feeds, "neon")[0], expected)
