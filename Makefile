@@ -19,7 +19,7 @@ PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[1-9]
 WITH_TOOLS := CYTHON_CACHE_DIR="$(CACHE)/cython" CCACHE_NOHASHDIR=1 \
 	PATH="$(TOOLS)/bin:/usr/lib/ccache:$$PATH$(subst $() ,,$(PYENV_PYTHONS:%=:%))"
 
-.PHONY: help demo test test-slow test-inputs dist bench bench-resources classifiers stream-models clean system-build system-test system-slow
+.PHONY: help demo test test-slow test-inputs dist bench bench-resources bench-arm classifiers stream-models clean system-build system-test system-slow system-arm
 .NOTPARALLEL:
 
 help:
@@ -29,6 +29,7 @@ help:
 	@echo 'make dist                sdists and wheels, into dist/'
 	@echo 'make bench [ARGS=...]    CPU latency, transformers and changing shapes beside other engines; try ARGS=--help'
 	@echo 'make bench-resources     start-up, memory, scaling, idle CPU, new shapes, long texts and the GEMM tile'
+	@echo 'make bench-arm           instructions and estimated cycles on an emulated Arm, beside other engines'
 	@echo 'make clean               remove what was built here'
 
 demo: .venv/installed
@@ -41,6 +42,9 @@ test-slow: system-slow test-inputs
 	@$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV),-m slow) -- $(ARGS)
 
 bench bench-resources: test-inputs stream-models
+	@$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
+
+bench-arm: system-arm test-inputs
 	@$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
 
 # Side by side, since on a new machine each takes minutes and leaves cores idle.
@@ -58,7 +62,7 @@ stream-models: system-build
 clean:
 	rm -rf .venv .tox .cache build dist *.egg-info packages/*/build packages/*/src/*.egg-info
 
-system-build system-test system-slow:
+system-build system-test system-slow system-arm:
 	@scripts/system_packages.sh $(@:system-%=%)
 
 # scikit-image is there for its photo of a cat.

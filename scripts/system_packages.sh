@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install the Debian or Ubuntu packages that a job needs and the machine lacks: system_packages.sh build|test|slow
+# Install the Debian or Ubuntu packages that a job needs and the machine lacks: system_packages.sh build|test|slow|arm
 set -euo pipefail
 
 is_recent() { "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
@@ -33,7 +33,8 @@ wanted() {
     [ "$1" != test ] || return 0
     echo qemu-user
     [ "$(uname -m)" = aarch64 ] || echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-    compgen -c llvm-mca >/dev/null || echo llvm
+    echo clang
+    if [ "$1" = arm ]; then echo llvm-19; else compgen -c llvm-mca >/dev/null || echo llvm; fi
 }
 
 missing() {

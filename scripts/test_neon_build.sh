@@ -8,9 +8,13 @@ cache=${ACL_DEV_CACHE:-$HOME/.cache/acl-dev}
 site=$work/site
 pytest=(-m pytest packages/acl-neon/tests --capture=sys)  # so that a sanitizer's last words are not swallowed
 
-# The wheel is unpacked, not installed, since it may be for another processor.
 build() {
     env "$@" scripts/build.sh --wheel --out-dir "$work" dist/acl_neon-*.tar.gz
+    unpack
+}
+
+# The wheel is not installed, since it may be for another processor.
+unpack() {
     for wheel in dist/acl_core-*.whl "$work"/acl_neon-*.whl; do python -m zipfile -e "$wheel" "$site"; done
     export PYTHONPATH=$site
 }
@@ -64,14 +68,18 @@ arm)
     else
         arm=$cache/arm64-v1
         scripts/arm64_python.sh "$arm"
-        build CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
-            CFLAGS="-DNDEBUG -I$arm/include -idirafter $arm/root/usr/include"
+        scripts/build_arm64.sh gcc "$arm" "$work"
+        unpack
         export QEMU_CPU=cortex-a76
         expect_instruction_set neondot "$arm/python"
         "$arm/python" "${pytest[@]}" -m tiny -k "not generic" "$@"
         export QEMU_CPU=cortex-a53  # no dot product: nothing may use it
         expect_instruction_set neon "$arm/python"
         "$arm/python" "${pytest[@]}" -m tiny --sample 40 "$@"
+        ACL_BUILD_SKIP="generic neon" scripts/build_arm64.sh clang "$arm" "$work/clang"
+        for wheel in dist/acl_core-*.whl "$work"/clang/*.whl; do python -m zipfile -e "$wheel" "$work/clang"; done
+        PYTHONPATH=$work/clang QEMU_CPU=cortex-a76 "$arm/python" "${pytest[@]}" -m tiny -k neondot --sample 40 "$@"
+        python scripts/neon_loops.py "$work"/clang/acl/neon/ukernels/neondot.*so
     fi
     python scripts/neon_loops.py "$site"/acl/neon/ukernels/neon{,dot}.*so
     ;;

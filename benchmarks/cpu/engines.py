@@ -67,13 +67,13 @@ def load_openvino(path: str, threads: int) -> Callable[[np.ndarray | Feed], list
     return run
 
 
-def load_ncnn(path: str, threads: int) -> Run:
+def load_ncnn(path: str, threads: int, halves: bool = False) -> Run:
     import ncnn
 
     net = ncnn.Net()
     net.opt.num_threads = threads
     net.opt.use_vulkan_compute = False
-    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = halves
     net.opt.use_bf16_storage = False
     if net.load_param(path) or net.load_model(path.removesuffix(".param") + ".bin"):
         raise RuntimeError(f"ncnn cannot load {path}")

@@ -1,0 +1,1 @@
+"""Estimates for Arm processors, made under emulation."""
