@@ -11,7 +11,15 @@ from acl.neon.ukernels.table import GemmKernel
 @final
 class Filters:
     def __init__(
-        self, kernel: GemmKernel, buffer: int, panels: Array, segments: int, run: int, lanes: int, offset: int = 0
+        self,
+        kernel: GemmKernel,
+        buffer: int,
+        panels: Array,
+        segments: int,
+        run: int,
+        lanes: int,
+        offset: int = 0,
+        shift: int = -1,
     ) -> None: ...
 
 @disjoint_base

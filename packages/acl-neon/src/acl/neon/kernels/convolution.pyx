@@ -26,25 +26,31 @@ cdef enum:
     FEW_ROWS = 48  # up to here, even a small layer's time goes to fetching its weights
     IDLE_ROWS = 2  # and up to here, there is no arithmetic to overlap with that
 
+cdef int NO_BIAS[WIDEST_PANEL]
+
 
 @cython.final
 cdef class Filters:
     """Packed weights. Each row of `panels` is (first filter, filters, first input channel, offset in the buffer).
 
     A filter reads `segments` runs of `run` elements. Each run is padded to whole words. Where the kernel converts its
-    input, which adds `offset` to it, only the last is.
+    input, which adds `offset` to it, only the last is. Where weights were shifted into the range of its bytes, the
+    buffer `shift` has a panel of one filter with that shift for every weight, whose sums are taken off again.
     """
 
     cdef GemmRow gemm
     cdef const int64_t[:, ::1] panels
-    cdef index buffer, segments, run, offset, words, nbytes, columns, channels
+    cdef index buffer, shift, segments, run, offset, words, nbytes, columns, channels
     cdef bint converts
 
     def __init__(self, GemmKernel kernel not None, index buffer, const int64_t[:, ::1] panels not None, index segments,
-                 index run, index lanes, index offset=0):
+                 index run, index lanes, index offset=0, index shift=-1):
         cdef index panel, vectors, size = size_of(kernel.row.left)
         self.gemm, self.buffer, self.panels, self.offset = kernel.row, buffer, panels, offset
         self.segments, self.run, self.converts = segments, run, kernel.row.left != kernel.row.source
+        self.shift = shift
+        if shift >= 0 and not self.converts:
+            raise ValueError("only a kernel that converts its input takes shifted weights")
         self.words = ceil_div(segments * run * size, 4) if self.converts else segments * ceil_div(run * size, 4)
         for panel in range(panels.shape[0]):
             vectors = ceil_div(panels[panel, WIDTH], lanes)
@@ -85,12 +91,14 @@ cdef class GemmLink(Link):
         tiling.scratch_bytes = self.converted_bytes(tiling)
         return (self.filters.columns == geo.target.channels and self.filters.channels <= readable
                 and self.filters.nbytes <= setting.buffer_bytes[self.filters.buffer]
+                and (self.filters.shift < 0
+                     or 4 * self.filters.words * self.table.lanes <= setting.buffer_bytes[self.filters.shift])
                 and self.epilogue.covers(setting, geo.target.channels)
                 and (not self.operands.has_second or has_pixels(&geo.second, &geo.target, geo.second.channels)))
 
     cdef inline index converted_bytes(self, const Tiling* tiling) noexcept nogil:
-        """The scratch starts with the converted block of input."""
-        return padded(tiling.block * 4 * self.filters.words) if self.filters.converts else 0
+        """The scratch starts with the converted block of input, and a word for each of its rows."""
+        return padded(tiling.block * 4 * (self.filters.words + 1)) if self.filters.converts else 0
 
     cdef void convert(self, const Gemm* g, char* out) noexcept nogil:
         cdef Conversion conversion
@@ -125,7 +133,9 @@ cdef class GemmLink(Link):
             self.convert(&g, job.scratch)
             g.starts, g.indirect, g.stride, g.segments = &converted, False, 4 * self.filters.words, 1
         g.words, g.cold = self.filters.words // g.segments, job.tiling.cold_target
-        if self.operands.has_second:
+        if self.filters.shift >= 0:
+            g.residual, g.residual_columns = self.sum_shifts(g, job), 1
+        elif self.operands.has_second:
             g.residual_stride = job.geo.second.pixel_stride
             residual = row_of(job, &job.geo.second, y) + pixel * g.residual_stride
         for panel in range(first, end):
@@ -154,6 +164,13 @@ cdef class GemmLink(Link):
             if column - finished >= FINISHED_COLUMNS or panel == end - 1:
                 self.epilogue.finish(self.table, Block(out + finished * size, g.out.stride, pixels, column - finished))
                 finished = column
+
+    cdef const char* sum_shifts(self, Gemm g, const Job* job) noexcept nogil:
+        g.out = Block(job.scratch + g.out.rows * g.stride, 4, g.out.rows, 1)
+        g.weights, g.bias, g.scales = job.addresses[self.filters.shift], <const char*>NO_BIAS, NULL
+        g.offset, g.upcoming, g.upcoming_bytes, g.cold = 0, g.weights, 0, False
+        self.filters.gemm.multiply(&g)
+        return g.out.data
 
     cdef void multiply_in_slices(self, const Gemm* whole, char* sums) noexcept nogil:
         """Take all the rows through one slice of a panel's depth while the next slice arrives from memory.

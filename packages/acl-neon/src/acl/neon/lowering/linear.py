@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +39,7 @@ from .packing import (
 )
 
 _WINOGRAD_CHUNK = 128  # filters whose products are held at once
+_LEAST_SHIFTED_VECTORS = 3  # of filters, since shifted weights cost one more
 
 
 def window_of(op: ops.Convolving | ops.Pool2D, kernel: Shape) -> list[Axis]:
@@ -132,24 +134,34 @@ def _filters(context: Context, node: Node[ops.Weighted], segments: int, may_conv
 
     def pack(data: Array) -> Panels:
         data = centred(data, weights.info, np.int16) if weights.data_type.is_quantized else data
-        kernel = next(kernel for kernel in kernels if _holds(NUMPY_TYPES[kernel.weights], data))
-        return pack_panels(context.isa, kernel, context.slabs.allocate, data, groups, segments, context.budget.threads)
+        may_shift = len(data) >= _LEAST_SHIFTED_VECTORS * context.isa.lanes
+        shifts = ((kernel, _shift_into(kernel, data)) for kernel in kernels)
+        kernel, shift = next((each, by) for each, by in shifts if by is not None and (may_shift or by == 0))
+        lay_out = functools.partial(pack_panels, context.isa, kernel, context.slabs.allocate)
+        if not shift:
+            return lay_out(data, groups, segments, context.budget.threads)
+        shift_panel = lay_out(np.full_like(data[:1], shift), 1, segments, 1).weights
+        return replace(lay_out(data + shift, 1, segments, context.budget.threads), shift=shift, shift_panel=shift_panel)
 
     panels = context.packed(weights, ("panels", groups, segments, len(kernels)), pack)
     offset, correction = 0, np.array(0)
     if panels.sums is not None:  # the input is shifted into the range of the kernel's bytes
         lowest = np.iinfo(NUMPY_TYPES[panels.kernel.left].str).min
         offset = quantization_of(source).zero_point - np.iinfo(source.dtype).min + lowest
-        correction = -offset * panels.sums
+        correction = -offset * (panels.sums - panels.shift * depth)
     buffer, run = context.memory.add_constant(panels.weights), depth // segments
-    filters = Filters(panels.kernel, buffer, panels.table, segments, run, context.isa.lanes, offset)
+    shift_buffer = -1 if panels.shift_panel is None else context.memory.add_constant(panels.shift_panel)
+    filters = Filters(panels.kernel, buffer, panels.table, segments, run, context.isa.lanes, offset, shift_buffer)
     return filters, make_epilogue(context, node, weights.shape[0], correction)
 
 
-def _holds(dtype: np.dtype[np.generic], data: Array) -> bool:
-    return (
-        np.can_cast(data.dtype, dtype) or np.iinfo(dtype.str).min <= data.min() <= data.max() <= np.iinfo(dtype.str).max
-    )
+def _shift_into(kernel: GemmKernel, weights: Array) -> int | None:
+    """What to add to the weights so that the kernel's type holds them and the shift itself; None if nothing does."""
+    if np.can_cast(weights.dtype, NUMPY_TYPES[kernel.weights]):
+        return 0
+    bounds = np.iinfo(NUMPY_TYPES[kernel.weights].str)
+    least, most = bounds.min - min(0, int(weights.min())), bounds.max - max(0, int(weights.max()))
+    return min(max(0, least), most) if least <= most else None
 
 
 def _winograd(context: Context, node: Node[ops.Conv2D]) -> Finished:

@@ -31,6 +31,8 @@ class Panels:
     table: Array  # as `Filters` takes it
     kernel: GemmKernel
     sums: Array | None  # of each filter's weights, where the kernel converts its input
+    shift: int = 0  # which was added to each weight, so that it fits the kernel's bytes
+    shift_panel: Array | None = None  # as `Filters` takes it
 
 
 def tall_tile_vectors(kernel: GemmKernel) -> int:

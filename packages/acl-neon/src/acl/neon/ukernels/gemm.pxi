@@ -48,6 +48,14 @@ cdef inline void add_residual(const Gemm* g, Sums* sums, index row, int rows, in
                                                                 count - j * LANES))
 
 
+cdef inline void subtract_row_terms(const unsigned* terms, Sums* sums, int rows, int vectors) noexcept nogil:
+    """A residual of byte products is one word for each row."""
+    cdef int i, j
+    for i in range(rows):
+        for j in range(vectors):
+            sums.whole[i][j] = vi_add(sums.whole[i][j], vi_splat(0 - terms[i]))
+
+
 cdef inline void store_floats(const Gemm* g, Sums* sums, index row, int rows, int vectors, index last) noexcept nogil:
     cdef char* out = g.out.data + row * g.out.stride
     cdef index stride = g.out.stride
@@ -176,6 +184,8 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
             add_word(&sums, left, 0, weights, rows, vectors, product)
             weights = <const char*>opaque(<index>(weights + vectors * VECTOR_BYTES))
             k = opaque(k + 4)
+    if product == BYTE_QUADS and g.residual_columns > 0:
+        subtract_row_terms(<const unsigned*>g.residual + opaque(row), &sums, rows, vectors)
     if product == FLOATS:
         if g.residual_columns >= vectors * LANES:
             add_residual(g, &sums, row, rows, vectors, vectors * LANES)
