@@ -1,19 +1,23 @@
 """A damaged ONNX file gives an AclError or a result. ACL_FUZZ_ROUNDS and ACL_FUZZ_SEED make a longer run."""
 
 import contextlib
+import copy
 import math
 import os
+import warnings
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
 
 import acl.graph
 from acl.core import AclError, limits
 from acl.graph.importers.onnx import supported_operators
 
 from .cases import FAMILIES, OLD_FORMS, Chance, Fed, build, old_form
+from .control_cases import CONTROL, feeds_of, model_of
 from .fused_cases import FUSED
 from .standard_cases import RARER
 
@@ -45,6 +49,7 @@ pytestmark = [pytest.mark.parametrize("target", ["reference", "neon"]), pytest.m
 def modest_tensors(monkeypatch):
     """Below the real limit a damaged size is valid, and merely slow."""
     monkeypatch.setattr(limits, "MAX_TENSOR_ELEMENTS", 2**21)
+    monkeypatch.setattr(limits, "MAX_TRIPS", 12)
 
 
 def any_case(chance):
@@ -53,6 +58,10 @@ def any_case(chance):
     if chance.random() < 0.2:
         return chance.choice(list(FUSED.values()))(chance, *chance.ints(3, 1, 3))
     return chance.choice([*FAMILIES.values(), *RARER.values()])(chance)
+
+
+def any_control_case(chance):
+    return model_of(chance.choice(list(CONTROL.values()))), feeds_of(chance, 2, chance.randrange(4))
 
 
 def odd_array(chance, dtype, shape):
@@ -148,7 +157,8 @@ def gives_result(source, feeds, target):
                 shape = [size if size is not None and size < 500 else 2 for size in spec.shape or ()]
                 data = feeds.get(spec.name, np.ones(1))
                 with np.errstate(all="ignore"):
-                    arrays[spec.name] = np.resize(data, shape if math.prod(shape) < 2**21 else 1).astype(spec.dtype)
+                    array = np.resize(data, shape if math.prod(shape) < 2**21 else 1).astype(spec.dtype)
+                arrays[spec.name] = [array, array] if spec.is_sequence else array
             model.run(arrays)
     except AclError as error:
         if "\x1b" in str(error):
@@ -184,6 +194,39 @@ def test_changed_fields(target):
         return change_fields(model, chance), feeds
 
     check(make, 2 * ROUNDS, target)
+
+
+def test_changed_control_flow(target):
+    def make(chance):
+        model, feeds = any_control_case(chance)
+        if chance.random() < 0.2:
+            return flip_bytes(model.SerializeToString(), chance), feeds
+        return change_fields(model, chance), feeds
+
+    check(make, ROUNDS // 2, target)
+
+
+@pytest.mark.slow
+def test_changed_node_cases(target):
+    """ONNX's own cases give each operator a valid node to start from."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # some generators overflow on purpose
+        cases = [case for case in load_model_tests(kind="node") if len(case.model.graph.node) == 1]
+    by_kind = {
+        kind: [case for case in cases if case.model.graph.node[0].op_type == kind] for kind in supported_operators()
+    }
+    groups = list(filter(None, by_kind.values()))
+
+    def make(chance):
+        case = chance.choice(chance.choice(groups))
+        given = zip(case.model.graph.input, case.data_sets[0][0])
+        feeds = {entry.name: data for entry, data in given if isinstance(data, np.ndarray | np.number)}
+        for name, data in feeds.items():
+            if chance.random() < 0.15:
+                feeds[name] = odd_array(chance, data.dtype, data.shape) if data.dtype.kind in "iuf" else data
+        return change_fields(copy.deepcopy(case.model), chance), {k: x for k, x in feeds.items() if x.dtype != object}
+
+    check(make, 3 * ROUNDS, target)
 
 
 def test_arbitrary_nodes(target):

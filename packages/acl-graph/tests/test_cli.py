@@ -200,6 +200,41 @@ def test_inspect_describes_a_model_that_the_target_refuses(three_backends):
     assert "Conv2D cannot run (no convolutions)" in acl_command(f"inspect colours.onnx {REFERENCE}").stdout
 
 
+def test_inspect_lists_all_that_is_unsupported():
+    node = helper.make_node
+    nodes = [
+        node("Relu", ["x"], ["a"], name="odd", mystery=1),
+        node("Pad", ["a", "pads"], ["b"], name="padding", mode="spiral"),
+        node("Gelu", ["b"], ["c"], name="smooth", approximate="guess"),
+        node("Mystery", ["c"], ["d"], name=HOSTILE),
+        node("Neg", ["d"], ["y"]),
+    ]
+    nodes.insert(0, node("Constant", [], ["pads"], value_ints=[0, 1, 0, 1]))
+    inputs = [("x", TensorProto.FLOAT, ["batch", None]), ("text", TensorProto.STRING, [2])]
+    inputs, outputs = (
+        [helper.make_tensor_value_info(*each) for each in inputs],
+        [helper.make_empty_tensor_value_info("y")],
+    )
+    model = helper.make_model(
+        helper.make_graph(nodes, "net", inputs, outputs), opset_imports=[helper.make_opsetid("", 20)]
+    )
+    onnx.save(model, "odd.onnx")
+    facts = report("inspect odd.onnx")
+    assert sorted(facts["unsupported"].values()) == sorted([[HOSTILE], ["odd"], ["padding"], ["smooth"], ["text"]])
+    assert [entry["dtype"] for entry in facts["inputs"]] == ["float32", "string"]
+    assert (len(facts["operators"]), facts["unchecked_nodes"]) == (5, 1)
+    assert "mode=spiral" in acl_command("inspect odd.onnx").stdout
+    acl_command("inspect odd.onnx --dot", 1)
+
+
+def test_inspect_names_the_free_sizes_that_a_plan_needs():
+    text = acl_command(f"inspect pair.onnx {REFERENCE}").stdout
+    assert "n ('a' axis 0, 'b' axis 0); m ('a' axis 1, 'b' axis 1)" in text
+    assert "--shape" in text
+    assert report(f"inspect pair.onnx --shape 2x3 --shape 2x3 {REFERENCE}")["plan"]["steps"] == 2
+    acl_command(f"inspect pair.onnx --shape 2x3 --shape 4x5 {REFERENCE}", 1)
+
+
 def test_the_drawing_joins_input_to_output_and_quotes_names(folder):
     drawing = acl_command(f"inspect colours.onnx {REFERENCE} --dot").stdout
     bare = re.sub(r'"(\\.|[^"\\])*"', "", drawing)

@@ -15,6 +15,7 @@ from acl.core.errors import printable
 
 from .model import Model, Source
 from .options import Options
+from .outline import Outline
 from .resizing import Shapes, with_input_shapes
 
 PICKLE_VERSION = 2  # adds a signature and the variables. A model with neither is still written as version 1
@@ -67,6 +68,19 @@ def load(
         return _from_bytes(content, options, shapes, signature, os.path.splitext(file_name)[0], folder, file_name)
     except ModelError as error:
         raise ModelError(f"{printable(path)}: {error}") from error.__cause__
+
+
+def outline_of(path: str, signature: str | None) -> Outline:
+    """Of a file that has turned out to be ONNX or TFLite."""
+    content = _read(path)
+    if content[4:8] == b"TFL3":
+        from .importers.tflite import outline_tflite
+
+        return outline_tflite(content, signature)
+    from .importers.onnx import outline_onnx
+
+    folder, file_name = os.path.split(os.path.abspath(path))
+    return outline_onnx(content, folder, file_name=file_name)
 
 
 def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -> Model:

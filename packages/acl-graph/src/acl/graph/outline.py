@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
+
+from acl.core import TensorInfo
+from acl.core.types import Shape
+
+from .graph import Graph
 
 
 class Port(NamedTuple):
@@ -20,3 +25,7 @@ class Outline(NamedTuple):
     outputs: tuple[Port, ...]
     operators: Mapping[str, int]  # how many there are of each kind
     unsupported: Mapping[str, tuple[str, ...]]  # by each thing that acl lacks, the nodes or tensors that need it
+    graph: Graph | None = None  # without the operations and tensors that are listed there
+    infer: Callable[[Mapping[str, Shape]], Mapping[str, TensorInfo]] = (
+        lambda shapes: {}
+    )  # what the file says of tensors

@@ -45,12 +45,12 @@ def split(tensor: Any, sizes: Any = None, *, axis: int = 0, keepdims: int = 1) -
     """`sizes` has that of each part, or one for all. Without it, the parts are single and may lose the axis."""
     array = as_tensor(tensor, "the input")
     axis = _axis(axis, array.ndim)
-    ends = part_ends(array.shape[axis], None if sizes is None else as_tensor(sizes, "the sizes"))
+    ends = _part_ends(array.shape[axis], None if sizes is None else as_tensor(sizes, "the sizes"))
     parts = np.split(array, ends, axis)[:-1]
     return [np.array(part if keepdims or sizes is not None else part.squeeze(axis), order="C") for part in parts]
 
 
-def part_ends(extent: int, sizes: Array | None) -> list[int]:
+def _part_ends(extent: int, sizes: Array | None) -> list[int]:
     if sizes is not None and (sizes.dtype.kind != "i" or sizes.ndim > 1):
         raise ModelError(f"the sizes must be an integer or a list of them, not {sizes.dtype} of shape {sizes.shape}")
     if sizes is not None and sizes.ndim == 1:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import inspection
 from .feeds import describe_inputs, input_options, make_inputs
-from .models import load_options, open_model
+from .models import load_options, open_model, signature_option
 from .terminal import json_option, print_json, say
 from .timing import repeat, repeat_options
 
@@ -21,6 +21,7 @@ from .timing import repeat, repeat_options
 @input_options()
 @repeat_options(seconds=3)
 @load_options()
+@signature_option
 @json_option
 def bench(
     source: str,

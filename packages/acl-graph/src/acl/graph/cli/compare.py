@@ -15,7 +15,7 @@ from acl.core.types import Array
 from .. import inspection
 from ..model import Model
 from .feeds import input_options, make_inputs
-from .models import compile_options, open_model, split_list
+from .models import compile_options, open_model, signature_option, split_list
 from .terminal import format_shape, json_option, print_json, print_table, progress_bar, say, shorten
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2
@@ -44,6 +44,7 @@ class _Found(NamedTuple):
     help="The difference allowed in a float tensor, as a share of its largest value. Integers must be equal.",
 )
 @compile_options()
+@signature_option
 @json_option
 def compare(
     source: str,

@@ -15,7 +15,7 @@ from acl.core import CompileOptions, DeviceError, NotInstalledError, Program, Un
 
 from .. import inspection, registry
 from .feeds import make_inputs, shape_options
-from .models import load_options, open_model
+from .models import load_options, open_model, signature_option
 from .terminal import json_option, print_json, print_table, progress_bar, say, shorten
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def _devices_of(name: str) -> dict[str, Any]:
 @shape_options()
 @click.option("--retune", is_flag=True, help="Time the layers that were tuned before, too.")
 @load_options(target="cl")
+@signature_option
 @json_option
 def tune(source: str, shapes: Sequence[str], batch: int | None, retune: bool, as_json: bool, **options: Any) -> None:
     """Find a GPU's fastest tiles for a model's layers.

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from acl.core import DeviceError, LimitError, Node, NotInstalledError, UnsupportedError
-from acl.core.errors import printable
+from acl.core import (
+    AclError,
+    ArgumentError,
+    DeviceError,
+    LimitError,
+    ModelError,
+    Node,
+    NotInstalledError,
+    UnsupportedError,
+)
 from acl.core.types import Array
 
 from .. import inspection, registry
-from ..graph import TensorSpec
+from ..model import Model
 from .drawing import draw
 from .feeds import describe_inputs, make_inputs, shape_options
 from .files import refuse_overwriting, writing
-from .models import load_options, open_model
-from .terminal import format_shape, json_option, print_json, print_table, say
-
-_NAMES_SHOWN = 3
+from .models import load_options, open_model, require_tensors, signature_option
+from .outlining import loaded_report, print_groups, print_outline, refused_report
+from .terminal import json_option, print_json, say
 
 
 @click.command()
@@ -34,11 +41,12 @@ _NAMES_SHOWN = 3
     help="Write the fused plan in Graphviz's DOT, to standard output if no file is named.",
 )
 @load_options()
+@signature_option
 @json_option
 def inspect(
     source: str, shapes: Sequence[str], batch: int | None, dot: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Describe a model, and what each back end cannot run.
+    """Describe a model, and all in it that acl or a back end cannot run.
 
     \b
     Examples:
@@ -48,41 +56,75 @@ def inspect(
     """
     if dot == "-" and as_json:
         raise click.UsageError("--json and --dot both want standard output; give --dot a file")
-    # The reference back end takes every valid model, so there is something to say even where the target refuses it.
-    opened = open_model(source, **options | {"target": "reference", "device": None})
-    with opened.model as model:
-        refuse_overwriting(dot, model, source)
-        arrays = make_inputs(model, (), shapes, batch)
-        inspection.plan_for(model, arrays)
-        graph = inspection.graph_of(model)
-        nodes = [node for program in inspection.programs(model) for node in program.nodes]
-    plan, drawing = _plan(source, arrays, options, must_work=dot is not None)
+    drawing, title = "", source
+    try:
+        # The reference back end takes every valid model, so there is something to say even where the target refuses it.
+        opened = open_model(source, any_types=True, **options | {"target": "reference", "device": None})
+        with opened.model as model:
+            refuse_overwriting(dot, model, source)
+            report: dict[str, Any] = {
+                "model": model.name,
+                "untrained": opened.untrained,
+                "labels": len(model.labels or ()),
+            }
+            report |= loaded_report(inspection.graph_of(model))
+            title = opened.title
+            try:
+                arrays, nodes = _planned_nodes(model, shapes, batch)
+            except _NoInputs as reason:
+                if dot is not None or shapes or batch:
+                    raise reason.error from None
+                arrays, report["plan"] = {}, {"error": str(reason.error)}
+        if "plan" not in report:
+            report["plan"], drawing = _plan(source, arrays, options, must_work=dot is not None)
+            report |= _work(nodes, arrays)
+    except UnsupportedError as error:
+        if dot is not None or not os.path.isfile(source):
+            raise
+        report = refused_report(source, options["signature"], error)
+        arrays, title = {}, str(report["model"])
     if dot == "-":
         click.echo(drawing, nl=False)
         return
     if dot is not None:
         with writing(dot) as file:
             file.write(drawing.encode())
+    if as_json:
+        print_json(report)
+    else:
+        say(title)
+        _print_report(report, describe_inputs(arrays))
+
+
+class _NoInputs(Exception):
+    """Made-up inputs do not serve for this model."""
+
+    def __init__(self, error: AclError) -> None:
+        self.error = error
+
+
+def _planned_nodes(model: Model, shapes: Sequence[str], batch: int | None) -> tuple[dict[str, Array], list[Node]]:
+    try:
+        require_tensors(model)
+    except UnsupportedError as error:
+        raise _NoInputs(error) from None
+    try:
+        arrays = make_inputs(model, (), shapes, batch)
+        inspection.plan_for(model, arrays)
+    except (ArgumentError, LimitError, ModelError) as error:
+        raise _NoInputs(error) from None
+    return arrays, [node for program in inspection.programs(model) for node in program.nodes]
+
+
+def _work(nodes: Sequence[Node], arrays: dict[str, Array]) -> dict[str, Any]:
     weights = {value for node in nodes for value in node.operands if value.constant is not None}
-    report = {
-        "model": model.name,
-        "untrained": opened.untrained,
-        "inputs": [_tensor(spec) for spec in model.inputs],
-        "outputs": [_tensor(spec) for spec in model.outputs],
-        "labels": len(model.labels or ()),
-        "operators": dict(Counter(operation.kind for operation in graph.operations).most_common()),
+    return {
         "parameters": sum(value.info.size for value in weights),
         "parameter_bytes": sum(value.info.nbytes for value in weights),
         "planned_shapes": {name: array.shape for name, array in arrays.items()},
         "multiply_adds": sum(node.multiply_adds for node in nodes),
-        "plan": plan,
         "backends": {name: _support(name, nodes) for name in registry.names() if name != "reference"},
     }
-    if as_json:
-        print_json(report)
-    else:
-        say(opened.title)
-        _print_report(report, describe_inputs(arrays))
 
 
 def _plan(
@@ -99,13 +141,6 @@ def _plan(
         return {"error": str(error)}, ""
 
 
-def _tensor(spec: TensorSpec) -> dict[str, Any]:
-    entry: dict[str, Any] = {"name": spec.name, "shape": spec.shape, "dtype": str(spec.dtype), "quantization": None}
-    if spec.quantization is not None:
-        entry["quantization"] = {"scales": spec.quantization.scales, "zero_points": spec.quantization.zero_points}
-    return entry
-
-
 def _support(name: str, nodes: Sequence[Node]) -> dict[str, Any]:
     try:
         backend = registry.open_backend(name)
@@ -120,16 +155,11 @@ def _support(name: str, nodes: Sequence[Node]) -> dict[str, Any]:
 
 
 def _print_report(report: dict[str, Any], planned: str) -> None:
-    tensors = [(role, entry) for role in ("input", "output") for entry in report[f"{role}s"]]
-    print_table(
-        ["", "Name", "Shape", "Type", "Quantization"],
-        (
-            [role, entry["name"], format_shape(entry["shape"]), entry["dtype"], _quantization(entry["quantization"])]
-            for role, entry in tensors
-        ),
-    )
-    say()
-    say("Operators:   " + ", ".join(f"{count} {printable(kind)}" for kind, count in report["operators"].items()))
+    print_outline(report)
+    if "backends" not in report:
+        if not report["unsupported"]:
+            say(f"Plan:        none: {report['plan']['error']}")
+        return
     say(f"Parameters:  {report['parameters']:,} ({report['parameter_bytes'] / 1e6:.2f} MB, after folding)")
     say(f"Arithmetic:  {report['multiply_adds']:,} multiply-adds for {planned}")
     if report["labels"]:
@@ -148,19 +178,9 @@ def _print_report(report: dict[str, Any], planned: str) -> None:
             _print_refusals(support["refused"])
 
 
-def _quantization(entry: dict[str, Any] | None) -> str:
-    if entry is None:
-        return ""
-    if len(entry["scales"]) > 1:
-        return "per channel"
-    return f"scale {entry['scales'][0]:.6g}, zero point {entry['zero_points'][0]}"
-
-
 def _print_refusals(refused: Sequence[dict[str, Any]]) -> None:
     groups: dict[str, list[str]] = {}
     for entry in refused:
         outcome = "runs on the host" if entry["runs_on_host"] else f"cannot run ({entry['reason']})"
-        groups.setdefault(f"{entry['op']} {outcome}", []).append(f"'{printable(entry['node'])}'")
-    for title, names in groups.items():
-        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-        say(f"  {title}: {', '.join(names[:_NAMES_SHOWN])}{more}")
+        groups.setdefault(f"{entry['op']} {outcome}", []).append(entry["node"])
+    print_groups(groups)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import click
 
-from acl.core import MissingFileError
+from acl.core import MissingFileError, UnsupportedError
 
+from ..graph import is_tensor
 from ..loading import load
 from ..model import Model
 
@@ -25,10 +26,14 @@ class Opened(NamedTuple):
         return f"{self.model.name} (untrained, seeded weights)" if self.untrained else self.model.name
 
 
-def open_model(name: str, **options: Any) -> Opened:
+def open_model(name: str, *, any_types: bool = False, **options: Any) -> Opened:
     """A file, or else a network of the zoo."""
-    if os.path.isfile(name):
-        return Opened(load(name, **options), untrained=False)
+    if os.path.isfile(name) or options.get("signature") is not None:
+        model = load(name, **options)
+        if not any_types:
+            require_tensors(model)
+        return Opened(model, untrained=False)
+    options.pop("signature", None)
     from .. import zoo
 
     if name in zoo.names():
@@ -39,6 +44,11 @@ def open_model(name: str, **options: Any) -> Opened:
         if name.isidentifier():
             raise MissingFileError(f"{error}, and the zoo has only {', '.join(zoo.names())}") from None
         raise
+
+
+def require_tensors(model: Model) -> None:
+    if not all(map(is_tensor, (*model.inputs, *model.outputs))):
+        raise UnsupportedError("this command cannot feed or store sequences and optional values; use acl.graph.load")
 
 
 def stack(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -74,6 +84,9 @@ def compile_options(threads: int | None = None) -> Callable[[Command], Command]:
         click.option("--winograd/--no-winograd", default=True, help="Allow Winograd convolution."),
         click.option("--fuse/--no-fuse", default=True, help="Merge layers into one step where that is faster."),
     )
+
+
+signature_option = click.option("--signature", metavar="NAME", help="Which of a TFLite file's signatures to run.")
 
 
 def load_options(target: str = "auto", threads: int | None = None) -> Callable[[Command], Command]:

@@ -16,7 +16,7 @@ from acl.core import Backend, Step
 from .. import inspection
 from .feeds import describe_inputs, input_options, make_inputs
 from .files import refuse_overwriting, writing
-from .models import load_options, open_model
+from .models import load_options, open_model, signature_option
 from .terminal import format_number, json_option, print_json, print_table, say, shorten
 from .timing import repeat, repeat_options
 
@@ -30,6 +30,7 @@ Row = dict[str, Any]
 @click.option("--trace", metavar="FILE", help="Also write a JSON trace, for ui.perfetto.dev.")
 @repeat_options(seconds=2)
 @load_options(threads=1)
+@signature_option
 @json_option
 def profile(
     source: str,

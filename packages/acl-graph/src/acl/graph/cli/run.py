@@ -15,7 +15,7 @@ from acl.core.errors import printable
 from .. import inspection
 from .feeds import read_inputs
 from .files import archive_keys, refuse_overwriting, write_archive, writing
-from .models import load_options, open_model
+from .models import load_options, open_model, signature_option
 from .terminal import format_number, format_shape, json_option, print_json, print_table, say
 
 
@@ -24,6 +24,7 @@ from .terminal import format_number, format_shape, json_option, print_json, prin
 @click.argument("inputs", nargs=-1, metavar="[NAME=]INPUT...")
 @click.option("-o", "--output", metavar="FILE", help="A .npz file for the outputs, or a .npy file for the only one.")
 @load_options()
+@signature_option
 @json_option
 def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, **options: Any) -> None:
     """Run a model on .npy or .npz files.

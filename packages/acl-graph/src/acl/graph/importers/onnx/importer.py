@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from ...outline import Outline
 from .external import ExternalFiles
 from .flow import FLOW_OPERATORS
 from .operators import DEFINITIONS
-from .ports import port_of, spec_of
+from .ports import inferred_infos, port_of, spec_of
 from .protobuf import parse_model, text
 from .reading import GraphReader
 from .standard_functions import defined_kinds
@@ -42,13 +43,14 @@ def import_onnx(
 
 
 def outline_onnx(source: bytes, folder: str | Path | None = None, *, file_name: str = "") -> Outline:
-    _, reader, entries = _read(source, ExternalFiles(None if folder is None else Path(folder), file_name, {}))
+    graph, reader, entries = _read(source, ExternalFiles(None if folder is None else Path(folder), file_name, {}))
     unsupported = {f"operator {kind}": names for kind, names in reader.unknown.items()}
     for refusal in reader.refusals:
         unsupported.setdefault(f"{refusal.subject}: {refusal.reason}", []).append(refusal.name)
     inputs, outputs = (tuple(map(port_of, each)) for each in entries)
     del reader.kinds["Constant"]
-    return Outline(inputs, outputs, reader.kinds, {what: tuple(names) for what, names in unsupported.items()})
+    listed = {what: tuple(names) for what, names in unsupported.items()}
+    return Outline(inputs, outputs, reader.kinds, listed, graph, partial(inferred_infos, source))
 
 
 def _read(source: bytes, files: ExternalFiles) -> tuple[Graph, GraphReader, tuple[Any, Any]]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from acl.core import LimitError, UnsupportedError, limits
+from acl.core import AclError, LimitError, TensorInfo, UnsupportedError, limits
+from acl.core.types import Shape
 
 from ...graph import TensorSpec
 from ...outline import Port
@@ -41,6 +44,25 @@ def port_of(entry: Any) -> Port:
     others = [field.name.removesuffix("_type") for field, _ in inner.ListFields() if field.name != "tensor_type"]
     shape, size_names = _shape(inner.tensor_type)
     return Port(text(entry.name), shape, " of ".join(wrappers + (others or [names.get(code, str(code))])), size_names)
+
+
+def inferred_infos(source: bytes, shapes: Mapping[str, Shape]) -> dict[str, TensorInfo]:
+    """The tensors whose types and shapes ONNX's own inference finds, for inputs of `shapes`."""
+    import onnx
+
+    model = onnx.load_from_string(source)
+    for entry in model.graph.input:
+        for dim, size in zip(entry.type.tensor_type.shape.dim, shapes.get(entry.name, ())):
+            dim.dim_value = size
+    with contextlib.suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+    infos = {}
+    for entry in (*model.graph.value_info, *model.graph.output):
+        shape: Any = _shape(entry.type.tensor_type)[0]
+        if shape is not None and None not in shape:
+            with contextlib.suppress(AclError):
+                infos[text(entry.name)] = TensorInfo(shape, data_type_of(entry.type.tensor_type.elem_type))
+    return infos
 
 
 def _unwrapped(declared: Any) -> tuple[list[str], Any]:

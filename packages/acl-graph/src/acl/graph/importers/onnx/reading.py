@@ -22,6 +22,7 @@ from .nodes import attributes_of, constant_of, operations_of
 from .operators import find_definition
 from .ports import spec_of
 from .protobuf import text
+from .sequence_folding import folded
 from .standard_functions import StandardFunction
 from .structure import Body, FileNode, Scope, blaming, kind_of, opset_of
 from .tensors import TensorReader
@@ -57,10 +58,13 @@ class GraphReader:
         self.kinds.update(node.kind for node in body.nodes)
         if self.kinds.total() > limits.MAX_NODES:
             raise LimitError(f"the model exceeds the limit of {limits.MAX_NODES} nodes")
+        writers = {name: node for node in body.nodes for name in node.outputs if name}
         for node in body.nodes:
             with self.noting(node.kind, node.name, node.label):
                 if node.kind == "Constant":
                     constants[node.outputs[0]] = constant_of(node, self._tensors)
+                elif shortcut := folded(node, writers):
+                    operations += operations_of(*shortcut, opset, body.needed, self._tensors)
                 else:
                     operations += self._operations(node, body, opset)
         return constants, tuple(operations)
