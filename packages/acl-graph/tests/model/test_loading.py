@@ -121,6 +121,16 @@ def test_pickles_of_format_1_still_load():
     assert stream_model.run(np.arange(4.0).reshape(1, 1, 2, 2))[0].tolist() == [[2.5, 4, 2.5, 4]]
 
 
+def test_pickles_of_format_2_keep_the_signature_and_the_variables():
+    """The second model adds its input to a variable that started as (10, 20), and has run once, on (1, 2)."""
+    stored = pickle.loads(Path(__file__).with_name("format_2.pickle").read_bytes())
+    for subtracting, summing in (pickle.loads(pickle.dumps(stored)), stored):
+        assert subtracting.run({"a": [5, 7], "t0": [1, 2]})[0].tolist() == [4, 5]
+        assert summing.run([1, 2])[0].tolist() == [-12, -24]
+        summing.reset()
+        assert summing.run([1, 2])[0].tolist() == [-11, -22]
+
+
 def test_a_later_format_is_refused():
     with pytest.raises(ModelError, match="format 3"):
         restore(3, "file", {}, {})

@@ -144,7 +144,7 @@ def _from_bytes(
     if content[4:8] == b"TFL3":
         from .importers.tflite import import_tflite
 
-        graph = import_tflite(content) if signature is None else import_tflite(content, signature=signature)  # type: ignore[call-arg,unused-ignore]
+        graph = import_tflite(content, signature)
     else:
         _refuse_foreign(content)
         if signature is not None:

@@ -25,7 +25,7 @@ from ..model import Model
 from .drawing import draw
 from .feeds import describe_inputs, make_inputs, shape_options
 from .files import refuse_overwriting, writing
-from .models import load_options, open_model, require_tensors, signature_option
+from .models import load_options, open_any_model, open_model, require_tensors, signature_option
 from .outlining import loaded_report, print_groups, print_outline, refused_report
 from .terminal import json_option, print_json, say
 
@@ -59,7 +59,7 @@ def inspect(
     drawing, title = "", source
     try:
         # The reference back end takes every valid model, so there is something to say even where the target refuses it.
-        opened = open_model(source, any_types=True, **options | {"target": "reference", "device": None})
+        opened = open_any_model(source, **options | {"target": "reference", "device": None})
         with opened.model as model:
             refuse_overwriting(dot, model, source)
             report: dict[str, Any] = {

@@ -26,13 +26,16 @@ class Opened(NamedTuple):
         return f"{self.model.name} (untrained, seeded weights)" if self.untrained else self.model.name
 
 
-def open_model(name: str, *, any_types: bool = False, **options: Any) -> Opened:
+def open_model(name: str, **options: Any) -> Opened:
+    opened = open_any_model(name, **options)
+    require_tensors(opened.model)
+    return opened
+
+
+def open_any_model(name: str, **options: Any) -> Opened:
     """A file, or else a network of the zoo."""
     if os.path.isfile(name) or options.get("signature") is not None:
-        model = load(name, **options)
-        if not any_types:
-            require_tensors(model)
-        return Opened(model, untrained=False)
+        return Opened(load(name, **options), untrained=False)
     options.pop("signature", None)
     from .. import zoo
 
