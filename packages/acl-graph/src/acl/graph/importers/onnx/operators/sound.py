@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from acl.core import ModelError, ShapeError, TensorInfo, Value, ops
+from acl.core import DataType, ModelError, ShapeError, TensorInfo, Value, ops
 from acl.core.geometry import ceil_div
 from acl.core.types import Array
 
@@ -14,6 +14,7 @@ from ..tensors import data_type_of
 from .table import operator
 
 _FLOAT = 1  # the code of TensorProto's type
+_SHORT_FRAME = 64  # samples
 _MOST_JOINED_HOPS = 32  # the frames of a shorter hop are gathered element by element
 
 
@@ -68,6 +69,9 @@ def stft(
         shown = f" and a window of shape {window.shape}" if window else ""
         raise ShapeError(f"frames of {length} samples{shown} do not fit signal {signal.shape}")
     frames = _frames(emit, signal, int(length), _count(frame_step, "frame_step"))
+    is_short_and_real = length <= _SHORT_FRAME and frames.shape[3] == 1
+    if window and window.constant and is_short_and_real and frames.data_type is window.data_type is DataType.F32:
+        return _as_one_product(emit, frames, window, length // 2 + 1 if onesided else length)
     if window:
         batch, count, _, parts = frames.shape
         factors = emit.reshape(emit.broadcast(emit.unsqueeze(window, [1]), (length, parts)), (length * parts,))
@@ -75,6 +79,16 @@ def stft(
             emit.multiply(emit.reshape(frames, (batch, count, length * parts)), factors), frames.shape
         )
     return _transformed(emit, frames, False, bool(onesided))
+
+
+def _as_one_product(emit: Emitter, frames: Value, window: Value, bins: int) -> Value:
+    """Butterflies cancel a steady frame's bins to exactly 0 + 0i, which vocoders divide for a phase. This does not."""
+    batch, count, length, _ = frames.shape
+    angles = -2 * np.pi * (np.outer(range(bins), range(length)) % length) / length
+    roots = np.stack([np.cos(angles), np.sin(angles)], 1).reshape(2 * bins, length)
+    weights = emit.derive("windowed roots", TensorInfo(roots.shape), lambda taps: roots * taps, window)
+    sums = emit(ops.Dense(), emit.reshape(frames, (batch * count, length)), weights)
+    return emit.reshape(sums, (batch, count, bins, 2))
 
 
 def _frames(emit: Emitter, signal: Value, length: int, hop: int) -> Value:
