@@ -10,3 +10,9 @@ import pytest
 def backend(request):
     """Each package that offers the layer functions."""
     return importlib.import_module(f"acl.{request.param}")
+
+
+@pytest.fixture
+def package(request):
+    """The one that `running.on_cpus` or `running.everywhere` names, the reference among them."""
+    return importlib.import_module(f"acl.{request.param}")

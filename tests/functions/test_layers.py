@@ -2,6 +2,8 @@
 
 import dataclasses
 import importlib
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +14,8 @@ from acl.core import AclError, DataType, DimensionRoundingType, PadStrideInfo, Q
 from acl.core.functions import NormalizationLayerInfo, PoolingLayerInfo, ScaleKernelInfo
 from acl.core.functions.function import Function
 from acl.core.testing import assert_matches
+
+from .running import SPOILERS
 
 DST = object()
 TYPES = [DataType.F32, DataType.F16, DataType.QASYMM8, DataType.QASYMM8_SIGNED]
@@ -317,26 +321,8 @@ def test_dequantization_per_channel(backend, data_type):
 def test_every_function_is_tested():
     offered = [getattr(reference, name) for name in reference.__all__]
     layers = {item.__name__ for item in offered if isinstance(item, type) and issubclass(item, Function)}
-    assert layers == {name.partition("-")[0] for name in USES} | {"QuantizationLayer", "DequantizationLayer"}
-
-
-SPOILERS = [
-    None,
-    "text",
-    -3,
-    2.5,
-    (1, 2, 3),
-    TensorInfo(()),
-    TensorInfo((3,), DataType.S32),
-    TensorInfo((2, 5, 6, 3), DataType.BOOL),
-    TensorInfo((2, 5, 6, 3), DataType.S64),
-    TensorInfo((0, 5, 6, 3)),
-    TensorInfo((2, 0, 6, 3)),
-    TensorInfo((2, 5, 6, 0)),
-    TensorInfo((5, 6, 3)),
-    TensorInfo((2, 3, 5, 6), DataType.F16, "NCHW"),
-    TensorInfo((2, 5, 6, 3), DataType.QASYMM8, quantization=QuantizationInfo([1, 2])),
-]
+    tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    assert layers <= {name.partition("-")[0] for name in USES} | set(re.findall(r"(?:package|backend)\.(\w+)", tests))
 
 
 @pytest.mark.parametrize("name", USES)

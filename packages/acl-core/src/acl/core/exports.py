@@ -17,33 +17,32 @@ def export_functions(
     `backend` is ".module:Class". `extras` maps more of the package's modules to the names to offer from them.
     """
     namespace = vars(sys.modules[package])
+    homes = {name: module for module, names in (extras or {}).items() for name in names}
 
-    def load() -> None:
-        if "__all__" in namespace:
-            return
+    def offered() -> list[str]:
+        from . import functions
+
+        return sorted([*functions.__all__, *homes])
+
+    def load(name: str) -> Any:
+        if name in homes:
+            return getattr(importlib.import_module(homes[name], package), name)
         from . import functions
         from .functions.binding import bind
 
         module, _, class_name = backend.partition(":")
-        backend_class = getattr(importlib.import_module(module, package), class_name)
-        offered = {name: bind(getattr(functions, name), backend_class, package) for name in functions.__all__}
-        for module, names in (extras or {}).items():
-            offered.update({name: getattr(importlib.import_module(module, package), name) for name in names})
-        for name, value in offered.items():
-            namespace.setdefault(name, value)  # of two threads that get here at once, the first wins
-        namespace["__all__"] = sorted(offered)
+        return bind(getattr(functions, name), getattr(importlib.import_module(module, package), class_name), package)
 
     def get(name: str) -> Any:
+        if name == "__all__":
+            return offered()
         # `from package import module` asks here first.
         public = name.isidentifier() and not name.startswith("_")
-        if name == "__all__" or (public and importlib.util.find_spec(f"{package}.{name}") is None):
-            load()
-        if name not in namespace:
+        if not public or importlib.util.find_spec(f"{package}.{name}") or name not in offered():
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return namespace[name]
+        return namespace.setdefault(name, load(name))  # of two threads that get here at once, the first wins
 
     def list_names() -> list[str]:
-        load()
-        return sorted(namespace)
+        return sorted({*namespace, *offered()})
 
     return get, list_names

@@ -6,7 +6,7 @@ import enum
 import math
 import numbers
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,6 +42,27 @@ def finite(value: Any, name: str) -> float:
     return float(value)
 
 
+def integer(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ArgumentError(f"{name} must be an integer, not {value!r}") from None
+
+
+def positive(value: Any, name: str) -> float:
+    if (number := finite(value, name)) <= 0:
+        raise ArgumentError(f"{name} must be positive, not {value!r}")
+    return number
+
+
+def several(value: Any, name: str, check: Callable[[Any, str], T], count: int | None = None) -> list[T]:
+    """The checked items of a sequence: `count` of them, or else any number. One number stands for all."""
+    if count is not None:
+        return [check(item, name) for item in _exactly(count, value, name)]
+    listed = items(value)
+    return [check(item, name) for item in ([value] if listed is None else listed)]
+
+
 def items(value: Any) -> list[Any] | None:
     """The items of a list, tuple, range or array; None for anything else."""
     many = isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
@@ -60,13 +81,15 @@ def margins(value: int | Sequence[PairLike], axes: int, name: str) -> tuple[Pair
 
 def axis_of(value: Any, rank: int) -> int:
     """An axis counted from zero, given as in NumPy."""
-    try:
-        axis = operator.index(value)
-    except TypeError:
-        raise ArgumentError(f"an axis must be an integer, not {value!r}") from None
+    axis = integer(value, "an axis")
     if not -rank <= axis < rank:
         raise ShapeError(f"a tensor of {rank} axes has no axis {axis}")
     return axis % rank
+
+
+def axes_of(value: Any, rank: int) -> tuple[int, ...]:
+    """One axis or several, in ascending order."""
+    return tuple(sorted(several(value, "an axis", lambda axis, name: axis_of(axis, rank))))
 
 
 def _exactly(count: int, value: Any, name: str) -> list[Any]:

@@ -41,11 +41,11 @@ def attention(
     if given is not None and not (given.data_type.is_float or given.data_type is DataType.BOOL):
         raise DataTypeError(f"mask must be BOOL or floats, not {given.data_type.name}")
     # Scores and masks can overflow F16.
-    parts = [_converted(layer, source, DataType.F32) for source in sources]
+    parts = [layer.converted(source, DataType.F32) for source in sources]
     if is_one_head := all(part.info.rank == 2 for part in parts):
         parts = [layer.add(ops.Reshape((1, *part.shape)), part) for part in parts]
     allowed = given if given and given.data_type is DataType.BOOL else None
-    bias = _converted(layer, given, DataType.F32) if given and not allowed else None
+    bias = layer.converted(given, DataType.F32) if given and not allowed else None
     op = ops.Attention(
         scale=max((1, *first.shape[-1:])) ** -0.5 if scale is None else finite(scale, "scale"),
         causal_offset=0 if causal else None,
@@ -58,7 +58,7 @@ def attention(
         result = _by_arithmetic(layer, op, parts, _as_bias(layer, allowed) if allowed else bias)
     if is_one_head:
         result = layer.add(ops.Reshape(result.shape[1:]), result)
-    layer.store(_converted(layer, result, first.data_type), dst)
+    layer.store(layer.converted(result, first.data_type), dst)
 
 
 class Attention(Function):
@@ -96,7 +96,3 @@ def _as_bias(layer: Layer, allowed: Value) -> Value:
 def _overflowed(layer: Layer, value: Value) -> Value:
     """-inf for -_HUGE, and 0 for 0. A product with infinity would turn that into NaN."""
     return layer.add(ops.Binary(BinaryKind.MUL), value, layer.constant(np.float32(_HUGE)))
-
-
-def _converted(layer: Layer, value: Value, data_type: DataType) -> Value:
-    return value if value.data_type is data_type else layer.add(ops.Convert(data_type), value)

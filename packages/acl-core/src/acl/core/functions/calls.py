@@ -16,7 +16,7 @@ from ..geometry import DimensionRoundingType, PadStrideInfo, same_padding
 from ..ops import ConvolutionMethod, PaddingMode, PoolingType
 from ..tensor import Tensor
 from ..types import Array, DataLayout, DataType, Shape, TensorInfo
-from . import elementwise, linear, normalization, spatial
+from . import elementwise, linear, normalization, pooling, spatial
 from .arguments import ActivationLike, PairLike, margins, member, pair
 from .attending import Attention
 from .binding import Caller, one_call
@@ -152,7 +152,7 @@ def max_pool2d(
     """The maximum of each window. The stride is the kernel's size by default; a kernel of None is the whole map."""
     src = _tensor(x, layout)
     info = PoolingLayerInfo(PoolingType.MAX, *_windows(src, kernel, stride, padding, dilation, ceil_mode))
-    return call(spatial.PoolingLayer, options, src, Tensor(), info, dilation=dilation)
+    return call(pooling.PoolingLayer, options, src, Tensor(), info, dilation=dilation)
 
 
 @one_call
@@ -172,7 +172,7 @@ def avg_pool2d(
     src = _tensor(x, layout)
     size, geometry = _windows(src, kernel, stride, padding, 1, ceil_mode)
     info = PoolingLayerInfo(PoolingType.AVG, size, geometry, exclude_padding=not count_padding)
-    return call(spatial.PoolingLayer, options, src, Tensor(), info)
+    return call(pooling.PoolingLayer, options, src, Tensor(), info)
 
 
 @one_call

@@ -131,7 +131,7 @@ def quantization_of(
     layer: Layer, src: Operand, dst: Operand | None, *, data_type: DataType | None = None, **options: Unpack[Options]
 ) -> None:
     source, quantization = layer.source("src", src), layer.asked_quantization(dst)
-    data_type = _result_type(dst, data_type, DataType.QASYMM8)
+    data_type = result_type(dst, data_type, DataType.QASYMM8)
     if not data_type.is_quantized:
         raise DataTypeError(f"the result must be QASYMM8 or QASYMM8_SIGNED, not {data_type.name}")
     if quantization is None:
@@ -152,7 +152,7 @@ class QuantizationLayer(Function):
 def dequantization_of(
     layer: Layer, src: Operand, dst: Operand | None, *, data_type: DataType | None = None, **options: Unpack[Options]
 ) -> None:
-    source, data_type = layer.source("src", src), _result_type(dst, data_type, DataType.F32)
+    source, data_type = layer.source("src", src), result_type(dst, data_type, DataType.F32)
     if not source.data_type.is_quantized:
         raise DataTypeError(f"src must be QASYMM8 or QASYMM8_SIGNED, not {source.data_type.name}")
     if not data_type.is_float:
@@ -174,7 +174,23 @@ class DequantizationLayer(Function):
     configure = Configure(dequantization_of)
 
 
-def _result_type(dst: Operand | None, asked: DataType | None, default: DataType) -> DataType:
+def cast(
+    layer: Layer, src: Operand, dst: Operand | None, *, data_type: DataType | None = None, **options: Unpack[Options]
+) -> None:
+    source, data_type = layer.source("src", src), result_type(dst, data_type, DataType.F32)
+    if source.data_type.is_quantized or data_type.is_quantized:
+        raise DataTypeError("quantized types are converted by QuantizationLayer and DequantizationLayer")
+    layer.store(layer.converted(source, data_type), dst)
+
+
+class Cast(Function):
+    """`src` in the type of `dst`, or else in `data_type` (F32 by default). Floats are truncated; integers wrap."""
+
+    validate = Validate(cast)
+    configure = Configure(cast)
+
+
+def result_type(dst: Operand | None, asked: DataType | None, default: DataType) -> DataType:
     if asked is not None:
         return expect(asked, DataType, "data_type")
     info = known_info(dst)

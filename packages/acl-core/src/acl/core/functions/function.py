@@ -67,12 +67,11 @@ class Function:
         self.close()
 
     def _configure(self, layer: Layer, backend: Backend) -> None:
-        if not all(
-            isinstance(each, Tensor) for each in (*layer.sources, *layer.parameters.values(), layer.destination)
-        ):
+        operands = *layer.sources, *layer.parameters.values(), *layer.destinations
+        if not all(isinstance(each, Tensor) for each in operands):
             raise ArgumentError(f"{type(self).__name__}.configure takes Tensors, not infos; Tensor() is an empty dst")
         if _lacking_data(layer):
-            _destination(layer)
+            _destinations(layer)
             self.close()
             self._waiting, self._run = (layer, backend), self._prepare_and_run
         else:
@@ -84,7 +83,7 @@ class Function:
 
     def _start(self, layer: Layer, backend: Backend) -> None:
         executable = layer.compile(backend)
-        run = executable.bind([each for each in layer.sources if isinstance(each, Tensor)], [_destination(layer)])
+        run = executable.bind([each for each in layer.sources if isinstance(each, Tensor)], _destinations(layer))
         self.close()
         self._executable, self._run = executable, run
 
@@ -108,7 +107,7 @@ def describe(
     except AclError as error:
         raise type(error)(f"{owner.__name__}({', '.join(layer.given)}): {error}") from None
     backend = _open(backend_class, layer)
-    for node in layer.nodes:
+    for node in sorted(layer.nodes, key=lambda node: type(node.op) in layer.native):  # a lacking operator says the most
         backend.validate(node).raise_if_error()
     return layer, backend
 
@@ -164,7 +163,7 @@ def without_first(function: Callable[..., Any]) -> inspect.Signature:
 def _open(backend_class: type[Backend], layer: Layer) -> Backend:
     """The back end on the device that was asked for, or else on the one where the tensors already live."""
     if layer.options.get("device") is None:
-        for operand in (*layer.sources, layer.destination):
+        for operand in (*layer.sources, *layer.destinations):
             device = getattr(operand.storage, "device", None) if isinstance(operand, Tensor) else None
             if device is not None:
                 with contextlib.suppress(ArgumentError):  # another back end's device; its tensors are copied
@@ -180,8 +179,9 @@ def _lacking_data(layer: Layer) -> list[str]:
     return [name for name, tensor in layer.parameters.items() if isinstance(tensor, Tensor) and not tensor.has_data]
 
 
-def _destination(layer: Layer) -> Tensor:
-    assert isinstance(layer.destination, Tensor)
-    if not layer.destination.has_info:
-        layer.destination.init(layer.result_info)
-    return layer.destination
+def _destinations(layer: Layer) -> list[Tensor]:
+    tensors = [each for each in layer.destinations if isinstance(each, Tensor)]
+    for tensor, result in zip(tensors, layer.results, strict=True):
+        if not tensor.has_info:
+            tensor.init(layer.result_info(result))
+    return tensors

@@ -12,12 +12,12 @@ from .arguments import PairLike
 
 @dataclass(frozen=True)
 class PoolingLayerInfo:
-    """`pool_size` is (height, width); None pools over the whole map."""
+    """`pool_type` may also be "l2". `pool_size` is (height, width); None pools over the whole map."""
 
     pool_type: PoolingType | str
     pool_size: PairLike | None = None
     pad_stride_info: PadStrideInfo = field(default_factory=PadStrideInfo)
-    exclude_padding: bool = False  # from an average's divisor
+    exclude_padding: bool = False  # from the divisor of an average or of L2's mean square
 
 
 class NormType(enum.Enum):
@@ -44,6 +44,7 @@ class InterpolationPolicy(enum.Enum):
     NEAREST_NEIGHBOR = "nearest"
     BILINEAR = "linear"
     BICUBIC = "cubic"
+    AREA = "area"
 
 
 class SamplingPolicy(enum.Enum):

@@ -45,13 +45,16 @@ class Layer(ProgramBuilder):
         self.sources: list[Tensor | TensorInfo] = []
         self.parameters: dict[str, Tensor | TensorInfo] = {}
         self.snapshots: dict[str, Array] = {}
-        self.destination: Tensor | TensorInfo | None = None
+        self.results: list[Value] = []
+        self.destinations: list[Tensor | TensorInfo | None] = []  # one for each result
         self.given: list[str] = []  # the operands so far, for messages
-        self.result: Value
 
-    @property
-    def result_info(self) -> TensorInfo:
-        return TensorInfo(self.result.shape, self.result.data_type, self.layout, self.result.info.quantization)
+    def result_info(self, result: Value) -> TensorInfo:
+        return TensorInfo(result.shape, result.data_type, self.layout, result.info.quantization)
+
+    def described(self, name: str, operand: Operand) -> TensorInfo:
+        """An operand of which only the info counts."""
+        return self._hold(name, operand)[1]
 
     def source(self, name: str, operand: Operand) -> Value:
         """An operand that each run reads."""
@@ -112,32 +115,57 @@ class Layer(ProgramBuilder):
         """`compute(value)` between conversions, for formulas that have no form in `value`'s own type."""
         if not (value.data_type.is_quantized or value.data_type is DataType.F16):
             return compute(value)
-        result = compute(self.add(ops.Convert(DataType.F32), value))
-        return self.add(ops.Convert(value.data_type, self.quantization(dst, value) or value.info.quantization), result)
+        return self.like(compute(self.converted(value, DataType.F32)), value, dst)
+
+    def converted(self, value: Value, data_type: DataType, quantization: QuantizationInfo | None = None) -> Value:
+        if value.data_type is data_type and value.info.quantization == quantization:
+            return value
+        return self.add(ops.Convert(data_type, quantization), value)
+
+    def like(self, value: Value, source: Value, dst: Operand | None) -> Value:
+        """`value` in the type of `source`, and with its quantization unless another is asked for."""
+        return self.converted(value, source.data_type, self.quantization(dst, source) or source.info.quantization)
+
+    def in_layout(self, image: Value) -> Value:
+        """An NHWC value in the source's layout."""
+        return self.add(_TO_NCHW, image) if self.layout is DataLayout.NCHW else image
 
     def store_image(self, value: Value, dst: Operand | None) -> None:
         """`store` an NHWC result in the source's layout."""
         info = known_info(dst)
         if info is not None and info.layout is not self.layout and not isinstance(dst, np.ndarray):
             raise ArgumentError(f"the layout of dst is {info.layout.value}, but that of src is {self.layout.value}")
-        self.store(self.add(_TO_NCHW, value) if self.layout is DataLayout.NCHW else value, dst)
+        self.store(self.in_layout(value), dst)
 
-    def store(self, value: Value, dst: Operand | None) -> None:
-        """End the program: `value` goes to `dst`, which it must fit unless that is empty."""
-        asked, info = self.asked_quantization(dst), known_info(dst)
-        if info is not None and info.shape != value.shape:
-            raise ShapeError(f"dst has shape {info.shape}, but the result has {value.shape}")
-        if info is not None and info.data_type is not value.data_type:
-            raise DataTypeError(f"dst is {info.data_type.name}, but the result is {value.data_type.name}")
+    def store(self, value: Value, dst: Operand | None, name: str = "dst") -> None:
+        """Make `value` a result, quantized as the caller asks. It must fit `dst` unless that is empty."""
+        info, asked = known_info(dst, name), self.asked_quantization(dst)
+        _require_fit(value, info, name)
         if info is not None and info.quantization != asked:
-            raise ArgumentError(f"dst has {info.quantization or 'no quantization'}, but {asked} is asked for")
-        if asked not in (None, value.info.quantization):
-            value = self.add(ops.Convert(value.data_type, asked), value)
-        self.destination = Tensor(dst) if isinstance(dst, np.ndarray) else dst
-        array = host_array(self.destination)
+            raise ArgumentError(f"{name} has {info.quantization or 'no quantization'}, but {asked} is asked for")
+        self.store_as_it_is(self.converted(value, value.data_type, asked or value.info.quantization), dst, name)
+
+    def store_as_it_is(self, value: Value, dst: Operand | None, name: str) -> None:
+        """`store` a further result, such as indices, to which the keyword `quantization` does not apply."""
+        info, held = known_info(dst, name), Tensor(dst) if isinstance(dst, np.ndarray) else dst
+        _require_fit(value, info, name)
+        if info is not None and info.quantization != value.info.quantization:
+            raise ArgumentError(f"{name} has {info.quantization}, but the result has {value.info.quantization}")
+        array = host_array(held)
         if array is not None and not array.flags.writeable:
-            raise ArgumentError("dst wraps a read-only array")
-        self.result = value
+            raise ArgumentError(f"{name} wraps a read-only array")
+        if isinstance(held, Tensor) and any(held is other for other in self.destinations):
+            if self.results[self.destinations.index(held)] is not value:
+                raise ArgumentError(f"the tensor given as {name} already takes another result")
+            return
+        self.results.append(value)
+        self.destinations.append(held)
+
+    def store_indices(self, value: Value, dst: Operand | None, name: str) -> None:
+        """As S32, unless `dst` has another integer type of 32 bits or more."""
+        info = known_info(dst, name)
+        is_wide = info is not None and info.dtype.kind in "iu" and info.dtype.itemsize >= 4
+        self.store_as_it_is(self.converted(value, info.data_type if info and is_wide else DataType.S32), dst, name)
 
     def compile_options(self) -> CompileOptions:
         return CompileOptions(threads=self.options.get("threads"), winograd=self.winograd)
@@ -147,7 +175,7 @@ class Layer(ProgramBuilder):
         for name, tensor in self.parameters.items():
             assert isinstance(tensor, Tensor)
             self.snapshots[name] = np.array(conform(tensor.numpy(), tensor.info, name))
-        program = self.finish([self.result])
+        program = self.finish(self.results)
         warn_of_overflow(program)
         return backend.compile(program, self.compile_options())
 
@@ -173,6 +201,13 @@ def known_info(operand: Operand | None, name: str = "dst") -> TensorInfo | None:
 def host_array(operand: Tensor | TensorInfo | None) -> Array | None:
     """The array that `operand` already wraps, if any."""
     return operand.numpy() if isinstance(operand, Tensor) and operand.has_data and operand.storage is None else None
+
+
+def _require_fit(value: Value, info: TensorInfo | None, name: str) -> None:
+    if info is not None and info.shape != value.shape:
+        raise ShapeError(f"{name} has shape {info.shape}, but the result has {value.shape}")
+    if info is not None and info.data_type is not value.data_type:
+        raise DataTypeError(f"{name} is {info.data_type.name}, but the result is {value.data_type.name}")
 
 
 def _untagged(info: TensorInfo) -> TensorInfo:

@@ -1,54 +1,26 @@
-"""Pooling, scaling, padding, borders, concatenation and means."""
+"""Scaling, padding, borders, concatenation and means."""
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Sequence
 from typing import Unpack
 
+import numpy as np
+
 from .. import ops
 from ..errors import ArgumentError, ShapeError
-from ..geometry import DimensionRoundingType, PadStrideInfo
+from ..ir.program import Value
 from ..ops import Coordinates, Interpolation, NearestRounding, PaddingMode, PoolingType
-from ..types import DataLayout
-from .arguments import PairLike, axis_of, expect, items, margins, member, pair
+from ..types import DataLayout, DataType, QuantizationInfo
+from .arguments import PairLike, axes_of, axis_of, expect, margins, member, pair
 from .function import Configure, Function, Validate
-from .infos import BorderMode, InterpolationPolicy, PoolingLayerInfo, SamplingPolicy, ScaleKernelInfo
+from .infos import BorderMode, InterpolationPolicy, SamplingPolicy, ScaleKernelInfo
 from .layer import Layer, Operand, Options, known_info
+from .terms import Term
 
 _BILINEAR = ScaleKernelInfo()
-
-
-def pooling(
-    layer: Layer,
-    src: Operand,
-    dst: Operand | None,
-    pool_info: PoolingLayerInfo,
-    *,
-    dilation: PairLike = 1,
-    **options: Unpack[Options],
-) -> None:
-    image = layer.image("src", src)
-    kind = member(expect(pool_info, PoolingLayerInfo, "pool_info").pool_type, PoolingType, "pool_type")
-    geometry = expect(pool_info.pad_stride_info, PadStrideInfo, "pad_stride_info")
-    op = ops.Pool2D(
-        kind,
-        pair(image.shape[1:3] if pool_info.pool_size is None else pool_info.pool_size, "pool_size"),
-        geometry.stride,
-        geometry.padding,
-        pair(dilation, "dilation"),
-        ceil_mode=geometry.rounding is DimensionRoundingType.CEIL,
-        count_padding=kind is PoolingType.AVG and not pool_info.exclude_padding,
-        quantization=layer.quantization(dst, image) if kind is PoolingType.AVG else None,
-    )
-    layer.store_image(layer.add(op, image), dst)
-
-
-class PoolingLayer(Function):
-    """The maximum or the average of each window."""
-
-    validate = Validate(pooling)
-    configure = Configure(pooling)
 
 
 def scaling(
@@ -66,15 +38,48 @@ def scaling(
             raise ArgumentError("the new size is unknown: give dst an info with 4 axes, or pass size=")
         size = wanted.shape[2:] if wanted.layout is DataLayout.NCHW else wanted.shape[1:3]
     policy = expect(scale_info, ScaleKernelInfo, "scale_info").interpolation_policy
-    interpolation = Interpolation(member(policy, InterpolationPolicy, "the interpolation").value)
+    policy, size = member(policy, InterpolationPolicy, "the interpolation"), pair(size, "size")
     sampling = member(scale_info.sampling_policy, SamplingPolicy, "the sampling policy")
     coordinates, rounding = Coordinates.HALF_PIXEL, NearestRounding.ROUND_PREFER_CEIL
     if scale_info.align_corners:
         coordinates = Coordinates.ALIGN_CORNERS
     elif sampling is SamplingPolicy.TOP_LEFT:
         coordinates, rounding = Coordinates.ASYMMETRIC, NearestRounding.FLOOR
-    op = ops.Resize(pair(size, "size"), interpolation, coordinates, rounding=rounding)
-    layer.store_image(layer.add(op, image), dst)
+    op = ops.Resize(size, Interpolation.NEAREST, coordinates, rounding=rounding)
+    if policy is not InterpolationPolicy.AREA:
+        layer.store_image(layer.add(op.changed(interpolation=Interpolation(policy.value)), image), dst)
+    elif scale_info.align_corners:
+        raise ArgumentError("area interpolation cannot align the corners")
+    elif image.data_type is DataType.U8:
+        levels = layer.add(ops.Reinterpret(DataType.QASYMM8, QuantizationInfo(1)), image)
+        layer.store_image(layer.add(ops.Reinterpret(DataType.U8), _by_area(layer, op, levels, None)), dst)
+    else:
+        layer.store_image(_by_area(layer, op, image, dst), dst)
+
+
+def _by_area(layer: Layer, nearest: ops.Resize, image: Value, dst: Operand | None) -> Value:
+    nearest.infer([image.info])
+    old, new = image.shape[1:3], nearest.size
+    if old[0] <= new[0] and old[1] <= new[1]:
+        return layer.add(nearest, image)
+    if old[0] % new[0] == old[1] % new[1] == 0:
+        box = old[0] // new[0], old[1] // new[1]
+        return layer.add(ops.Pool2D(PoolingType.AVG, box, box, quantization=layer.quantization(dst, image)), image)
+    return layer.in_f32(image, dst, lambda x: _mean_along(layer, _mean_along(layer, x, 1, new[0]), 2, new[1]))
+
+
+def _mean_along(layer: Layer, image: Value, axis: int, count: int) -> Value:
+    """Each of `count` pixels is the mean of the stretch of `axis` that it covers."""
+    before, size, after = image.shape[:axis], image.shape[axis], image.shape[axis + 1 :]
+    starts = np.arange(count)[:, None] * size  # in steps of 1 / count pixels
+    first, last = starts // count, (starts + size - 1) // count
+    # A stretch of fewer pixels repeats its last, since a weight of zero would let a neighbour's NaN in.
+    taps = np.minimum(first + np.arange((last - first).max() + 1), last)
+    covered = np.minimum((taps + 1) * count, starts + size) - np.maximum(taps * count, starts)
+    weights = covered / size / np.where(taps == last, (taps == last).sum(axis=1, keepdims=True), 1)
+    pixels = Term(layer, layer.add(ops.Take(axis, tuple(taps.ravel().tolist())), image))
+    weighted: Term = pixels.reshaped(math.prod(before), *taps.shape, math.prod(after)) * weights[..., None]
+    return weighted.reduced(ops.ReduceKind.SUM, 2).reshaped(*before, count, *after).value
 
 
 class Scale(Function):
@@ -142,15 +147,21 @@ class FillBorder(Function):
 def concatenation(
     layer: Layer, sources: Sequence[Operand], dst: Operand | None, axis: int, **options: Unpack[Options]
 ) -> None:
+    parts = sources_of(layer, sources)
+    layer.store(joined(layer, parts, axis_of(axis, parts[0].info.rank), dst), dst)
+
+
+def sources_of(layer: Layer, sources: Sequence[Operand]) -> list[Value]:
     if not isinstance(sources, list | tuple) or not sources:
         raise ArgumentError("the sources must be a list of one tensor or more")
     parts = [layer.source(f"sources[{index}]", source) for index, source in enumerate(sources)]
     layer.adopt_layout(sources)
-    shared = layer.quantization(dst, parts[0]) or parts[0].info.quantization
-    for index, part in enumerate(parts):
-        if part.data_type is parts[0].data_type and part.info.quantization != shared:
-            parts[index] = layer.add(ops.Convert(part.data_type, shared), part)
-    layer.store(layer.add(ops.Concat(axis_of(axis, parts[0].info.rank)), *parts), dst)
+    return parts
+
+
+def joined(layer: Layer, parts: Sequence[Value], axis: int, dst: Operand | None) -> Value:
+    alike = (layer.like(part, parts[0], dst) if part.data_type is parts[0].data_type else part for part in parts)
+    return layer.add(ops.Concat(axis), *alike)
 
 
 class ConcatenateLayer(Function):
@@ -168,9 +179,10 @@ def mean_of(
     dst: Operand | None,
     **options: Unpack[Options],
 ) -> None:
-    source, listed = layer.source("src", src), items(axes)
-    ordered = tuple(sorted(axis_of(axis, source.info.rank) for axis in ([axes] if listed is None else listed)))
-    op = ops.Reduce(ops.ReduceKind.MEAN, ordered, bool(keep_dims), layer.quantization(dst, source))
+    source = layer.source("src", src)
+    op = ops.Reduce(
+        ops.ReduceKind.MEAN, axes_of(axes, source.info.rank), bool(keep_dims), layer.quantization(dst, source)
+    )
     layer.store(layer.add(op, source), dst)
 
 
