@@ -30,6 +30,7 @@ def activate(info, x):
     if info.bounds is not None:
         return peer("Clip", x, *np.float32(info.bounds))
     simple = {F.LOGISTIC: "Sigmoid", F.SOFT_RELU: "Softplus", F.HARD_SWISH: "HardSwish"}
+    simple[F.THRESHOLDED_RELU] = "ThresholdedRelu"
     return {
         F.LEAKY_RELU: lambda: peer("LeakyRelu", x, alpha=info.a),
         F.ELU: lambda: peer("Elu", x, alpha=info.a),

@@ -51,6 +51,8 @@ class ActivationFunction(enum.Enum):
     EXPM1 = "expm1"
     SIGN = "sign"
     ROUND = "round"  # halves go to the even neighbour
+    SOFTSIGN = "softsign"  # x / (1 + |x|)
+    THRESHOLDED_RELU = "thresholded_relu"  # x if x > a else 0
 
 
 _F = ActivationFunction
@@ -62,6 +64,7 @@ _DEFAULTS = {
     _F.ELU: (1.0, 0.0),
     _F.LINEAR: (1.0, 0.0),
     _F.SWISH: (1.0, 0.0),
+    _F.THRESHOLDED_RELU: (1.0, 0.0),
     _F.HARD_SIGMOID: (1 / 6, 0.5),
 }
 _ALIASES = {"relu6": _F.BOUNDED_RELU, "sigmoid": _F.LOGISTIC, "silu": _F.SWISH, "softplus": _F.SOFT_RELU}

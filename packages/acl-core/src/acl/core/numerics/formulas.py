@@ -73,6 +73,8 @@ _ACTIVATIONS: dict[F, Callable[[Array, float, float], Array]] = {
     F.EXPM1: lambda x, a, b: np.expm1(x),
     F.SIGN: lambda x, a, b: np.sign(x),
     F.ROUND: lambda x, a, b: np.rint(x),
+    F.SOFTSIGN: lambda x, a, b: x / (1 + np.abs(x)),
+    F.THRESHOLDED_RELU: lambda x, a, b: np.where(x <= a, 0, x),
 }
 
 _BINARIES: dict[BinaryKind, Callable[[Array, Array], Array]] = {

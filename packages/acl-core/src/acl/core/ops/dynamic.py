@@ -95,6 +95,7 @@ class DequantizeBlocks(CoreOperator):
     bits: int
 
     operands = ("blocks", "scales", "zero points")
+    is_heavy = False  # weights are folded, which leaves only the rows that are looked up
 
     def decompose(self, builder: Builder[V], inputs: Sequence[V | None]) -> Sequence[V]:
         blocks, scales, zero_points = filter(None, inputs)

@@ -19,7 +19,7 @@ from .base import (
 )
 
 _EXACT_ON_INTEGERS = (ActivationFunction.ABS, ActivationFunction.SQUARE)
-_STEP_FUNCTIONS = tuple(map(ActivationFunction, ("floor", "ceil", "round", "sign")))
+_STEP_FUNCTIONS = tuple(map(ActivationFunction, ("floor", "ceil", "round", "sign", "thresholded_relu")))
 
 
 class BinaryKind(enum.Enum):

@@ -28,6 +28,7 @@ cpdef enum Function:
     ERF
     SIGN
     ROUND
+    SOFTSIGN
     SOFT_RELU  # from here on, `apply_to_one` has them
     ELU
     LOG
@@ -46,6 +47,7 @@ cpdef enum Function:
     ATANH
     LOG1P
     EXPM1
+    THRESHOLDED_RELU
 
 
 cdef inline vf bounded_exp(vf x) noexcept nogil:
@@ -217,6 +219,8 @@ cdef inline vf apply(Function function, vf x, vf a, vf b) noexcept nogil:
         return vf_select(vf_greater(vf_abs(x), vf_splat(0)), vf_with_sign(vf_splat(1), x), x)
     if function == ROUND:
         return nearest_whole(x)
+    if function == SOFTSIGN:
+        return vf_div(x, vf_add(vf_splat(1), vf_abs(x)))
     return vf_splat(NAN)
 
 
@@ -225,6 +229,8 @@ cdef inline float apply_to_one(Function function, float x, float a) noexcept nog
         return (x if x > 0 else 0) + log1pf(expf(-fabsf(x)))
     if function == ELU:
         return x if x > 0 else a * expm1f(x)
+    if function == THRESHOLDED_RELU:
+        return 0 if x <= a else x
     if function == LOG:
         return logf(x)
     if function == SIN:

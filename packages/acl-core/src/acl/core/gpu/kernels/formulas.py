@@ -49,6 +49,8 @@ ACTIVATIONS = {
     ActivationFunction.EXPM1: "expm1(x)",
     ActivationFunction.SIGN: _SIGN,
     ActivationFunction.ROUND: "rint(x)",
+    ActivationFunction.SOFTSIGN: "x / (1.0f + fabs(x))",
+    ActivationFunction.THRESHOLDED_RELU: "select(where_positive(x - a, x, vec4(0.0f)), x, is_nan(x))",
 }
 
 # Of the operands `a` and `b`. 8-bit tensors need no formula: their results come from a table.

@@ -41,6 +41,7 @@ _define_function("Sigmoid", F.LOGISTIC)
 _define_function("Sin", F.SIN)
 _define_function("Sinh", F.SINH)
 _define_function("Softplus", F.SOFT_RELU)
+_define_function("Softsign", F.SOFTSIGN)
 _define_function("Sqrt", F.SQRT)
 _define_function("Tan", F.TAN)
 _define_function("Tanh", F.TANH)
@@ -77,7 +78,7 @@ def celu(emit: Emitter, x: Value, *, alpha: float = 1.0) -> Value:
 
 @operator("ThresholdedRelu")
 def thresholded_relu(emit: Emitter, x: Value, *, alpha: float = 1.0) -> Value:
-    return emit.where(emit.compare(CompareKind.GREATER, x, alpha), x, emit.like(0, x))
+    return emit.apply(ActivationInfo(F.THRESHOLDED_RELU, alpha), x)
 
 
 @operator("Shrink")
@@ -106,11 +107,6 @@ def swish(emit: Emitter, x: Value, *, alpha: float = 1.0) -> Value:
 @operator("Mish")
 def mish(emit: Emitter, x: Value) -> Value:
     return emit.multiply(x, emit.apply(F.TANH, emit.apply(F.SOFT_RELU, x)))
-
-
-@operator("Softsign")
-def softsign(emit: Emitter, x: Value) -> Value:
-    return emit.divide(x, emit.add(emit.apply(F.ABS, x), 1))
 
 
 @operator("Clip")
