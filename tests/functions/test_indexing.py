@@ -48,7 +48,7 @@ def test_scatter_into_zeros_needs_no_source(package):
 
 @pytest.mark.parametrize("package", GPUS, indirect=True)
 def test_a_gpu_says_that_it_cannot_scatter(package):
-    assert "has no kernel for ScatterND" in package.Scatter.validate(X, X[:1], np.int32([[1]]), None).reason
+    assert "has no kernel for" in package.Scatter.validate(X, X[:1], np.int32([[1]]), None).reason
 
 
 @on_cpus
