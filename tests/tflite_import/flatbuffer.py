@@ -132,6 +132,8 @@ def assert_agree(results, expected, steps=1):
     """Floats within 1e-4 of the largest value, 8-bit and int16 values within `steps`, and all else exactly."""
     for result, wanted in zip(results, expected, strict=True):
         assert (result.shape, result.dtype) == (wanted.shape, wanted.dtype)
+        if wanted.dtype.kind == "c":
+            result, wanted = result.view(np.float32), wanted.view(np.float32)
         if wanted.dtype.kind == "f":
             tolerance = 1e-4 * np.abs(wanted).max(initial=0, where=np.abs(wanted) < np.finfo(wanted.dtype).max)
         else:

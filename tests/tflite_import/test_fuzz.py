@@ -11,16 +11,16 @@ import acl.graph
 from acl.core import AclError, limits
 from acl.graph.importers.tflite import import_tflite
 
-from .cases import CASES
-from .flatbuffer import build, describe, parse, schema, serialize
+from .cases import CASES, DRAWS
+from .flatbuffer import build, describe, options, parse, schema, serialize
 
 ROUNDS = int(os.environ.get("ACL_FUZZ_ROUNDS", "400"))
 SEED = os.environ.get("ACL_FUZZ_SEED", "0")
 INTEGERS = [0, 1, 2, 3, 4, 5, 7, 9, 16, 127, 255, 1000, 2**16, 2**20, 2**31 - 1, -1, -2, -5, -(2**31)]
 FLOATS = [0.0, -1.0, 1e-45, 1e-30, 3e38, math.inf, -math.inf, math.nan]
-FAMILIES = {}
-for _name in CASES:
-    FAMILIES.setdefault(_name.partition("-")[0], []).append(_name)
+FAMILIES = {"random": [lambda draw=draw: [draw(options("Random", seed=1))] for draw in DRAWS.values()]}
+for _name, _case in CASES.items():
+    FAMILIES.setdefault(_name.partition("-")[0], []).append(_case)
 
 pytestmark = pytest.mark.filterwarnings("error")
 each_target = pytest.mark.parametrize("target", ["reference", "neon"])
@@ -30,10 +30,11 @@ each_target = pytest.mark.parametrize("target", ["reference", "neon"])
 def small_limits(monkeypatch):
     """A damaged size below the real limits is valid, and would only make the test slow."""
     monkeypatch.setattr(limits, "MAX_TENSOR_ELEMENTS", 2**21)
+    monkeypatch.setattr(limits, "MAX_TRIPS", 100)
 
 
 def any_case(chance):
-    return CASES[chance.choice(chance.choice(list(FAMILIES.values())))]()
+    return chance.choice(chance.choice(list(FAMILIES.values())))()
 
 
 def damage_bytes(source, chance):
@@ -61,7 +62,8 @@ def damage_field(model, chance):
     table, name = chance.choice([(table, name) for table, name in fields(model) if getattr(table, name) is not None])
     value = getattr(table, name)
     if name == "builtinCode":
-        value = table.deprecatedBuiltinCode = chance.randrange(128)
+        value = chance.randrange(schema.BuiltinOperator.RIGHT_SHIFT + 1)
+        table.deprecatedBuiltinCode = min(value, 127)
     elif isinstance(table, schema.BufferT) and name == "data" and len(value) % 4 == 0:
         value = damage_vector(np.array(value).view(np.int32), chance).view(np.uint8)
     elif isinstance(value, np.ndarray | list):
@@ -109,7 +111,8 @@ def attempt(source, target):
         with acl.graph.load(source, target=target, threads=1) as model:
             shapes = [[2 if size is None else size for size in spec.shape] for spec in model.inputs]
             stored = [np.random.default_rng(0).integers(0, 4, shape) for shape in shapes]
-            model.run({spec.name: np.asarray(array, spec.dtype) for spec, array in zip(model.inputs, stored)})
+            for _ in range(2):  # the second run reads the state
+                model.run({spec.name: np.asarray(array, spec.dtype) for spec, array in zip(model.inputs, stored)})
     except AclError:
         return False
     return True

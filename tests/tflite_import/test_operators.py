@@ -10,6 +10,7 @@ import acl.graph
 from acl.graph.importers.tflite import supported_operators
 
 from .cases import CASES, DRAWS, SAME, Maker, sparse
+from .cases.types import narrow_weights
 from .flatbuffer import Op, Tensor, assert_agree, build, constant, fed, options, run_acl, run_litert, schema
 
 
@@ -103,6 +104,37 @@ def test_hybrid_weights_run_as_their_float_values(kind, shape, axis, form, targe
     name = "CONV_2D" if kind == "Conv2D" else "DEPTHWISE_CONV_2D"
     hybrid, plain = (build(Op(name, [source, each, bias], [Tensor()], table)) for each in (weights, real))
     assert_agree(run_acl(*hybrid, target), run_litert(*plain))
+
+
+@pytest.mark.parametrize(
+    ("type_name", "block"), [("INT4", 32), ("INT8", 16), ("INT2", 64), ("INT2", None), ("UINT4", 32)]
+)
+def test_narrow_and_block_wise_weights_run_as_their_float_values(type_name, block, target):
+    make = Maker(np.float32, 1)
+    source, (weights, real) = make.input((3, 64)), narrow_weights(make, type_name, (6, 64), block)
+    narrow, plain = (
+        Op("FULLY_CONNECTED", [source, each, None], [Tensor()]) for each in (weights, constant(real, np.float32))
+    )
+    assert_agree(run_acl(*build(narrow), target), run_litert(*build(plain)))
+
+
+@pytest.mark.parametrize("kind", ["LOGISTIC", "TANH", "SOFTMAX"])
+def test_int16_functions_are_the_rounded_float_result(kind, target):
+    """LiteRT interpolates in tables, and ends several steps away."""
+    source, table = (
+        Maker(np.int16, 0).input((30, 9), -8, 8),
+        options("Softmax", beta=1.0) if kind == "SOFTMAX" else None,
+    )
+    [real] = run_litert(*build(Op(kind, [fed(source.feed * source.scale)], [Tensor()], table)))
+    [result] = run_acl(*build(Op(kind, [source], [Tensor(np.int16, 2**-15)], table)), target)
+    np.testing.assert_allclose(result, np.minimum(real * 2**15, 2**15 - 1), rtol=0, atol=0.55)
+
+
+def test_an_int16_model_states_the_scales_of_its_ports():
+    source = Tensor(np.int16, 0.25, feed=np.int16([0, 0]))
+    with acl.graph.load(build(Op("ABS", [source], [Tensor(np.int16, 0.5)]))[0], "reference") as model:
+        [result] = model.run(model.inputs[0].quantization.quantize([-3, 1000], np.int16))
+        assert model.outputs[0].quantization.dequantize(result).tolist() == [3, 1000]
 
 
 def test_sparse_weights_need_no_densify(target):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import OpResolverType
 
-from acl.core import UnsupportedError
 from acl.graph.importers.tflite import import_tflite
 
 from .cases import RELU6, SAME, Maker
@@ -55,25 +54,19 @@ def quantized(recipe_name):
         ("dynamic_wi8_afp32", 1 / 127),
         ("dynamic_wi4_afp32", 1 / 127),
         ("dynamic_wi8c_hr_afp32", 1 / 127),
+        ("dynamic_wi2c_afp32", 1 / 127),
+        ("dynamic_wi4b32_afp32", 1 / 127),
+        ("static_wi8_ai16", 1e-3),
         ("static_wi8_ai8", 1 / 127),
     ],
 )
 def test_recipe_agrees_with_litert(recipe, tolerance, target):
     source, image = quantized(recipe)
-    if quantization := import_tflite(source).inputs[0].quantization:
-        image = quantization.quantize(image, np.int8)
+    if (spec := import_tflite(source).inputs[0]).quantization:
+        image = spec.quantization.quantize(image, spec.dtype)
     [expected] = run_litert(source, [image], experimental_op_resolver_type=OpResolverType.AUTO)
     [result] = run_acl(source, [image], target)
     assert result.dtype == expected.dtype
     np.testing.assert_allclose(
         result.astype(float), expected, rtol=0, atol=tolerance * abs(expected.astype(float)).max()
     )
-
-
-@pytest.mark.parametrize(
-    ("recipe", "cause"),
-    [("static_wi8_ai16", "type INT16"), ("dynamic_wi2c_afp32", "type INT2"), ("dynamic_wi4b32_afp32", "block-wise")],
-)
-def test_other_recipes_are_refused_by_name(recipe, cause):
-    with pytest.raises(UnsupportedError, match=cause):
-        import_tflite(quantized(recipe)[0])

@@ -150,10 +150,11 @@ def common_shape(make):
 
 
 @cases([F32], *itertools.product([4, 5], [(6, 0.2), (50, 0.6), (0, 0.2), (6, 2)]))
-def suppress(make, version, limits):
+@cases([F32], (5, (6, 0.2), 0.5), (5, (50, 0.3), 0.01), (5, (0, 0.2), 0.5), (5, (6, 2), 0.5))
+def suppress(make, version, limits, sigma=0):
     corners = make.random.uniform(0, 1, (40, 2))
     boxes, scores = np.hstack([corners, corners + make.random.uniform(0.2, 0.6, (40, 2))]), make.input((40,), 0, 1)
     boxes[:2], scores.feed[:2] = [[2, 2, 3, 3], [2, 2, 3, 2.25]], (1.5, 1.4)  # they overlap by just the threshold
-    inputs = [fed(boxes), scores, constant(limits[0]), fed(0.25), constant(limits[1], F32), constant(0, F32)]
+    inputs = [fed(boxes), scores, constant(limits[0]), fed(0.25), constant(limits[1], F32), constant(sigma, F32)]
     outputs = [Tensor(I32), *[Tensor()] * (version == 5), Tensor(I32)]
     return Op(f"NON_MAX_SUPPRESSION_V{version}", inputs[: version + 1], outputs)

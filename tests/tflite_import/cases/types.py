@@ -83,7 +83,8 @@ def packed(stored, bits):
 def narrow_weights(make, type_name, shape, block=None):
     """The tensor, and the real numbers that it stands for."""
     bits = int(type_name[-1])
-    stored = make.random.integers(-(2 ** (bits - 1)), 2 ** (bits - 1), shape).astype(I8)
+    lowest = 0 if type_name.startswith("U") else -(2 ** (bits - 1))
+    stored = make.random.integers(lowest, lowest + 2**bits, shape).astype(I8)
     scales = make.random.uniform(0.1, 0.2, (shape[0], shape[1] // (block or shape[1]))).astype(np.float16)
     tensor = Tensor(I8, data=packed(stored, bits), shape=shape, fields={"type": getattr(schema.TensorType, type_name)})
     if block:
@@ -106,6 +107,9 @@ def spectrum(make, shape=(2, 3, 12), lengths=(4, 8)):
 def fourier(make, kind, sizes):
     transform = spectrum(make, *sizes)
     return [transform, Op(kind, transform.outputs, [Tensor()])]
+
+
+cases([F32])(spectrum)
 
 
 @cases([F32])

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from acl.core import ArgumentError, DataType, ModelError, UnsupportedError, Value, ops
+from acl.core import ArgumentError, DataType, ModelError, Value, ops
 from acl.core.ops import CompareKind
 
-from ..operands import scalar
 from .fields import DAMAGE
 from .rules import Call, rule, shape_of
 
@@ -51,8 +50,7 @@ def suppress(call: Call) -> tuple[Value, Value]:
 
 @rule("NON_MAX_SUPPRESSION_V5", 6)
 def suppress_with_scores(call: Call) -> tuple[Value, Value, Value]:
-    if scalar(call[5], "soft_nms_sigma") != 0:
-        raise UnsupportedError("soft suppression, with a soft_nms_sigma other than 0, is not supported")
+    """The form whose sigma is zero. `soft_suppression` has the other."""
     emit, (indices, found) = call.emit, suppress(call)
     scores = emit(ops.Gather(), emit(ops.Pad(((0, 1),)), call[1]), indices)  # there may be no box at all
     is_kept = emit.compare(CompareKind.LESS, emit.indices(indices.shape[0]), emit.cast(found, DataType.S64))

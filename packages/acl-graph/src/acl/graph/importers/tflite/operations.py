@@ -14,12 +14,15 @@ from .complex_numbers import ON_COMPLEX
 from .int16 import lower_in_float
 from .records import OperatorRecord, TensorRecord
 from .rules import RULES, Call, Lowering, listed
+from .soft_suppression import is_soft, soft_suppression
 
 
 def operations_of(operator: OperatorRecord) -> list[Operation]:
     name, kind, survey = operator.name, operator.kind.removeprefix("custom "), RULES[operator.kind].survey
     inputs = tuple("" if tensor is None else tensor.name for tensor in operator.inputs)
     outputs = tuple(tensor.name for tensor in operator.outputs)
+    if is_soft(operator):
+        return soft_suppression(name, inputs, outputs)
     lower = functools.partial(_lower, operator)
     if survey is None:
         return [Operation(name, kind, inputs, outputs, lower)]

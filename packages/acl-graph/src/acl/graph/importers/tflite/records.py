@@ -49,8 +49,8 @@ class TensorRecord(NamedTuple):
         return self.type_name.startswith("COMPLEX")
 
     @property
-    def held_signature(self) -> Shape:
-        return (*self.signature, 2) if self.is_complex else self.signature
+    def free_shape(self) -> tuple[int | None, ...]:
+        return tuple(None if size == -1 else size for size in self.signature)
 
     @property
     def is_handle(self) -> bool:

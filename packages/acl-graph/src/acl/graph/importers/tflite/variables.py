@@ -30,8 +30,8 @@ class Variable:
         first = self._tensors[0]
         assert first.data_type is not None
         # Converters leave a shape empty where they do not know it.
-        shapes = {tensor.held_signature for tensor in self._tensors if tensor.signature or tensor.data} or {()}
-        shape = tuple(None if size == -1 else size for size in shapes.pop()) if len(shapes) == 1 else None
+        shapes = {tensor.free_shape for tensor in self._tensors if tensor.signature or tensor.data} or {()}
+        shape = (*shapes.pop(), *[2] * first.is_complex) if len(shapes) == 1 else None
         return TensorSpec(self.name, shape, first.data_type.dtype, first.quantization)
 
     def cleared(self) -> Operation:
