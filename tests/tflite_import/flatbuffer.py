@@ -191,9 +191,12 @@ def _operator_table(op, indices, model):
     if code.builtinCode == schema.BuiltinOperator.CUSTOM:
         code.customCode, table.customOptions = op.kind, np.frombuffer(op.options or b"", np.uint8)
     elif op.options is not None:
-        table.builtinOptions = copy.copy(op.options)
-        for name, body in vars(op.options).items():
-            if isinstance(body, Body):
-                setattr(table.builtinOptions, name, add_subgraph(model, body))
-        table.builtinOptionsType = getattr(schema.BuiltinOptions, type(op.options).__name__.removesuffix("T"))
+        stored, kind = copy.copy(op.options), type(op.options).__name__.removesuffix("T")
+        vars(stored).update(
+            {name: add_subgraph(model, each) for name, each in vars(stored).items() if type(each) is Body}
+        )
+        if hasattr(schema.BuiltinOptions, kind):
+            table.builtinOptions, table.builtinOptionsType = stored, getattr(schema.BuiltinOptions, kind)
+        else:
+            table.builtinOptions2, table.builtinOptions2Type = stored, getattr(schema.BuiltinOptions2, kind)
     return table

@@ -100,6 +100,8 @@ def test_everything_unsupported_is_listed_at_once():
         (Op("ADD", [fed([1]), None], [Tensor()]), "input 1 is missing"),
         (Op("RELU", [fed([1]), fed([1])], [Tensor()]), "cannot have 2 inputs"),
         (Op("RELU", [Tensor(np.int8, -1.0, feed=np.int8([1]))], [Tensor()]), "'t0'.*positive"),
+        (Op("RELU", [Tensor(np.int16, 1.0, 2**40, data=np.int16([1]))], [Tensor()]), "'t0'.*zero point"),
+        (Op("RELU", [fed([1], np.complex64)], [Tensor()]), "inputs of type COMPLEX64.*RELU on complex"),
         (Op("RELU", [Tensor(data=np.float32([1]), shape=(9,))], [Tensor()]), "needs 36 bytes"),
         (Op("RELU", [Tensor(feed=np.float32([1]), shape=(-5,))], [Tensor()]), "negative"),
         (Op("RELU", [Tensor(feed=np.float32([1]), shape=(2**31 - 1,) * 3)], [Tensor()]), "limit"),

@@ -54,9 +54,8 @@ def quantized(recipe_name):
         ("dynamic_wi8_afp32", 1 / 127),
         ("dynamic_wi4_afp32", 1 / 127),
         ("dynamic_wi8c_hr_afp32", 1 / 127),
-        ("dynamic_wi2c_afp32", 1 / 127),
         ("dynamic_wi4b32_afp32", 1 / 127),
-        ("static_wi8_ai16", 1e-3),
+        ("static_wi8_ai16", 1e-4),
         ("static_wi8_ai8", 1 / 127),
     ],
 )

@@ -14,6 +14,8 @@ from acl.graph.importers.tflite.reader import read_file
 from .cases import CASES
 from .flatbuffer import Op, Tensor, assert_agree, build, describe, fed, options, run_acl, run_litert, schema, serialize
 
+TEXTS = "name", "container", "sharedName"
+
 
 def members(enum):
     return {name: number for name, number in vars(enum).items() if not name.startswith("_")}
@@ -60,7 +62,7 @@ def test_options_have_the_schemas_places_and_defaults(kind):
         setattr(
             stored_tables[-1],
             name,
-            type(default)(5) if default is not None else b"ab" if kind == "VAR_HANDLE" else [3, 7],
+            type(default)(5) if default is not None else b"ab" if name in TEXTS else [3, 7],
         )
     for stored in stored_tables:
         model, _ = describe(Op(kind, [fed([1])], [Tensor()], stored))

@@ -85,6 +85,20 @@ def repeat(make, trips):
 
 
 @cases([F32])
+def composite(make):
+    def gated(x, factors):
+        gate = Op("LOGISTIC", [x], [Tensor()])
+        product = binary("MUL", *gate.outputs, factors)
+        return [gate, product], product.outputs
+
+    inputs = [make.input((2, 3)), make.constant((3,))]
+    table = options(
+        "StableHLOComposite", name="gate", decompositionSubgraphIndex=body(inputs, gated), compositeAttributes=[0]
+    )
+    return Op("STABLEHLO_COMPOSITE", inputs, [Tensor()], table)
+
+
+@cases([F32])
 def repeat_and_grow(make):
     def step(count, x):
         ops = [incremented(count), Op("CONCATENATION", [x, x], [x.like()], options("Concatenation"))]

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from ..flatbuffer import Op, Tensor, constant, fed, options
+from ..flatbuffer import Op, Tensor, constant, fed, options, schema
 from .making import F32, I8, I32, REAL, U8, cases
 
 I64, BOOL = np.int64, np.bool_
@@ -115,6 +115,17 @@ def unsorted_segments(make, kind, segments):
 @cases([BOOL, F32, I32], (0.5,), (0,))
 def where(make, share):
     return Op("WHERE", [fed(make.random.random((3, 4, 5)) < share, make.dtype)], [Tensor(I64)])
+
+
+@cases([F32, I8, I64], ("int32",), ("int64",))
+def unique(make, name):
+    table = options("Unique", idxOutType=getattr(schema.TensorType, name.upper()))
+    return Op(
+        "UNIQUE",
+        [fed(make.random.integers(-4, 5, 20), make.dtype)],
+        [Tensor(make.dtype), Tensor(np.dtype(name))],
+        table,
+    )
 
 
 @cases([F32, I8], ([2, 1, 3],), ([1, 4, 1],))

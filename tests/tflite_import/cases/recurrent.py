@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from ..flatbuffer import Op, Tensor, options
+from ..flatbuffer import Op, Tensor, constant, options
 from .making import F32, I8, I16, I32, NONE, RELU, RELU6, TANH, cases
 
 BATCH, STEPS, INPUTS, UNITS, PROJECTED = 2, 5, 6, 7, 4
@@ -80,6 +80,12 @@ def rnn(make, time_major, activation):
     return Op("UNIDIRECTIONAL_SEQUENCE_RNN", [sequence(make, time_major), *rnn_operands(make)], [Tensor()], table)
 
 
+@cases([F32])
+def rnn_of_a_half_model(make):
+    op, start = rnn(make, False, TANH), constant(make.random.normal(size=(BATCH, UNITS)), np.float16)
+    return [Op("DEQUANTIZE", [start], op.inputs[-1:]), op]
+
+
 @cases([F32], *BOTH_WAYS)
 def rnn_both_ways(make, time_major, merged, auxiliary):
     extra = None if auxiliary == "alone" else sequence(make, time_major)
@@ -110,8 +116,8 @@ def svdf(make, rank, activation):
     return Op("SVDF", inputs, [make.output(0, 2)], options("SVDF", rank=rank, fusedActivationFunction=activation))
 
 
-@cases([I8], ("plain",), ("coupled+projection",), ("norm+peepholes",))
-def integer_lstm(make, parts):
+@cases([I8], ("plain",), ("coupled+projection",), ("norm+peepholes",), ("plain", 2**-15))
+def integer_lstm(make, parts, cell_scale=2**-11):
     """Each weight takes the type and the scale that TensorFlow's converter gives it."""
     source, output, hidden = sequence(make, False), make.output(-1, 1), make.output(-1, 1)
     output = make.output(-3, 3) if "projection" in parts else output
@@ -124,7 +130,13 @@ def integer_lstm(make, parts):
     stored = [
         each and scaled(make, form[0], each.data.shape, form[1], 0.7) for each, form in zip(weights + norms, forms)
     ]
-    last.dtype, last.scale, last.zero_point, cell.dtype, cell.scale = I8, output.scale, output.zero_point, I16, 2**-11
+    last.dtype, last.scale, last.zero_point, cell.dtype, cell.scale = (
+        I8,
+        output.scale,
+        output.zero_point,
+        I16,
+        cell_scale,
+    )
     table = options("UnidirectionalSequenceLSTM", fusedActivationFunction=TANH)
     op = Op("UNIDIRECTIONAL_SEQUENCE_LSTM", [source, *stored[:17], last, cell, *stored[17:]], [output], table)
     op.intermediates = [*(Tensor(I16, 2**-12) for _ in range(4)), hidden]

@@ -105,7 +105,7 @@ def _initial_state(translation: Translation, variables: Sequence[Variable]) -> G
     """Zeros, and then whatever the subgraphs of CALL_ONCE assign."""
     scopes = [translation.scope(index, ()) for index in translation.initializers]
     latest = {each: each.name for each in (*variables, *(used for scope in scopes for used in scope.latest))}
-    operations = [variable.cleared() for variable in latest]
+    operations = [variable.started() for variable in latest]
     for number, scope in enumerate(scopes):
         used = list(scope.latest)
         body = scope.graph(used)

@@ -8,12 +8,13 @@ import numpy as np
 
 from acl.core import ArgumentError, DataType, ShapeError, Value, ops
 from acl.core.ops import BinaryKind, CompareKind, ReduceKind
+from acl.core.ops.distinct import Unique
 from acl.core.sizes import index_range
 
 from ..compositions import reverse_sequences
 from ..operands import axes_of, axis_of, free_sizes, listed_shape, require_least_rank
 from .linear import signed_weights
-from .rules import Call, Survey, rule
+from .rules import Call, Survey, rule, shape_of
 
 _SEGMENT_REDUCTIONS = {"SUM": BinaryKind.ADD, "PROD": BinaryKind.MUL, "MAX": BinaryKind.MAX, "MIN": BinaryKind.MIN}
 
@@ -175,6 +176,18 @@ def _find_non_zero(call: Call) -> tuple[Value, ...]:
 def where(call: Call) -> Value:
     padded, count = call.findings
     return call.emit.swap_last_axes(call.emit.slice(padded, {1: slice(0, free_sizes(count, "the count", 1)[0])}))
+
+
+def _find_distinct(call: Call) -> tuple[Value, ...]:
+    shape_of(call[0], 1)
+    return call.emit.several(Unique(), call.emit.unsqueeze(call[0], [1]))
+
+
+@rule("UNIQUE", 1, survey=Survey(_find_distinct, 4))
+def unique(call: Call) -> tuple[Value, Value]:
+    emit, (firsts, places, _, count) = call.emit, call.findings
+    firsts = emit.slice(firsts, {0: slice(0, free_sizes(count, "the count", 1)[0])})
+    return emit.gather(call[0], firsts, 0), emit.cast(places, call.operator.outputs[-1].data_type or DataType.S32)
 
 
 @rule("DILATE", 3)

@@ -35,8 +35,10 @@ def with_ports(body: Graph, main: SubgraphRecord) -> Graph:
         if each.name in converted
     ]
     operations += (replace(each, inputs=inner(*each.inputs), outputs=inner(*each.outputs)) for each in body.operations)
-    results = {tensor.name: (tensor, *inner(spec.name)) for tensor, spec in zip(main.outputs, body.outputs)}
-    operations += (_output(tensor, held) for name, (tensor, held) in results.items() if held != name not in fed)
+    results = {tensor.name: (tensor, inner(spec.name)[0]) for tensor, spec in zip(main.outputs, body.outputs)}
+    operations += (
+        _output(tensor, held) for name, (tensor, held) in results.items() if held != name and name not in fed
+    )
     # Converters leave a shape empty where they do not know it, as after a custom operator.
     outputs = (replace(_spec(tensor), shape=tensor.free_shape or None) for tensor in main.outputs)
     return replace(

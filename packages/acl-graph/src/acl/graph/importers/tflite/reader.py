@@ -140,8 +140,10 @@ class _Reader:
         return self._vector(np.asarray(appended) if appended else table["CustomOptions"]).tobytes()
 
     def _options(self, table: View, kind: str) -> dict[str, Any]:
-        is_stored = table["BuiltinOptionsType"] == schema.OPTIONS[kind][0]
-        options = (is_stored and table.table("BuiltinOptions", kind)) or View(kind)
+        union, tables = (
+            ("BuiltinOptions", schema.OPTIONS) if kind in schema.OPTIONS else ("BuiltinOptions2", schema.OPTIONS_2)
+        )
+        options = (table[f"{union}Type"] == tables[kind][0] and table.table(union, kind)) or View(kind)
         values = ((name, options[name]) for name in fields.layout(kind))
         return {name: self._integers(value) if isinstance(value, np.ndarray) else value for name, value in values}
 
@@ -159,7 +161,10 @@ class _Reader:
             data_type = DataType.of(tensor.data_type.dtype, quantization is not None)
             return tensor._replace(data_type=data_type, quantization=quantization)
         if tensor.data_type is DataType.S16 or (tensor.data_type is DataType.S32 and tensor.data is None):
-            tensor = tensor._replace(wide_quantization=self._quantization(parameters, name, len(tensor.shape)))
+            wide, bounds = self._quantization(parameters, name, len(tensor.shape)), np.iinfo(tensor.data_type.dtype)
+            if wide and not bounds.min <= min(wide.zero_points) <= max(wide.zero_points) <= bounds.max:
+                raise ModelError(f"tensor '{printable(name)}': a zero point lies outside {tensor.type_name}")
+            tensor = tensor._replace(wide_quantization=wide)
         return tensor._replace(data_type=DataType.F32) if tensor.is_scaled_int16 else tensor
 
     def _stored_tensor(self, table: View, name: str) -> TensorRecord:

@@ -11,6 +11,7 @@ from acl.core.ops import CompareKind, ReduceKind
 from acl.core.ops.recurrent import Cell, Coupling, Direction
 
 from .linear import signed_weights
+from .records import TensorRecord
 from .rules import Call, rule, shape_of
 
 _GATES = 0, 3, 1, 2  # the file's order is input, forget, candidate, output; this picks the core operator's
@@ -130,7 +131,7 @@ def _lstm(call: Call, source: Value, extra: Value | None, at: _Places) -> list[V
     op = ops.Recurrent(
         Cell.LSTM,
         (Direction(at.backward, candidate=call.activation, output=call.activation),),
-        cell_clip=call.options["CellClip"] or math.inf,
+        cell_clip=min(call.options["CellClip"] or math.inf, _largest(call.operator.inputs[at.states + 1])),
         projection_clip=call.options["ProjClip"] or math.inf,
         coupling=Coupling.INPUT_FROM_FORGET if is_coupled else Coupling.NONE,
     )
@@ -171,6 +172,11 @@ def _sequence(call: Call, index: int) -> Value:
 def _swapped(call: Call, sequence: Value) -> Value:
     """Between the file's order of the axes and the one that has time first."""
     return sequence if call.options["TimeMajor"] else call.emit.transpose(sequence, (1, 0, 2))
+
+
+def _largest(state: TensorRecord | None) -> float:
+    """An INT16 cell state saturates in each step."""
+    return state.wide_quantization.scale * 2**15 if state and state.wide_quantization else math.inf
 
 
 def _diagonal(call: Call, vector: Value) -> Value:

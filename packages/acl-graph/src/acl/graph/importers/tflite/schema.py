@@ -60,6 +60,7 @@ OPTIONS = {
     "Bucketize": (115, "Boundaries:[float32]"),
     "Gelu": (116, "Approximate:bool"),
 }
+OPTIONS_2 = {"StableHLOComposite": (21, "_ DecompositionSubgraphIndex:int32")}  # of the union `BuiltinOptions2`
 INDEX_VECTORS = {1: "Int32Vector", 2: "Uint16Vector", 3: "Uint8Vector"}
 TABLES = {
     "Model": """Version:uint32 OperatorCodes:[OperatorCode] Subgraphs:[SubGraph] _ Buffers:[Buffer] _
@@ -72,7 +73,7 @@ TABLES = {
     "Metadata": "Name:text Buffer:uint32",
     "Operator": """OpcodeIndex:uint32 Inputs:[int32] Outputs:[int32] BuiltinOptionsType:uint8 BuiltinOptions:union
         CustomOptions:[uint8] _ _ Intermediates:[int32] LargeCustomOptionsOffset:uint64
-        LargeCustomOptionsSize:uint64""",
+        LargeCustomOptionsSize:uint64 BuiltinOptions2Type:uint8 BuiltinOptions2:union""",
     "Tensor": """Shape:[int32] Type:int8 Buffer:uint32 Name:text Quantization:QuantizationParameters IsVariable:bool
         Sparsity:SparsityParameters ShapeSignature:[int32]""",
     "QuantizationParameters": """_ _ Scale:[float32] ZeroPoint:[int64] DetailsType:uint8 Details:union
@@ -90,7 +91,7 @@ TABLES = {
     "ProcessUnit": "OptionsType:uint8 Options:union",
     "Normalization": "Mean:[float32] Std:[float32]",
     "AssociatedFile": "Name:text _ Type:uint8",
-} | {name: fields for name, (_, fields) in OPTIONS.items()}
+} | {name: fields for name, (_, fields) in (OPTIONS | OPTIONS_2).items()}
 
 # Enumerations, in the order of their numbers.
 SAME, VALID = range(2)

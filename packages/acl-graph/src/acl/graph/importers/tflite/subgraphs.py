@@ -92,6 +92,8 @@ class Scope:
         _require_counts(operator, range(1, rule.most_inputs + 1), range(1, limits.MAX_NODES))
         if handle := next((tensor for tensor in operator.tensors if tensor.is_handle), None):
             raise ModelError(f"it cannot take the handle '{printable(handle.name)}'")
+        if self._starts_variable(operator):
+            return
         inputs = tuple(tensor and self._read([tensor])[0] for tensor in operator.inputs)
         outputs = self._define(operator.outputs)
         for place in rule.states:
@@ -101,6 +103,15 @@ class Scope:
             if variable := self._variable_in(state):
                 self.latest[variable] = outputs[-1].name
         self._operations += operations_of(operator._replace(inputs=inputs, outputs=tuple(outputs)))
+
+    def _starts_variable(self, operator: OperatorRecord) -> bool:
+        """LiteRT dequantizes a constant once. In F16 models that gives a recurrent layer's state its first value."""
+        source = operator.inputs[0]
+        if operator.kind != "DEQUANTIZE" or source is None or source.data is None:
+            return False
+        if variable := self._variable_in(operator.outputs[0]):
+            variable.first_value = self._translation.constant(source)
+        return variable is not None
 
     def _make_handle(self, operator: OperatorRecord) -> None:
         _require_counts(operator, [0], [1])
@@ -127,6 +138,12 @@ class Scope:
         self._translation.scope(operator.subgraphs[0], ())
         self._translation.initializers[operator.subgraphs[0]] = None
 
+    def _decompose(self, operator: OperatorRecord) -> None:
+        """A composite, such as a norm or attention from PyTorch, carries a subgraph that computes it."""
+        body = self._translation.scope(operator.subgraphs[0], self._handles_of(_present(operator)))
+        inputs, outputs = self._connect(operator, [body], list(body.latest))
+        self._operations += control.call(operator.name, operator.kind, inputs, outputs, body.graph(list(body.latest)))
+
     def _choose(self, operator: OperatorRecord) -> None:
         _require_counts(operator, range(1, limits.MAX_NODES), range(limits.MAX_NODES))
         handles = self._handles_of(_present(operator)[1:])
@@ -134,7 +151,7 @@ class Scope:
         if chosen.output_handles != otherwise.output_handles:
             raise UnsupportedError("branches that give handles of different variables are not supported")
         variables = list(chosen.latest | otherwise.latest)
-        inputs, outputs = self._connect(operator, chosen, otherwise, variables)
+        inputs, outputs = self._connect(operator, [chosen, otherwise], variables)
         bodies = chosen.graph(variables), otherwise.graph(variables)
         self._operations += control.choice(operator.name, operator.kind, inputs, outputs, *bodies)
 
@@ -146,7 +163,7 @@ class Scope:
                 "a condition that assigns a variable, or a body that swaps handles, is not supported"
             )
         variables = list(condition.latest | body.latest)
-        inputs, outputs = self._connect(operator, body, condition, variables)
+        inputs, outputs = self._connect(operator, [body], variables)
         bodies = condition.graph(variables, gives_variables=False), body.graph(variables)
         self._operations += control.while_loop(operator.name, operator.kind, inputs, outputs, *bodies)
 
@@ -155,16 +172,17 @@ class Scope:
         return [variable for variable, name in self.latest.items() if name != variable.name]
 
     def _connect(
-        self, operator: OperatorRecord, body: Scope, other: Scope, variables: Sequence[Variable]
+        self, operator: OperatorRecord, bodies: Sequence[Scope], variables: Sequence[Variable]
     ) -> tuple[list[str], list[str]]:
         """The names that an operator with bodies reads and writes."""
+        body, assigned = bodies[0], {variable for each in bodies for variable in each.assigned}
         if len(operator.outputs) != len(body.output_handles):
             raise ModelError(f"it has {len(operator.outputs)} outputs, but its body gives {len(body.output_handles)}")
         inputs = [*(tensor.name for tensor in self._read(_present(operator))), *map(self._value_of, variables)]
         outputs = [tensor.name for tensor in self._define(operator.outputs, body.output_handles)]
         for variable in variables:
             outputs.append(f"{variable.name} (value {len(self._operations)})")
-            if variable in (*body.assigned, *other.assigned):
+            if variable in assigned:
                 self.latest[variable] = outputs[-1]
         return inputs, outputs
 
@@ -226,6 +244,7 @@ STRUCTURAL: dict[str, tuple[Callable[[Scope, OperatorRecord], None], str]] = {
     "READ_VARIABLE": (Scope._read_variable, ""),
     "ASSIGN_VARIABLE": (Scope._assign_variable, ""),
     "CALL_ONCE": (Scope._initialize, "CallOnce"),
+    "STABLEHLO_COMPOSITE": (Scope._decompose, "StableHLOComposite"),
     "IF": (Scope._choose, "If"),
     "WHILE": (Scope._repeat, "While"),
 }

@@ -18,6 +18,7 @@ class Variable:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.first_value: Value | None = None  # None for zeros
         self._tensors: list[TensorRecord] = []
 
     def holds(self, tensor: TensorRecord) -> TensorRecord:
@@ -34,15 +35,13 @@ class Variable:
         shape = (*shapes.pop(), *[2] * first.is_complex) if len(shapes) == 1 else None
         return TensorSpec(self.name, shape, first.data_type.dtype, first.quantization)
 
-    def cleared(self) -> Operation:
-        """Gives it the value zero."""
-        return Operation(self.name, "ZEROS_LIKE", (), (self.name,), self._zeros)
+    def started(self) -> Operation:
+        return Operation(self.name, "FILL", (), (self.name,), self._fill)
 
-    def _zeros(self, builder: ProgramBuilder, _: Sequence[Value | None]) -> list[Value]:
+    def _fill(self, builder: ProgramBuilder, _: Sequence[Value | None]) -> list[Value]:
         emit, first = Emitter(builder, ()), self._tensors[0]
         assert first.data_type is not None
         shape = [1 if size is None else size for size in self.spec.shape or ()]
         with translating():
-            return [
-                emit.broadcast(emit.cast(builder.constant(np.float32(0)), first.data_type, first.quantization), shape)
-            ]
+            value = self.first_value or builder.constant(np.float32(0))
+            return [emit.broadcast(emit.cast(value, first.data_type, first.quantization), shape)]
