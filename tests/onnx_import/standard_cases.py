@@ -132,6 +132,13 @@ def roi_align_by_maximum(chance):
 
 
 @family
+def affine_grid(chance):
+    rank, batch = chance.randint(2, 3), chance.randint(1, 2)
+    size = fed_or_not(chance, np.int64([batch, 3, *chance.ints(rank, 1, 5)]))
+    return build("AffineGrid", 20, [chance.fed(batch, rank, rank + 1), size], align_corners=chance.randint(0, 1))
+
+
+@family
 def diagonals(chance):
     equation, shapes = chance.choice(
         [("ii->i", [(3, 3)]), ("ii", [(4, 4)]), ("iji,jk->ik", [(3, 2, 3), (2, 5)]), ("...iii->...i", [(2, 3, 3, 3)])]

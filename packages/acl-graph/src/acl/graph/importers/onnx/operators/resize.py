@@ -20,6 +20,8 @@ from ...operands import Floats, Ints, axes_of, free_sizes, member, numbers, requ
 from .quantization import as_quantized, as_stored
 from .table import operator
 
+_FLOATS = ("F32", "F16", "BF16", "F64")
+
 
 class _Stretch(NamedTuple):
     """An axis's new size, and its scale, if that size may have been rounded from one."""
@@ -88,7 +90,7 @@ def resize(
 
     require_choice("with tf_crop_and_resize, mode", mode, ("linear",))
     require_choice("with tf_crop_and_resize, antialias", antialias, (0,))
-    require_choice("with tf_crop_and_resize, the type", x.data_type.name, ("F32", "F16"))
+    require_choice("with tf_crop_and_resize, the type", x.data_type.name, _FLOATS)
     require_choice("with tf_crop_and_resize, the size's source", "scales" if sizes is None else "sizes", ("sizes",))
     region = () if roi is None else numbers(roi, "the roi")
     require_length(region, 2 * len(axes), "the roi")
@@ -136,9 +138,7 @@ def _resize(emit: Emitter, x: Value, stretches: dict[int, _Stretch], method: ops
         result = _resize(emit, emit.cast(steps, DataType.F32), changed, method)
         return as_stored(emit, emit(ops.Convert(steps.data_type, unit), result))
     if not is_nearest:
-        require_choice(
-            f"with mode={method.interpolation.value}, the type", x.data_type.name, ("F32", "F16", "U8", "S8")
-        )
+        require_choice(f"with mode={method.interpolation.value}, the type", x.data_type.name, (*_FLOATS, "U8", "S8"))
     if x.data_type is DataType.BOOL:
         return emit.cast(_resize(emit, emit.cast(x, DataType.F32), changed, method), x.data_type)
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from acl.core import PaddingMode, Value, ops
+from acl.core import PaddingMode, ShapeError, Value, ops
+from acl.core.ops.base import require_float
 
 from ...emitter import Emitter
-from ...operands import require_choice, require_least_rank
+from ...operands import listed_shape, require_choice, require_least_rank
 from .table import operator
 
 _PADDINGS = {"zeros": PaddingMode.CONSTANT, "border": PaddingMode.EDGE, "reflection": PaddingMode.REFLECT}
@@ -20,6 +21,25 @@ def grid_sample(
     require_least_rank(x, 3)
     op = ops.GridSample(ops.Interpolation(mode.removeprefix("bi")), _PADDINGS[padding_mode], bool(align_corners))
     return emit.channels_first(emit(op, emit.channels_last(x), grid))
+
+
+@operator("AffineGrid", since=20)
+def affine_grid(emit: Emitter, theta: Value, size: Value, *, align_corners: int = 0) -> Value:
+    shape = listed_shape(size)
+    sides, rank = shape[2:], len(shape) - 2
+    require_float(theta.info, "theta")
+    if rank not in (2, 3) or theta.shape != (shape[0], rank, rank + 1):
+        raise ShapeError(f"theta of shape {theta.shape} does not fit images of shape {shape}")
+    *factors, grid = emit.split(emit.widened(theta), 2, [1] * (rank + 1))
+    spread = shape[0], *[1] * rank, rank
+    grid = emit.reshape(grid, spread)
+    for axis, (side, factor) in enumerate(zip(sides, reversed(factors))):  # a point lists its last axis first
+        doubled = emit.cast(emit.add(emit.multiply(emit.indices(side), 2), 1 - side), grid.data_type)
+        places = emit.divide(doubled, max(1, side - 1) if align_corners else side)
+        grid = emit.add(
+            grid, emit.multiply(emit.reshape(places, (side, *[1] * (rank - axis))), emit.reshape(factor, spread))
+        )
+    return emit.cast(grid, theta.data_type)
 
 
 def _define_roi_align(since: int, default_coordinates: str) -> None:
