@@ -8,6 +8,7 @@ from typing import Any
 
 from acl.core import CompileOptions, ConvolutionMethod, Node, Program, Step, ops
 from acl.core.ops.regions import PoolRegions
+from acl.core.rewrites.projections import merge_projections
 
 from ..kernels.chain import Chain
 from ..machine import budget_for
@@ -37,7 +38,6 @@ from .location import Location
 from .memory_map import MemoryMap
 from .methods import convolution_method
 from .order import arrange
-from .projections import merge_projections
 from .recurrent import lower_recurrent
 
 Lowerings = dict[type[ops.Operator], Callable[[Context, Node[Any]], Linked | Finished]]

@@ -6,9 +6,11 @@ import itertools
 
 import numpy as np
 
-from acl.core import DataType, Node, Program, Value, ops
-from acl.core.rewrites.rewriter import Rewriter
-from acl.core.sizes import index_range
+from .. import ops
+from ..ir.program import Node, Program, Value
+from ..sizes import index_range
+from ..types import DataType
+from .rewriter import Rewriter
 
 
 def merge_projections(program: Program) -> Program:
@@ -29,8 +31,7 @@ def merge_projections(program: Program) -> Program:
             return None
         if family[0] not in merged:
             weights = rw.add(ops.Concat(0), *(each.operand("weights") for each in family))
-            zeros = (rw.constant(np.zeros(each.output.shape[-1], np.float32)) for each in family)
-            bias = rw.add(ops.Concat(0), *(each.optional("bias") or zero for each, zero in zip(family, zeros)))
+            bias = rw.add(ops.Concat(0), *(_bias_in_f32(rw, each) for each in family))
             merged[family[0]] = rw.add(node.op, node.source, weights, bias)
         earlier = itertools.takewhile(lambda each: each.output is not node.output, family)
         start, (*outer, width) = sum(each.output.shape[-1] for each in earlier), node.output.shape
@@ -42,4 +43,9 @@ def merge_projections(program: Program) -> Program:
 
 def _has_plain_weights(node: Node) -> bool:
     is_constant = all(value.constant is not None for value in node.operands[1:])
-    return is_constant and node.optional("residual") is None and node.output.data_type is DataType.F32
+    return is_constant and node.output.data_type.is_float and node.optional("residual") is None
+
+
+def _bias_in_f32(rw: Rewriter, node: Node) -> Value:
+    bias = node.optional("bias") or rw.constant(np.zeros(node.output.shape[-1], np.float32))
+    return bias if bias.data_type is DataType.F32 else rw.add(ops.Convert(DataType.F32), bias)
