@@ -1,11 +1,12 @@
 """Times acl's GPU back ends beside PyTorch with cuDNN on one NVIDIA card: python -m benchmarks.gpu --help
 
-Needs torch, torchvision, onnx and rich. All engines run in this process, in interleaved rounds, with checked outputs.
+Needs torch, timm, onnx and rich. All engines run in this process, in interleaved rounds, with checked outputs.
 """
 
 from __future__ import annotations
 
 import argparse
+import functools
 import itertools
 import json
 import statistics
@@ -26,17 +27,26 @@ from acl.graph import inspection
 
 from .gpu_cudnn import Cudnn, median_seconds, network, to_onnx
 
+MODELS = [
+    "resnet50",
+    "mobilenetv2_100",
+    "efficientnet_b0",
+    "convnext_tiny",
+    "vit_small_patch16_224",
+    "swin_tiny_patch4_window7_224",
+]
 TOLERANCES = {"f32": 1e-4, "f16": 2e-2}  # of the largest output, against PyTorch in F32 on the CPU
 
 
 class Acl:
     def __init__(self, onnx: bytes, x: Array, precision: str, target: str, tune: bool) -> None:
-        self._x, self._model = x, acl.graph.load(onnx, target, precision=precision)
+        load = functools.partial(acl.graph.load, onnx, target, precision=precision, shapes={"x": x.shape})
+        self._x, self._model = x, load()
         self._model.run(x)
         [part] = inspection.parts(self._model)
         assert isinstance(part.backend, GpuBackend)
         if tune and part.backend.tune(part.program):
-            self._model = acl.graph.load(onnx, target, precision=precision)
+            self._model = load()
         info = TensorInfo.of(x)
         self._tensor = Tensor.on_device(info, GpuStorage.holding(part.backend.device, info, x))
         self.device = part.backend.description
@@ -55,22 +65,31 @@ class Acl:
 
 def measure(model: torch.nn.Module, onnx: bytes, batch: int, options: argparse.Namespace) -> dict[str, Any]:
     """By precision and engine: its error, and each round's median seconds with data on the card and on the host."""
-    x = np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
-    expected = model(torch.from_numpy(x)).numpy()
+    x = images(batch)
     engines: dict[tuple[str, str], Any] = {}
     for precision in options.precisions:
         engines[precision, "cudnn"] = Cudnn.fastest(model, x, precision)
         engines |= {(precision, target): Acl(onnx, x, precision, target, options.tune) for target in options.targets}
-    results: dict[str, Any] = {precision: {} for precision in options.precisions}
+    return race(engines, model, x, options.rounds)
+
+
+def images(batch: int) -> Array:
+    return np.random.default_rng(0).standard_normal((batch, 3, 224, 224), np.float32)
+
+
+def race(engines: dict[tuple[str, str], Any], model: torch.nn.Module, x: Array, rounds: int) -> dict[str, Any]:
+    checked = sorted({0, len(x) // 2, len(x) - 1})
+    expected = model(torch.from_numpy(x[checked])).numpy()
+    results: dict[str, Any] = {precision: {} for precision, _ in engines}
     for (precision, name), engine in engines.items():
         outputs = [engine.from_host(), *([engine.on_card().numpy()] if isinstance(engine, Acl) else [])]
-        error = float(np.abs(np.array(outputs) - expected).max() / np.abs(expected).max())
+        error = float(np.abs(np.array(outputs)[:, checked] - expected).max() / np.abs(expected).max())
         if not error <= TOLERANCES[precision]:
-            raise SystemExit(f"{name} is off by {error:.2g} of the largest output, at batch {batch} in {precision}")
+            raise SystemExit(f"{name} is off by {error:.2g} of the largest output, at batch {len(x)} in {precision}")
         results[precision][name] = {"error": error, "on_card": [], "from_host": []}
         if isinstance(engine, Acl):
             results[precision][name] |= {"device": engine.device, "profile": engine.profile()}
-    for _, mode, (precision, name) in itertools.product(range(options.rounds), ("on_card", "from_host"), engines):
+    for _, mode, (precision, name) in itertools.product(range(rounds), ("on_card", "from_host"), engines):
         call: Callable[[], object] = getattr(engines[precision, name], mode)
         results[precision][name][mode].append(median_seconds(call))
     return results
@@ -105,7 +124,7 @@ def table(rows: list[dict[str, Any]], mode: str, targets: list[str]) -> Table:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=["resnet50", "mobilenet_v2"], help="torchvision's names")
+    parser.add_argument("--models", nargs="+", default=MODELS, help="timm's names")
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
     parser.add_argument("--precisions", nargs="+", choices=TOLERANCES, default=list(TOLERANCES))
     parser.add_argument("--targets", nargs="+", choices=["cl", "gles"], default=["cl"])

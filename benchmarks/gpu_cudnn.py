@@ -4,32 +4,57 @@ from __future__ import annotations
 
 import copy
 import io
+import itertools
 import statistics
 import time
 import warnings
 from collections.abc import Callable
 
 import numpy as np
+import timm
 import torch
-import torchvision
-from torch.fx.experimental.optimization import fuse
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from acl.core.types import Array
 
 
 def network(name: str) -> torch.nn.Module:
-    """A torchvision classifier with seeded weights, its batch norms fitted to noise and folded."""
+    """A timm classifier with seeded weights, its batch norms fitted to noise and folded."""
     torch.manual_seed(0)
-    model = torchvision.models.get_model(name)
+    model = timm.create_model(name)
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = None
             # Small gains keep an untrained network from magnifying rounding errors.
             torch.nn.init.uniform_(layer.weight, 0.2, 0.5)
             torch.nn.init.uniform_(layer.bias, 0.0, 0.5)
+    for label, parameter in model.named_parameters():
+        if label.endswith("gamma"):  # a block's scale starts so small that no check would see the block
+            torch.nn.init.uniform_(parameter, 0.1, 0.3)
+        elif label.endswith("bias") and not parameter.any():
+            torch.nn.init.uniform_(parameter, -0.05, 0.05)
+    _fit_and_fold_batch_norms(model)
+    return model.eval().requires_grad_(False)
+
+
+def _fit_and_fold_batch_norms(model: torch.nn.Module) -> None:
+    """timm's batch norms hold their activation, which takes their place."""
+    names = {layer: name for name, layer in model.named_modules()}
+    calls: list[tuple[torch.nn.Module, torch.Tensor, torch.Tensor]] = []
+    hooks = [
+        layer.register_forward_hook(lambda layer, inputs, output: calls.append((layer, inputs[0], output)))
+        for layer in names
+        if isinstance(layer, torch.nn.Conv2d | torch.nn.BatchNorm2d)
+    ]
     with torch.no_grad():
         model.train()(torch.randn(4, 3, 224, 224))
-    return fuse(model.eval()).requires_grad_(False)
+    for hook in hooks:
+        hook.remove()
+    model.eval()
+    for (convolution, _, result), (norm, source, _) in itertools.pairwise(calls):
+        if isinstance(norm, torch.nn.BatchNorm2d) and source is result:
+            model.set_submodule(names[convolution], fuse_conv_bn_eval(convolution, norm))
+            model.set_submodule(names[norm], getattr(norm, "act", torch.nn.Identity()))
 
 
 def to_onnx(model: torch.nn.Module) -> bytes:
