@@ -111,12 +111,13 @@ def test_each_spelling_is_one_step(seed, target):
 
 
 @pytest.mark.parametrize("target", ["cl", "gles"])
-def test_a_gpu_runs_the_parts(target):
+def test_a_gpu_runs_it_whole(target):
     w = Writer(0)
     source = model_of(w, attention(w, "x", "scores", MASKINGS[1], 2, False, False)[0])
     model = acl.graph.load(source, target)
     assert_as_peer(model, source, feeds_of(w.chance, 2, 9))
-    assert {step.target for step in model.steps if step.op in ("MatMul", "Softmax")} == {target}
+    assert {step.target for step in model.steps} == {target}
+    assert sum(step.kernel.startswith("attention") for step in model.steps) == 1
 
 
 def test_weights_that_are_an_output_are_not_computed_twice():

@@ -109,11 +109,11 @@ def test_validate_takes_the_device(backend, new_queue):
     assert "no such card" in acl.cl.DirectConvolutionLayer.validate(*infos, device="no such card").reason
 
 
-def test_integer_arithmetic_is_refused_by_name(backend):
+def test_an_integer_power_is_refused_by_name(backend):
     builder = ProgramBuilder()
     x = builder.input("x", TensorInfo((4,), DataType.S64))
-    builder.add(ops.Binary(ops.BinaryKind.MUL), x, x)
-    assert backend.validate(builder.nodes[0]).reason == "cl: no kernel computes Mul on S64"
+    builder.add(ops.Binary(ops.BinaryKind.POW), x, x)
+    assert backend.validate(builder.nodes[0]).reason == "cl: no kernel computes Pow on S64"
 
 
 def test_out_of_order_queue_is_refused(backend):
@@ -134,7 +134,7 @@ def test_closed(backend):
 
 
 def test_buffers_are_reused(backend):
-    executable = backend.compile(doubling(1000, times=20), CompileOptions())
+    executable = backend.compile(doubling(1000, times=20), CompileOptions(fuse=False))
     assert executable.arena_bytes == 4 * 4000  # the input, the output, and two that take turns
     assert (executable.run([np.ones(1000, np.float32)])[0] == 2**20).all()
 

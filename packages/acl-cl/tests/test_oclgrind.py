@@ -10,6 +10,7 @@ SCRIPT = """
 from dataclasses import replace
 from acl.cl.backend import ClBackend
 from acl.core.testing import CASES, check
+from acl.core.testing.gpu_cases import GPU_CASES
 
 backend = ClBackend("oclgrind")
 device = backend.device
@@ -25,6 +26,9 @@ for case in [case for case in CASES if {{"tiny", "sample"}} <= case.tags][{is_gp
 if {is_gpu}:
     for case in [case for case in CASES if case.name.startswith("network-pair-strided")][::3]:
         check(backend, case)
+    for case in GPU_CASES:
+        if case.name.split("-")[1] in ("decoder", "windows", "run", "mask", "casts", "lookups", "joins"):
+            check(backend, case)
 print(*kernels)
 """
 OVERRUN = """

@@ -39,6 +39,7 @@ SPREAD = [
     (Tiling("direct", 4, 32, 4, 4, ks=16), U8, convolution(72, 40, 3, dilation=(2, 1))),
     (Tiling("direct", 1, 16, 1, 4, ks=32, splits=2, baked=True), F32, convolution(3, 5, 9, stride=(2, 2))),
     (Tiling("depthwise", tm=2, tn=4), F16, depthwise(8, 3, (2, 2))),
+    (Tiling("depthwise", tm=2, tn=7), F32, depthwise(4, 5, (2, 1))),
     (Tiling("depthwise", tm=2, tn=2, baked=True), S8, depthwise(5, 5, (1, 2))),
 ]
 

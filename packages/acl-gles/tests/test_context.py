@@ -171,7 +171,7 @@ def test_a_child_forked_before_first_use_opens_its_own_device(in_new_process):
 
 
 def test_an_interrupted_run_leaves_the_device_to_other_threads(backend, monkeypatch):
-    executable, zeros = backend.compile(chain(5), CompileOptions()), np.zeros(1000, np.float32)
+    executable, zeros = backend.compile(chain(5), CompileOptions(fuse=False)), np.zeros(1000, np.float32)
 
     def interrupt():
         raise KeyboardInterrupt

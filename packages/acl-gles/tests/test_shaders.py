@@ -16,6 +16,7 @@ from acl.core.gpu.lowering.recorder import Recorder
 from acl.core.gpu.tuning import spaces
 from acl.core.ir.constant import WeightCache
 from acl.core.testing import CASES
+from acl.core.testing.gpu_cases import GPU_CASES
 from acl.core.testing.gpu_free_sizes import FREE_CASES
 from acl.gles import source
 from acl.gles.blocks import to_pack
@@ -29,7 +30,7 @@ def launches_of(backend, programs, limits):
     recorder = Recorder(backend.device, WeightCache())
     recorder.limits = limits
     for program in programs:
-        whole = units.units_of(units.legalize(program), CompileOptions())
+        whole = units.units_of(units.legalize(program), CompileOptions(), limits)
         for unit, tiling in units.tiled(
             whole, lambda problem: next(iter(spaces.tilings(problem.planned, limits)), None)
         ):
@@ -53,9 +54,9 @@ def test_no_shader_needs_an_extension():
 @pytest.mark.usefixtures("device")
 @pytest.mark.parametrize("is_gpu", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_the_shaders_validate_within_the_guaranteed_limits(backend, tmp_path, is_gpu):
-    programs = [*(case.build()[0] for case in CASES), *(case.plan()[0] for case in FREE_CASES)]
+    programs = [*(case.build()[0] for case in (*CASES, *GPU_CASES)), *(case.plan()[0] for case in FREE_CASES)]
     launches = launches_of(backend, programs, replace(Limits(), is_gpu=is_gpu, loop_iterations=65_535))
-    assert {launch.kernel for launch in launches} == SHADERS - (set() if is_gpu else {"separable"})
+    assert {launch.kernel for launch in launches} == SHADERS - (set() if is_gpu else {"separable", "normalize_held"})
     paths = [tmp_path / f"{launch.kernel}_{index}.comp" for index, launch in enumerate(launches)]
     for index, (path, launch) in enumerate(zip(paths, launches)):
         assert launch.group_size <= 128
@@ -65,9 +66,9 @@ def test_the_shaders_validate_within_the_guaranteed_limits(backend, tmp_path, is
     # Neither llvmpipe nor the validator enforces the smallest device's shared memory and storage blocks.
     for text in validator("-E", *paths).split("#version")[1:]:
         assert len(re.findall(r"\bbuffer\b", text)) <= 4
-        sizes = re.findall(r"\bshared \w*vec4 \w+\[(.*)\];", text)
+        sizes = re.findall(r"\bshared (float|\w*vec4) \w+\[(.*)\];", text)
         assert len(sizes) == len(re.findall(r"\bshared\b", text))
-        assert sum(16 * evaluated(size) for size in sizes) <= 16384
+        assert sum((4 if kind == "float" else 16) * evaluated(size) for kind, size in sizes) <= 16384
 
 
 @functools.cache

@@ -37,7 +37,7 @@ class ClDevice(Device[cl.Buffer]):
         identity = f"OpenCL; {platform.name}; {platform.version}; {device.name}; {device.driver_version}"
         super().__init__(device.name.strip(), identity, _limits(device))
         self.queue = queue
-        self._programs = Programs(queue, identity, in_parallel=self.limits.is_gpu)
+        self._programs = Programs(queue, identity, self.limits)
         self._transfers = Transfers(queue)
         kept_in_children(self)
         # A daemon thread that is inside pyopencl when Python ends aborts the process.
@@ -138,6 +138,7 @@ def _limits(device: cl.Device) -> Limits:
         group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
         local_bytes=device.local_mem_size - 16,  # NVIDIA's compiler keeps a word for itself
         buffer_bytes=device.max_mem_alloc_size // 16 * 16,
+        buffers=16,
         memory_bytes=device.global_mem_size,
         compute_units=device.max_compute_units,
         is_gpu=not device.type & cl.device_type.CPU,

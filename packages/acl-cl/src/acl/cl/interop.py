@@ -12,6 +12,7 @@ import pyopencl.array
 from acl.core import ArgumentError, DataLayout, DataTypeError, QuantizationInfo, Tensor, TensorInfo
 from acl.core.gpu import GpuStorage
 from acl.core.gpu.driver.storage import uploaded
+from acl.core.types import COMMON_TYPES
 
 from .device import ClDevice
 from .discovery import open_device
@@ -42,6 +43,8 @@ def wrap(
     if not array.flags.c_contiguous or not array.dtype.isnative:
         raise ArgumentError("the pyopencl array must be C-contiguous and in native byte order")
     info = TensorInfo.of(np.broadcast_to(np.zeros((), array.dtype), array.shape), layout, quantization)
+    if info.data_type not in COMMON_TYPES:
+        raise DataTypeError(f"OpenCL tensors cannot be {array.dtype}")
     device, buffer = open_device(array.queue), array.base_data
     if info.size == 0:
         return Tensor.on_device(info, GpuStorage(device, info))

@@ -13,7 +13,7 @@ from typing import Any, cast
 from pyopencl import CommandQueue, CompilerWarning, Error, Kernel, Program
 
 from acl.core import DeviceError
-from acl.core.gpu import Launch
+from acl.core.gpu import Launch, Limits
 from acl.core.gpu.driver import cache
 
 from .source import source_of
@@ -24,9 +24,10 @@ _KEPT_PROGRAMS = 1024
 
 
 class Programs:
-    def __init__(self, queue: CommandQueue, identity: str, in_parallel: bool) -> None:
+    def __init__(self, queue: CommandQueue, identity: str, limits: Limits) -> None:
         self._context, self._device, self._identity = queue.context, queue.device, identity
-        self._workers = min(8, os.cpu_count() or 1) if in_parallel else 1
+        self._workers = min(8, os.cpu_count() or 1) if limits.is_gpu else 1
+        self._preamble = "#define RECENT_NVIDIA\n" * limits.matrix_units
         self._built: OrderedDict[Hashable, Program] = OrderedDict()
 
     def kernels(self, launches: Sequence[Launch]) -> list[Kernel]:
@@ -48,7 +49,7 @@ class Programs:
         return kernels
 
     def _program(self, launch: Launch) -> Program:
-        source = source_of(launch)
+        source = self._preamble + source_of(launch)
         path = cache.cache_path("opencl", f"{self._identity}\n{_OPTIONS!r}\n{source}")
         if binary := cache.load(path):
             with contextlib.suppress(Error):

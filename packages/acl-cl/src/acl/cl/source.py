@@ -19,7 +19,7 @@ _ACCESSES = {
     (Element.F32, 1): ("float", "(float4)(*p)", "*p = x.x"),
     (Element.F32, 4): ("float4", "*p", "*p = x"),
     (Element.F16, 1): ("half", "(float4)(vload_half(0, p))", "vstore_half_rte(x.x, 0, p)"),
-    (Element.F16, 4): ("ushort4", "widen(*p)", "*p = narrow(x)"),
+    (Element.F16, 4): ("uint2", "widen(as_ushort4(*p))", "*p = as_uint2(narrow(x))"),
     (Element.S64, 1): ("int2", "(*p).xyxy", "*p = x.xy"),
     (Element.S128, 1): ("int4", "*p", "*p = x"),
     **{(each, 1): (name, "(int4)(*p)", f"*p = ({name})x.x") for each, name in _INTEGERS.items()},

@@ -9,6 +9,7 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import moderngl
@@ -100,8 +101,8 @@ class GlesDevice(Device[Owned]):
         limits, self.group_limit = context.limits(guaranteed_only=guaranteed_limits)
         egl = context.egl
         identity = f"gles {egl.vendor} {egl.description}{' at minimum limits' if guaranteed_limits else ''}"
-        super().__init__(egl.description, identity, limits)
         self.context, self.bindings = context, GUARANTEED_BINDINGS if guaranteed_limits else context.bindings()
+        super().__init__(egl.description, identity, replace(limits, buffers=self.bindings))
         self._is_entered = False
         self._garbage: list[Any] = []
         self._hazards = Hazards()

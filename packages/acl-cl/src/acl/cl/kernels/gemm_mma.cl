@@ -1,103 +1,132 @@
-// `gemm` for F16 on NVIDIA's tensor cores, with F32 sums. C and N are multiples of 8, and all moves are of 8 halves.
-// A warp computes 8 * TM rows x 32 columns, in instructions of 16 x 8 x 16.
+// `gemm` on NVIDIA's tensor cores, with F32 sums. Operands go to local memory in units of 16 bytes, STAGES - 1 steps
+// ahead. A warp computes 8 * TM rows x 4 * TN columns, and KS warps share each step's terms.
 #include "slices"
+#include "matrix_units"
+#include "fragments"
 
+#define UNIT (SRC_T == F16 ? 8 : 4)
 #define WARP_ROWS (8 * TM)
-#define A_PITCH (BK / 8 + 1)  // in octets; the slack puts the eight rows of a matrix on different banks
-#define B_PITCH (BN / 8 + 1)
-#define A_OCTETS (BM * A_PITCH)
-#define STAGE_OCTETS (A_OCTETS + BK * B_PITCH)
-#define OUT_PITCH 10  // in quads of floats
-#define OUT_OCTETS (WG / 32 * 16 * OUT_PITCH)
-#define A_FETCHES (BM * BK / 8 / WG)
-#define B_FETCHES (BN * BK / 8 / WG)
+#define WARP_COLUMNS (4 * TN)
+#define WARP_TILES (WG / 32 / KS)
+#define A_UNITS (BK / UNIT)
+#define B_UNITS (BN / UNIT)
+#define STAGE_UNITS (BM * A_UNITS + BK * B_UNITS)
+#define OUT_PITCH (TN + UNIT / 4)
+#define OUT_UNITS (WG / 32 * 16 * OUT_PITCH)
+#define A_FETCHES (BM * A_UNITS / WG)
+#define B_FETCHES (BK * B_UNITS / WG)
+#define A_ROW(i) (over(ID, A_UNITS) + (i) * (WG / A_UNITS))
+#define B_TERM(i) (over(ID, B_UNITS) + (i) * (WG / B_UNITS))
+#if SRC_T == F16
+#define B_PLACE(term, unit) swizzled(term, unit, B_UNITS)
+#else
+#define B_PLACE(term, unit) ((term) * B_UNITS + ((unit) ^ 2 * ((term) & 3)))  // four rows of two units are read together
+#endif
+#if KS > 1
+#define SYNCHRONISE_TILE SYNCHRONISE
+#else
+#define SYNCHRONISE_TILE SYNCHRONISE_WARP
+#endif
 
-#define A_ROW(i) ((int)(id / (BK / 8)) + (i) * (WG / (BK / 8)))
-#define A_OCTET ((int)(id % (BK / 8)))
-#define B_TERM(i) ((int)(id / (BN / 8)) + (i) * (WG / (BN / 8)))
-#define B_OCTET ((int)(id % (BN / 8)))
-
-#define LOAD_MATRICES(variant, r, at)                                                     \
-    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4" variant ".shared.b16 {%0,%1,%2,%3}, [%4];" \
-                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])                         \
-                 : "r"((uint)(size_t)(at))                                                \
-                 : "memory")
-
-HELPER void multiply_add(float *sums, const uint *a, const uint *b) {
-    __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-                     "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-                     : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-}
-
-HELPER void fetch(const ivec3 *patches, int k, int end, uint4 *a, uint4 *b ARGS) {
-    const uint id = get_local_id(0);
-    const ivec3 term = term_of(k + A_OCTET * 8 PASS);
+HELPER void fetch(local uint4 *stage, const ivec3 *patches, int k, int end ARGS) {
+    const int a = modulo(ID, A_UNITS), b = modulo(ID, B_UNITS);
+    const ivec3 term = term_of(k + a * UNIT PASS);
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
-        a[i] = 0;
-        if (k + A_OCTET * 8 < end && INSIDE(patches[i] + term))
-            a[i] = *(global const uint4 *)address_in_src((patches[i] + term).z);
+        const bool wanted = k + a * UNIT < end && INSIDE(patches[i] + term);
+        local uint4 *target = stage + swizzled(A_ROW(i), a, A_UNITS);
+        start_copy(target, address_in_src(wanted ? (patches[i] + term).z : 0), wanted);
     }
-    const int start = BATCH * WEIGHT_BATCH + min(FIRST_COLUMN + B_OCTET * 8, NP - 8);
+    const int n = FIRST_COLUMN + b * UNIT;
     UNROLL for (int i = 0; i < B_FETCHES; i++) {
-        b[i] = 0;
-        if (k + B_TERM(i) < end)
-            b[i] = *(global const uint4 *)address_in_weights(start + (k + B_TERM(i)) * NP);
+        const bool wanted = k + B_TERM(i) < end && n < NP;
+        const int at = wanted ? BATCH * WEIGHT_BATCH + (k + B_TERM(i)) * NP + n : 0;
+        start_copy(stage + BM * A_UNITS + B_PLACE(B_TERM(i), b), address_in_weights(at), wanted);
     }
 }
+
+// `accumulate` adds 16 terms to a warp's sums: those from unit `first` on of the rows at `a`, and the rows at `b` from
+// unit `left` on. `lay_out` writes 16 rows of the sums in order.
+#if SRC_T == F16
+HELPER void accumulate(float sums[][TN / 2][4], local const uint4 *a, int first, local const uint4 *b, int left ARGS) {
+    uint weights[TN / 4][4];
+    UNROLL for (int j = 0; j < TN / 4; j++) LOAD_TRANSPOSED(weights[j], b + B_PLACE(LANE % 16, left + LANE / 16 + 2 * j));
+    UNROLL for (int i = 0; i < TM / 2; i++) {
+        uint x[4];
+        LOAD_MATRICES(x, a + 16 * i * A_UNITS + swizzled(LANE % 16, first + LANE / 16, A_UNITS));
+        UNROLL for (int j = 0; j < TN / 2; j++)
+            MULTIPLY_F16(sums[i][j], x, weights[j / 2][j % 2 * 2], weights[j / 2][j % 2 * 2 + 1]);
+    }
+}
+
+HELPER void lay_out(local float4 *out, float sums[][4]) {
+    local float2 *pairs = (local float2 *)(out + LANE / 4 * OUT_PITCH) + LANE % 4;
+    UNROLL for (int j = 0; j < TN / 2; j++) {
+        pairs[4 * j] = (float2)(sums[j][0], sums[j][1]);
+        pairs[4 * j + 16 * OUT_PITCH] = (float2)(sums[j][2], sums[j][3]);
+    }
+}
+#else
+#include "split_products"
+#endif
 
 KERNEL {
-    local uint4 shared[STAGES * STAGE_OCTETS > OUT_OCTETS ? STAGES * STAGE_OCTETS : OUT_OCTETS];
-    const uint id = get_local_id(0), lane = id % 32, warp = id / 32;
-    const int top = warp / (BN / 32) * WARP_ROWS, left = warp % (BN / 32) * 32;
+    local uint4 shared[STAGES * STAGE_UNITS > OUT_UNITS ? STAGES * STAGE_UNITS : OUT_UNITS] ALIGNED;
+    const int warp = over(ID, 32), tile = modulo(warp, WARP_TILES), slice = KS > 1 ? over(warp, WARP_TILES) : 0;
+    const int top = over(tile, BN / WARP_COLUMNS) * WARP_ROWS, left = modulo(tile, BN / WARP_COLUMNS) * WARP_COLUMNS;
     const int end = FIRST_TERM + min(K_CHUNK, K - FIRST_TERM);
 
     ivec3 patches[A_FETCHES];
     UNROLL for (int i = 0; i < A_FETCHES; i++) patches[i] = patch_of(FIRST_ROW + A_ROW(i) PASS);
-    float sums[WARP_ROWS / 16][16];
-    UNROLL for (int i = 0; i < WARP_ROWS / 16; i++) UNROLL for (int j = 0; j < 16; j++) sums[i][j] = 0.0f;
+    UNROLL for (int ahead = 0; ahead < STAGES - 1; ahead++) {
+        const int k = FIRST_TERM + ahead * BK;
+        if (k < end) fetch(shared + ahead * STAGE_UNITS, patches, k, end PASS);
+        END_BATCH();
+    }
+    float sums[TM / 2][TN / 2][4];
+    UNROLL for (int i = 0; i < TM * TN; i++) sums[i / (2 * TN)][i / 4 % (TN / 2)][i % 4] = 0.0f;
 
-    uint4 next_a[A_FETCHES], next_b[B_FETCHES];
-    fetch(patches, FIRST_TERM, end, next_a, next_b PASS);
-    int stage = 0;
+    int stage = 0, spent = (STAGES - 1) * STAGE_UNITS;
     for (int k = FIRST_TERM; k < end; k += BK) {
-        local uint4 *a = shared + stage, *b = a + A_OCTETS;
-        UNROLL for (int i = 0; i < A_FETCHES; i++) a[A_ROW(i) * A_PITCH + A_OCTET] = next_a[i];
-        UNROLL for (int i = 0; i < B_FETCHES; i++) b[B_TERM(i) * B_PITCH + B_OCTET] = next_b[i];
-        barrier(CLK_LOCAL_MEM_FENCE);
-        fetch(patches, k + BK, end, next_a, next_b PASS);
-        a += (top + lane % 16) * A_PITCH + lane / 16;
-        b += lane % 16 * B_PITCH + left / 8 + lane / 16;
-        UNROLL for (int t = 0; t < BK / 16; t++) {
-            uint weights[2][4];
-            UNROLL for (int j = 0; j < 2; j++) LOAD_MATRICES(".trans", weights[j], b + 16 * t * B_PITCH + 2 * j);
-            UNROLL for (int i = 0; i < WARP_ROWS / 16; i++) {
-                uint x[4];
-                LOAD_MATRICES("", x, a + 16 * i * A_PITCH + 2 * t);
-                UNROLL for (int j = 0; j < 4; j++) multiply_add(sums[i] + 4 * j, x, weights[j / 2] + j % 2 * 2);
-            }
+        AWAIT_BATCHES(STAGES - 2);
+        SYNCHRONISE();
+        if (k + (STAGES - 1) * BK < end) fetch(shared + spent, patches, k + (STAGES - 1) * BK, end PASS);
+        END_BATCH();
+        UNROLL for (int i = 0; i < BK / 16 / KS; i++) {
+            const int term = 16 * (i * KS + slice);
+            local const uint4 *a = shared + stage + top * A_UNITS, *b = shared + stage + BM * A_UNITS + term * B_UNITS;
+            accumulate(sums, a, over(term, UNIT), b, over(left, UNIT) PASS);
         }
-#if STAGES == 2
-        stage = STAGE_OCTETS - stage;
-#else
-        barrier(CLK_LOCAL_MEM_FENCE);
-#endif
+        spent = stage;
+        stage = stage == (STAGES - 1) * STAGE_UNITS ? 0 : stage + STAGE_UNITS;
     }
 
-    // A lane holds pairs of columns. Through local memory they become whole rows, for wide stores.
-    local float4 *out = (local float4 *)shared + warp * 16 * OUT_PITCH;
-    local float2 *pairs = (local float2 *)(out + lane / 4 * OUT_PITCH) + lane % 4;
-    UNROLL for (int i = 0; i < WARP_ROWS / 16; i++) {
-        const int m = FIRST_ROW + top + 16 * i + lane / 8, n = FIRST_COLUMN + left + lane % 8 * 4;
-        float4 initial[4];
-        UNROLL for (int j = 0; j < 4; j++) initial[j] = residual_quad(m + 4 * j, n PASS);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLL for (int j = 0; j < 4; j++) {
-            pairs[4 * j] = (float2)(sums[i][4 * j], sums[i][4 * j + 1]);
-            pairs[4 * j + 16 * OUT_PITCH] = (float2)(sums[i][4 * j + 2], sums[i][4 * j + 3]);
+    // Through local memory the slices are added up, and a lane gets whole quads: OWN of each 16 rows.
+#define OWN (TN / 2 / KS)
+#define OWN_ROW(j) (((j) * KS + slice) * (32 / TN) + over(LANE, TN))
+    local float4 *out = (local float4 *)shared;
+    const int quad = modulo(ID, TN), n = FIRST_COLUMN + left + 4 * quad;
+    const float4 bias = bias_quad(n PASS);
+    uint spoilt = 0;
+    SYNCHRONISE();
+    UNROLL for (int i = 0; i < TM / 2; i++) {
+        const int m = FIRST_ROW + top + 16 * i;
+        float4 residuals[OWN];
+        UNROLL for (int j = 0; j < OWN; j++) residuals[j] = residual_quad(m + OWN_ROW(j), n PASS);
+        if (i > 0) SYNCHRONISE_TILE();
+        lay_out(out + warp * 16 * OUT_PITCH, sums[i]);
+        SYNCHRONISE_TILE();
+        UNROLL for (int j = 0; j < OWN; j++) {
+            local const float4 *parts = out + (tile * 16 + OWN_ROW(j)) * OUT_PITCH + quad;
+            float4 total = parts[0];
+            UNROLL for (int other = 1; other < KS; other++) total += parts[other * WARP_TILES * 16 * OUT_PITCH];
+            spoilt |= (uint)isnan(total.x + total.y + total.z + total.w) << (i * OWN + j);
+            store_quad(m + OWN_ROW(j), n, total + residuals[j] + bias PASS);
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLL for (int j = 0; j < 4; j++)
-            store_biased(m + 4 * j, n, initial[j] + out[(4 * j + lane / 8) * OUT_PITCH + lane % 8] PASS);
     }
+#if SRC_T == F32
+    for (int at = 0; spoilt != 0; at++, spoilt >>= 1) {
+        const int m = FIRST_ROW + top + 16 * (at / OWN) + OWN_ROW(at % OWN);
+        if (spoilt & 1) store_quad(m, n, plain_sums(m, n, end PASS) + residual_quad(m, n PASS) + bias PASS);
+    }
+#endif
 }

@@ -31,9 +31,15 @@ typedef int3 ivec3;
 #define is_zero(x) ((x) == 0.0f)
 #define keep_nan(result, x) (result)
 
-// A load that is not wanted is skipped.
+// A load that is not wanted is skipped. Widening halves in a branch would make NVIDIA's GPUs wait for each load, which
+// only the widest depthwise tiles can hide.
+#if defined(RECENT_NVIDIA) && SRC_T == F16 && TW != 7
+#define SAFE_INDEX(wanted, index) ((wanted) ? (index) : 0)
+#define LOADED_IF only_if
+#else
 #define SAFE_INDEX(wanted, index) (index)
 #define LOADED_IF(wanted, x) ((wanted) ? (x) : sum4(0))
+#endif
 
 // max, min and clamp would lose NaN.
 #if SUM_T == F32
@@ -41,21 +47,52 @@ HELPER float4 larger(float4 a, float4 b) { return select(b, a, a > b || a != a);
 HELPER float4 smaller(float4 a, float4 b) { return select(b, a, a < b || a != a); }
 #endif
 
+#ifdef RECENT_NVIDIA
+HELPER float bounded_one(float x, float lower, float upper) {
+    __asm__("max.NaN.f32 %0, %0, %1; min.NaN.f32 %0, %0, %2;" : "+f"(x) : "f"(lower), "f"(upper));
+    return x;
+}
+
+HELPER float4 bounded(float4 x, float a, float b) {
+    return (float4)(bounded_one(x.x, a, b), bounded_one(x.y, a, b), bounded_one(x.z, a, b), bounded_one(x.w, a, b));
+}
+#else
 HELPER float4 bounded(float4 x, float lower, float upper) {
     x = select(x, (float4)(lower), x < lower);
     return select(x, (float4)(upper), x > upper);
 }
+#endif
 
 HELPER float4 rounded_quotient(float4 a, float4 b) {
     const float4 quotient = a / b, refined = quotient + fma(-quotient, b, a) / b;
     return select(quotient, refined, isfinite(refined));
 }
 
+#ifdef ROUGH_ERF
+// Abramowitz and Stegun's formula 7.1.26. Its error is absolute, which serves where 1 is added to it, as in GELU.
+HELPER float4 rough_erf(float4 x) {
+    const float4 t = native_recip(1.0f + 0.3275911f * fabs(x));
+    const float4 tail = 0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f)));
+    return copysign(1.0f - t * tail * native_exp2(-1.4426950409f * x * x), x);
+}
+#undef erf
+#define erf rough_erf
+#endif
+
 // Halves move as integers, which every compiler does in one access, and need no cl_khr_fp16.
 HELPER float4 widen(ushort4 bits) { return vload_half4(0, (const half *)&bits); }
 
 HELPER ushort4 narrow(float4 x) {
+#ifdef RECENT_NVIDIA
+    uint low, high;
+    __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(low) : "f"(x.y), "f"(x.x));
+    __asm__("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(high) : "f"(x.w), "f"(x.z));
+    return as_ushort4((uint2)(low, high));
+#else
     ushort4 bits;
     vstore_half4_rte(x, 0, (half *)&bits);
     return bits;
+#endif
 }
+
+HELPER float4 in_halves(float4 x) { return widen(narrow(x)); }

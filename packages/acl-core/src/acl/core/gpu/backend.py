@@ -15,13 +15,15 @@ from ..errors import LimitError
 from ..ir.builder import ProgramBuilder
 from ..ir.program import Node, Program, with_numbers
 from ..ops import ConvolutionMethod
+from ..ops.elementwise import COMMON_FORMULAS
 from ..sizes import Template, estimate
 from ..types import TensorInfo
 from .driver.cache import cache_path
 from .driver.device import Device, GroupSizeError
 from .driver.timing import race
 from .executable import GpuExecutable
-from .lowering import units
+from .kernels.formulas import ACTIVATIONS, BINARIES
+from .lowering import refusals, runs, units
 from .lowering.problem import Problem, problem_of
 from .lowering.recorder import Recorder
 from .lowering.tiling import Tiling
@@ -37,6 +39,7 @@ class GpuBackend(Backend):
     """A subclass sets `device` in its constructor."""
 
     lowerings = units.LOWERINGS
+    formulas = COMMON_FORMULAS.union(ACTIVATIONS, BINARIES, runs.INTEGER_BINARIES)
     decomposes = True
     device: Device
     tuned_candidates = 20  # how many of a problem's tilings the tuner tries
@@ -50,7 +53,7 @@ class GpuBackend(Backend):
         return cache_path("tuning", self.device.identity)
 
     def refusal(self, node: Node) -> str | None:
-        reason = units.refusal(node, self.device.limits)
+        reason = refusals.refusal(node, self.device.limits)
         problem = None if reason or node.output.info.size == 0 else problem_of(node)
         if problem is not None and not self.tilings(problem.planned):
             return f"no kernel for shape {node.operands[0].shape} stays within the limits of {self.device.name}"
@@ -79,7 +82,7 @@ class GpuBackend(Backend):
 
     def compile(self, program: Program, options: CompileOptions) -> GpuExecutable:
         self.require_support(program)
-        program = units.legalize(program)
+        program = units.legalize(program, fuse=options.fuse)
         while True:
             try:
                 return self.load(program, options, {})
@@ -91,7 +94,7 @@ class GpuBackend(Backend):
     def load(self, program: Program, options: CompileOptions, chosen: Mapping[Problem, Tiling]) -> GpuExecutable:
         """With the `chosen` tilings, and stored or default ones for the other problems."""
         winners, steps, ends = read_winners(self.tuning_path), [], []
-        whole = units.units_of(program, options)
+        whole = units.units_of(program, options, self.device.limits)
         with self.device.active():
             recorder = Recorder(self.device, options.weights)
             for unit, tiling in units.tiled(
@@ -130,14 +133,20 @@ class GpuBackend(Backend):
 
     def _tiling(self, problem: Problem, winners: Mapping[str, str]) -> Tiling:
         """A stored name only selects among today's candidates, so no file can ask for a kernel that is wrong."""
+
+        def usable(fixed: Problem) -> Sequence[Tiling]:
+            """A convolution's channels are never free, so Winograd's products stay as aligned as they are."""
+            is_aligned = problem.suits_matrix_units
+            return [each for each in self.tilings(fixed) if is_aligned or each.winograd or each.kernel != "gemm_mma"]
+
         planned = problem.planned
-        candidates, name = self.tilings(planned), winners.get(planned.key)
+        candidates, name = usable(planned), winners.get(planned.key)
         if not candidates:
             raise LimitError(f"no kernel for {planned.key} stays within the limits of {self.device.name}")
         for tiling in candidates if name else ():
             if name in (str(tiling), f"{tiling}_baked"):
                 return replace(tiling, baked=name != str(tiling))
-        return (self.tilings(problem.typical) or candidates)[0]
+        return (usable(problem.typical) or candidates)[0]
 
 
 def _race_key(program: Program) -> str:

@@ -29,6 +29,7 @@ class GpuExecutable(Executable):
 
     def __init__(self, program: Program, recorder: Recorder, steps: Sequence[Step], ends: Sequence[int]) -> None:
         self.steps, self._ends, self._device = steps, ends, recorder.device
+        self._faults = recorder.faults
         ports = [recorder.slot(value) for value in program.inputs]
         for value in program.outputs:
             slot = recorder.slot(value)
@@ -66,14 +67,16 @@ class GpuExecutable(Executable):
         outputs = list(map(np.empty, self._sizes.shapes[self._input_count :], self._output_dtypes))
         with self._device.active():
             own = self._resized_ports()
-            self._loaded.launch(own, inputs)
+            self._launch(own, inputs)
             self._read(own[len(inputs) :], outputs)
         return outputs
 
     def profile(self, inputs: Sequence[Array]) -> list[float]:
         with self._device.active():
             self._loaded.load(self._resized_ports(), inputs)
+            self._faults.start_run()
             seconds = self._device.time(self.dispatches)
+            self._read([], [])
         return [sum(seconds[first:end]) for first, end in zip((0, *self._ends), self._ends)]
 
     @property
@@ -86,18 +89,18 @@ class GpuExecutable(Executable):
         with device.active():
             buffers, arrays = self._sources(inputs)
             results = [loaded.new_output(port, info.nbytes) for port, info in ports]
-            loaded.launch(buffers + [buffer for _, buffer in results], arrays)
+            self._launch(buffers + [buffer for _, buffer in results], arrays)
             # The wrapping is done while the device works.
             tensors = []
             for (port, info), result in zip(ports, results):
                 storage = GpuStorage(device, info, result[1])
                 storage.recycling = weakref.finalize(storage, _keep, weakref.ref(loaded), port, result)
                 tensors.append(Tensor.on_device(info, storage))
-            device.finish()
+            self._read([], [])
         return tensors
 
     def bind(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[[], object]:
-        """The call does not wait where all outputs are on the device."""
+        """The call does not wait where all outputs are on the device, unless it has indices to check."""
         device = self._device
         for tensor in (*inputs, *outputs):
             if not tensor.has_data:
@@ -120,10 +123,10 @@ class GpuExecutable(Executable):
             results = [np.empty(info.shape, info.dtype) for _, info, _ in on_host]
             with device.active():
                 buffers, arrays = self._sources(inputs)
-                self._loaded.launch(buffers + [target.buffer for target in targets], arrays)
+                self._launch(buffers + [target.buffer for target in targets], arrays)
                 if copies:
                     device.submit(copies)
-                if on_host:
+                if on_host or self._faults.are_possible:
                     self._read([own for _, _, own in on_host], results)
             for (tensor, _, _), result in zip(on_host, results):
                 tensor.write(result.reshape(tensor.shape))
@@ -157,9 +160,20 @@ class GpuExecutable(Executable):
             arrays.append(conform(tensor.numpy(), info, "an input") if storage is None else None)
         return buffers, arrays
 
+    def _launch(self, buffers: Sequence[Any], arrays: Sequence[Array | None]) -> None:
+        self._faults.start_run()
+        self._loaded.launch(buffers, arrays)
+
     def _read(self, buffers: Sequence[Any], arrays: Sequence[Array]) -> None:
-        wanted = [index for index, array in enumerate(arrays) if array.size]
-        self._device.read([buffers[index] for index in wanted], [arrays[index] for index in wanted])
+        """Wait for the run, and raise what its kernels found wrong."""
+        wanted = [(buffer, array) for buffer, array in zip(buffers, arrays) if array.size]
+        if self._faults.are_possible:
+            wanted.append((self._faults.slot.buffer, self._faults.words))
+        if wanted:
+            self._device.read(*zip(*wanted))
+        else:
+            self._device.finish()
+        self._faults.end_run()
 
 
 def _copying(device: Device, source: Any, target: Any, info: TensorInfo) -> Sequence[Dispatch]:

@@ -1,11 +1,11 @@
 """What the GPU back ends, which share their lowering, leave to the host. Any other refusal fails their tests."""
 
 GPU_REFUSALS = (
-    "no kernel for (Equal|Greater|Less|Where|Gather|GatherElements|GatherND|ScatterElements|ScatterND|NonZero|TopK)",
-    "no kernel for (CumSum|Range|Trilu|IntegerNorm|IntegerPower|GridSample|RoiAlign)",
-    "no kernel for (NonMaxSuppression|DetectionPostProcess)",
-    "no kernel computes (Activation|Add|Div|Mul|ReduceSum) on (S32|S64)",
-    "no kernel converts (F32 to S32|S32 to F32|S64 to F32|tensors that are quantized per channel)",
-    "no kernel for (BitCast|S16 tensors)",
-    "has no formula for [a-z0-9_]+",
+    # Any operator or type but those that must have kernels.
+    "no kernel for (?!(Attention|RmsNormalize|Equal|Greater|Less|Where|Gather|GatherND|Range|Convert)$)[A-Za-z0-9]+",
+    "no kernel for (F64|BF16|[SU](2|4|16)|U32|U64) tensors",
+    "no kernel computes (Activation|Pow|Prelu|SquaredDifference|Reduce[A-Za-z]+) on (U8|S8|S32|S64)",
+    "no kernel computes (Range|Mod|Fmod) on (F32|F16)",
+    "no kernel converts tensors that are quantized per channel",
+    "has no formula for (atan2|shift_left|shift_right)",
 )

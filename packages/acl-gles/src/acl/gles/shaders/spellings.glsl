@@ -34,6 +34,7 @@ layout(local_size_x = WG) in;
 bvec4 is_nan(vec4 x) { return greaterThan(floatBitsToUint(x) & 0x7fffffffu, uvec4(0x7f800000u)); }
 bvec4 is_zero(vec4 x) { return equal(floatBitsToUint(x) << 1, uvec4(0)); }
 vec4 keep_nan(vec4 result, vec4 x) { return mix(result, x, is_nan(x)); }
+vec4 in_halves(vec4 x) { return vec4(unpackHalf2x16(packHalf2x16(x.xy)), unpackHalf2x16(packHalf2x16(x.zw))); }
 
 #if SUM_T == F32
 vec4 larger(vec4 a, vec4 b) { return keep_nan(keep_nan(max(a, b), a), b); }

@@ -33,6 +33,7 @@ class Limits:
     group_size: int = 128
     local_bytes: int = 16384
     buffer_bytes: int = 2**27
+    buffers: int = 4  # how many a launch can name at no cost
     memory_bytes: int | None = None
     loop_iterations: int | None = None  # of one work-item, summed over all its loops
     compute_units: int = 8

@@ -32,6 +32,10 @@ def keep_near(size: int, chosen_for: int | None = None) -> None:
     guard(size >= estimate(size) // _SHRINKAGE)
 
 
+def power_of_two_from(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
 def guard(comparison: bool) -> None:
     """Marks a comparison that is made for the guard that it records."""
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from ... import ops
@@ -9,12 +12,32 @@ from ...activation import IDENTITY
 from ...ir.program import Node
 from ...numerics import quantized
 from ...numerics.evaluate import evaluate
-from ...sizes import estimate, is_free, surely_equal
-from ...types import Array, TensorInfo
+from ...sizes import is_free
+from ...types import Array, DataType, TensorInfo
 from ..driver.launch import Constants, Element, Numbers, Slot
 from ..kernels.formulas import BINARIES
-from .movement import strides_of
+from . import runs
 from .recorder import Recorder, activation_numbers, indexed, rounding_numbers, types, vector_width, zero_point
+from .strides import merged_axes, strides_of
+
+
+def is_plain(node: Node) -> bool:
+    """Whether `unary` or `binary` runs it. These take dense operands, and are the only kernels for 8-bit arithmetic."""
+    source, result = node.source.data_type, node.output.data_type
+    if isinstance(node.op, ops.Convert) and source.dtype.itemsize == 1:
+        return result is not DataType.S64
+    is_real = all(each.is_float or each.is_quantized for each in (source, result))
+    if isinstance(node.op, ops.Binary):
+        return source.is_quantized or (is_real and node.op.kind in BINARIES)
+    return is_real and isinstance(node.op, ops.Activation | ops.Convert)
+
+
+def compute(recorder: Recorder, node: Node[Any], before: Sequence[Node] = ()) -> None:
+    """One node alone takes a kernel that more layers can share than a formula's."""
+    if before or not is_plain(node) or not all(map(recorder.is_dense, node.operands)):
+        runs.compute(recorder, node, before)
+    else:
+        (binary if isinstance(node.op, ops.Binary) else unary)(recorder, node)
 
 
 def unary(recorder: Recorder, node: Node[ops.Activation | ops.Convert]) -> None:
@@ -41,7 +64,7 @@ def unary(recorder: Recorder, node: Node[ops.Activation | ops.Convert]) -> None:
 
 def binary(recorder: Recorder, node: Node[ops.Binary]) -> None:
     op, left, right, output = node.op, node.operand(0).info, node.operand(1).info, node.output.info
-    axes = _broadcast_axes(left, right, output)
+    axes = merged_axes(output.shape, [strides_of(each.shape, output.rank) for each in (left, right)])
     (run, left_step, right_step), width = axes[0], vector_width(axes[0][0])
     constants: Constants = {}
     arguments: Numbers = {}
@@ -82,15 +105,3 @@ def binary(recorder: Recorder, node: Node[ops.Binary]) -> None:
 def _all_bytes(info: TensorInfo) -> Array:
     stored = np.arange(256, dtype=np.uint8)
     return stored != 0 if info.dtype.kind == "b" else stored.view(info.dtype)
-
-
-def _broadcast_axes(left: TensorInfo, right: TensorInfo, output: TensorInfo) -> list[list[int]]:
-    """The fewest [extent, left stride, right stride] that walk the operands, innermost first."""
-    axes: list[list[int]] = []
-    strides = strides_of(left.shape, output.rank), strides_of(right.shape, output.rank)
-    for extent, *steps in reversed(list(zip(output.shape, *strides))):
-        if axes and surely_equal(steps, [axes[-1][0] * step for step in axes[-1][1:]]):
-            axes[-1][0] *= extent
-        elif estimate(extent) > 1:
-            axes.append([extent, *steps])
-    return axes or [[1, 0, 0]]

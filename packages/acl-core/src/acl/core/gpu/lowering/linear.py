@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ... import ops
-from ...activation import IDENTITY
+from ...activation import IDENTITY, ActivationFunction
 from ...geometry import ceil_div, round_up
 from ...ir.program import Node, Value
 from ...sizes import estimate, is_free, surely_equal
-from ...types import DataType
+from ...types import Array, DataType
 from ..driver.launch import Constants, Element, Numbers, Slot
+from ..kernels.formulas import ACTIVATIONS
 from . import weights
 from .choices import guard
 from .movement import broadcast_to
@@ -34,6 +35,7 @@ class Operands:
     constants: Constants
     arguments: Numbers
     source_zero: int = 0
+    rows: Slot | None = None  # which of the source's rows each row of the product is
 
     @classmethod
     def of(cls, recorder: Recorder, node: Node, params: Slot, channels: int, source: Value | None = None) -> Operands:
@@ -56,7 +58,13 @@ class Operands:
 
     @property
     def slots(self) -> Slots:
-        return {"src": self.source, "params": self.params, "residual": self.residual, "dst": self.output}
+        return {
+            "src": self.source,
+            "params": self.params,
+            "residual": self.residual,
+            "rows": self.rows,
+            "dst": self.output,
+        }
 
     def for_bare_sums(self, source: Slot, sums: Slot, sum_type: Element) -> Operands:
         """Without the epilogue, which a later launch applies."""
@@ -64,8 +72,8 @@ class Operands:
         return replace(self, source=source, residual=None, output=sums, constants=constants)
 
 
-def convolve(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -> None:
-    """Conv2D and Dense."""
+def convolve(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling, rows: Array | None = None) -> None:
+    """Conv2D and Dense. The latter may read its input's `rows` in another order."""
     groups, tile = problem.batches, tiling.winograd
     if has_fed_weights(node):
         params = weights.fed_params(recorder, node, problem, tile)
@@ -78,6 +86,8 @@ def convolve(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -
             recorder, node, "product", lambda filters: weights.by_groups(filters, groups), groups
         )
     operands = Operands.of(recorder, node, params, groups * round_up(problem.n, 4))
+    if rows is not None:
+        operands = replace(operands, rows=recorder.table(rows))
     (_winograd if tile else _multiply)(recorder, problem, tiling, operands)
 
 
@@ -92,6 +102,7 @@ def convolve_depthwise(recorder: Recorder, node: Node, problem: Problem, tiling:
         recorder.limits.is_gpu and not problem.general and problem.k <= 49 * problem.c
     )
     constants = {**_types(problem), **operands.constants, "TH": tiling.tm, "TW": tiling.tn, "UNROLLED": unrolled}
+    constants["MANY_TAPS"] = tiling.tm * tiling.tn > 1 and problem.kernel[0] > 3
     constants["VC"] = vector_width(problem.c) if problem.n == problem.c else 1
     arguments = {**_sizes(problem), **operands.arguments, "SRC_ZERO": operands.source_zero}
     arguments["MULTIPLIER"] = problem.n // problem.c
@@ -115,16 +126,18 @@ def convolve_separable(recorder: Recorder, depthwise: Node[Any], node: Node, pro
 
 
 def multiply_matrices(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -> None:
-    """The right matrices are packed as weights on every run."""
+    """The right matrices are packed as weights on every run, unless they are floats in rows of whole quads."""
     left, right = node.operands
     batch, padded, rule = node.output.shape[:-2], round_up(problem.n, 4), weights.rule_of(node)
-    rows = problem.batches * problem.k
-    params = recorder.scratch(8 * padded + rows * padded * max(2, right.info.dtype.itemsize))
-    operands = Operands.of(recorder, node, params, padded)
-    matrices = recorder.slot(right)
+    rows, is_packed = problem.batches * problem.k, rule is None and vector_width(problem.n) == 4
+    source, matrices = recorder.slot(left), recorder.slot(right)
     if estimate(problem.batches) > 1:
-        operands = replace(operands, source=broadcast_to(recorder, left, (*batch, *left.shape[-2:])))
-        matrices = broadcast_to(recorder, right, (*batch, *right.shape[-2:]))
+        source, matrices = (broadcast_to(recorder, each, (*batch, *each.shape[-2:])) for each in (left, right))
+    if is_packed:
+        operands = replace(Operands.of(recorder, node, matrices, 0), source=source)
+        return _multiply(recorder, problem, tiling, replace(operands, constants={**operands.constants, "NO_BIAS": 1}))
+    params = recorder.scratch(8 * padded + rows * padded * max(2, right.info.dtype.itemsize))
+    operands = replace(Operands.of(recorder, node, params, padded), source=source)
     arguments = {"N": problem.n, "NP": padded, "SCALES_AT": padded, "WEIGHTS_AT": 2 * padded}
     scaling = {"SRC_ZERO": zero_point(right.info), "SCALE": 1.0 if rule is None else rule.scales[0]}
     types = {"SRC_T": Element.of(right.info.dtype), "DST_T": _types(problem)["WEIGHT_T"]}
@@ -155,15 +168,17 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     splits = ceil_div(k, chunk) if tiling.splits > 1 else 1
     if is_free(k) and recorder.limits.loop_iterations is not None:
         guard(k <= tiling.splits * tiling.most_terms(recorder.limits.loop_iterations))
-    stages = 2 if tiling.local_bytes(2) <= recorder.limits.local_bytes else 1
     constants = {
         **_types(problem),
         **{name.upper(): getattr(tiling, name) for name in ("bm", "bn", "bk", "tm", "tn", "ks")},
-        "STAGES": stages,
+        "STAGES": tiling.stages(recorder.limits, problem.data_type.dtype.itemsize),
         "WG": tiling.group_size,
         "VC": 1 if problem.planar else vector_width(c),
         "POINTWISE": problem.pointwise and recorder.limits.is_gpu,
+        **({"REORDERS_ROWS": 1} if operands.rows else {}),
     }
+    if tiling.kernel == "gemm_mma" and operands.constants.get("ACTIVATION") == ACTIVATIONS[ActivationFunction.GELU]:
+        constants["ROUGH_ERF"] = 1
     results = {"N": n, "NP": padded, "DST_SIZE": m * n * batches, "BIAS_BATCH": 0 if problem.separate else padded}
     arguments = {
         **_sizes(problem),
@@ -195,7 +210,12 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     totals = {**results, **operands.arguments, "SPLITS": splits, "BATCHES": batches, "SRC_ZERO": 0}
     items = m * batches * padded // 4
     recorder.add_flat(
-        "finish", finishing, totals, {**operands.slots, "src": sums}, items, totals if tiling.baked else ()
+        "finish",
+        finishing,
+        totals,
+        {**operands.slots, "src": sums, "rows": None},
+        items,
+        totals if tiling.baked else (),
     )
 
 

@@ -16,6 +16,7 @@ from ...types import Array, Shape, TensorInfo
 from ..driver.launch import Constants, Derived, Element, Slot
 from .choices import sure_divisor
 from .recorder import Arguments, Recorder, derived, indexed
+from .strides import VIEWS, Layout, strides_of, viewed
 
 _Description = tuple[Constants, Arguments, Slot | None]  # of a walk's axes
 
@@ -46,12 +47,6 @@ class Axis:
         return self.stride * (1 if self.indices is None else int(np.gcd.reduce(np.maximum(self.indices, 0))))
 
 
-def strides_of(shape: Shape, rank: int = 0) -> list[int]:
-    """In elements, and 0 on the axes that broadcast, of which there are enough in front to make `rank`."""
-    strides = [0 if estimate(extent) == 1 else math.prod(shape[axis + 1 :]) for axis, extent in enumerate(shape)]
-    return [0] * (rank - len(shape)) + strides
-
-
 def move(
     recorder: Recorder,
     source: Slot,
@@ -61,30 +56,22 @@ def move(
     *,
     start: int = 0,
     fill: Array | None = None,
-    into: tuple[int, int, int] | None = None,
 ) -> None:
-    """Gather from element `start` on. `into` is (offset, run, pitch) where only runs of the target are written."""
+    """Gather from element `start` on."""
     size = math.prod(axis.extent for axis in axes)
     if estimate(size) == 0:
         return
     inner, *outer = _merged(axes)
-    offset, run, pitch = into or (0, size, size)
     is_listed = not is_free([(axis.extent, axis.stride) for axis in axes]) and not any(axis.rule for axis in axes)
     width = 1  # elements that move as one unit
     if inner.is_linear and surely_equal(inner.stride, 1):
         steps = [axis.step if is_listed else axis.stride for axis in outer]
-        width = sure_divisor(16 // itemsize, inner.extent, start, offset, run, pitch, *steps)
+        width = sure_divisor(16 // itemsize, inner.extent, start, *steps)
     if width > 1:
         inner = Axis(inner.extent // width, width)
     constants, words, table = (_in_a_table if is_listed else _in_arguments)(recorder, [inner, *outer], width)
     low, high = (0, 0) if fill is None else np.full(8 // itemsize, fill).view(np.int32).tolist()
-    places = zip(("SRC_AT", "DST_AT", "RUN", "PITCH"), (start, offset, run, pitch))
-    arguments = {
-        "RANK": 1 + len(outer),
-        "FILL_LOW": low,
-        "FILL_HIGH": high,
-        **{name: at // width for name, at in places},
-    }
+    arguments = {"RANK": 1 + len(outer), "FILL_LOW": low, "FILL_HIGH": high, "SRC_AT": start // width}
     constants = {"SRC_T": Element[f"S{8 * width * itemsize}"], **constants}
     slots = {"src": source, "axes": table, "dst": target}
     recorder.add_flat("gather", constants, {**arguments, **words}, slots, size // width)
@@ -150,21 +137,35 @@ def broadcast_to(recorder: Recorder, value: Value, shape: Shape) -> Slot:
 
 
 def view(recorder: Recorder, node: Node) -> None:
-    recorder.alias(node.output, node.operands[0])
+    if recorder.is_dense(node.source):
+        recorder.alias(node.output, node.source)
+    else:
+        _make_dense(recorder, node, node.source.shape, recorder.layout(node.source))
+
+
+def leave_in_place(recorder: Recorder, node: Node) -> None:
+    """One of VIEWS, whose readers all take strides."""
+    layout = viewed(node.op, recorder.layout(node.source), node.source.shape, node.output.shape)
+    if layout is None or (isinstance(node.op, ops.Reshape) and recorder.is_dense(node.source)):
+        view(recorder, node)
+    else:
+        recorder.leave(node.output, recorder.beneath(node.source), layout)
+
+
+def _make_dense(recorder: Recorder, node: Node, shape: Shape, layout: Layout) -> None:
+    slots, axes = (recorder.beneath(node.source), recorder.slot(node.output)), list(map(Axis, shape, layout.strides))
+    move(recorder, *slots, axes, node.output.info.dtype.itemsize, start=layout.start)
 
 
 def rearrange(recorder: Recorder, node: Node) -> None:
     """Transpose, Slice, Broadcast, Pad, Take and nearest Resize."""
     op, source, output = node.op, node.operands[0], node.output
+    if isinstance(op, VIEWS) and (layout := viewed(op, recorder.layout(source), source.shape, output.shape)):
+        return _make_dense(recorder, node, output.shape, layout)
     strides = strides_of(source.shape, output.info.rank)
     axes = list(map(Axis, output.shape, strides))
-    start, fill = 0, None
+    fill = None
     match op:
-        case ops.Transpose():
-            axes = [Axis(source.shape[axis], strides[axis]) for axis in op.permutation]
-        case ops.Slice():
-            axes = [Axis(axis.extent, indices.step * axis.stride) for indices, axis in zip(op.ranges, axes)]
-            start = sum(indices.start * stride for indices, stride in zip(op.ranges, strides))
         case ops.Take():
             axes[op.axis] = Axis.listed(np.array(op.indices), strides[op.axis])
         case ops.Pad():
@@ -175,9 +176,7 @@ def rearrange(recorder: Recorder, node: Node) -> None:
         case ops.Resize():
             for axis in (1, 2):
                 axes[axis] = _resized(op, axis - 1, source.shape[axis], strides[axis])
-    move(
-        recorder, recorder.slot(source), recorder.slot(output), axes, output.info.dtype.itemsize, start=start, fill=fill
-    )
+    move(recorder, recorder.slot(source), recorder.slot(output), axes, output.info.dtype.itemsize, fill=fill)
 
 
 def _padded(op: ops.Pad, axis: int, size: int, stride: int) -> Axis:
@@ -203,13 +202,3 @@ def has_short_positions(op: ops.Resize, axis: int, size: int) -> bool:
     """Whether a kernel can compute `op.positions` in 32 bits. It cannot for a scale that is no simple fraction."""
     start, step, divisor = op.positions(axis, size)
     return start > -(2**30) and larger(start, 0) + divisor + step * op.size[axis] < 2**30
-
-
-def concatenate(recorder: Recorder, node: Node[ops.Concat]) -> None:
-    output, offset = node.output, 0
-    pitch, itemsize = math.prod(output.shape[node.op.axis :]), output.info.dtype.itemsize
-    for source in node.operands:
-        run = math.prod(source.shape[node.op.axis :])
-        axes = [Axis(source.info.size, 1)]
-        move(recorder, recorder.slot(source), recorder.slot(output), axes, itemsize, into=(offset, run, pitch))
-        offset += run

@@ -13,7 +13,7 @@ from ...ir.program import Node
 from ...ops import ConvolutionMethod
 from ...sizes import as_fixed, as_planned, estimate, is_free, surely_equal
 from ...types import DataType
-from .choices import keep_near, typical
+from .choices import keep_near, sure_divisor, typical
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +66,13 @@ class Problem:
     def pointwise(self) -> bool:
         plain = self.kernel == self.stride == (1, 1) and surely_equal((self.before, self.size), ((0, 0), self.output))
         return plain and not (self.planar or self.separable)
+
+    @property
+    def suits_matrix_units(self) -> bool:
+        """Whether both operands are floats in aligned runs of 16 bytes, in every run. No guard."""
+        if self.data_type is DataType.F16:
+            return sure_divisor(8, self.c, self.n) == 8
+        return self.data_type is DataType.F32 and sure_divisor(4, self.c) == 4
 
     @property
     def planned(self) -> Problem:

@@ -16,13 +16,16 @@ from ...numerics.quantized import Requantization
 from ...sizes import as_planned, estimate, is_free
 from ...types import Array, TensorInfo
 from ..driver.device import Device
+from ..driver.faults import Faults
 from ..driver.launch import Constants, Derived, Element, Launch, Slot
 from ..kernels.formulas import ACTIVATIONS, CLAMP
 from .choices import sure_divisor
+from .strides import Layout
 
 Arguments = Mapping[str, int | float | Derived]  # an int may be free
 Slots = Mapping[str, Slot | None]  # by the kernel's names; None for a buffer that this launch does without
 
+_WRITTEN = "dst", "twin", "fault"
 _DEFAULT_TYPES = {"SRC_T": Element.F32, "DST_T": Element.F32, "V": 1}
 
 
@@ -35,11 +38,15 @@ class Recorder:
         self.free_bytes: dict[Slot, int] = {}
         self.free_tables: dict[Slot, Derived] = {}  # the host writes these again when the sizes change
         self.group_size = min(128 if self.limits.is_gpu else 64, 1 << self.limits.group_size.bit_length() - 1)
+        self.faults = Faults(device)
         self._weights = weights
+        self._strided: dict[Value, tuple[Slot, Layout]] = {}
         self._slots: dict[Value, Slot] = {}
         self._tables: dict[bytes, Slot] = {}
 
     def slot(self, value: Value) -> Slot:
+        """The memory of a dense tensor."""
+        assert value not in self._strided, value.name
         if value not in self._slots:
             if value.constant is None:
                 self._slots[value] = self.scratch(value.info.nbytes)
@@ -50,6 +57,19 @@ class Recorder:
 
     def alias(self, value: Value, source: Value) -> None:
         self._slots[value] = self.slot(source)
+
+    def leave(self, value: Value, slot: Slot, layout: Layout) -> None:
+        """`value` is not made. Its readers find it by `beneath` and `layout`."""
+        self._strided[value] = slot, layout
+
+    def is_dense(self, value: Value) -> bool:
+        return value not in self._strided
+
+    def beneath(self, value: Value) -> Slot:
+        return self.slot(value) if self.is_dense(value) else self._strided[value][0]
+
+    def layout(self, value: Value) -> Layout:
+        return Layout.dense(value.shape) if self.is_dense(value) else self._strided[value][1]
 
     def scratch(self, nbytes: int) -> Slot:
         self.device.require_fit(nbytes)
@@ -87,7 +107,7 @@ class Recorder:
         groups: tuple[int, int, int],
         baked: Collection[str] = (),
     ) -> None:
-        """Add a launch, which writes the slot "dst". The arguments named in `baked` become constants, unless free."""
+        """Add a launch, which writes the slots in _WRITTEN. The arguments in `baked` become constants, unless free."""
         free = {name: each for name, each in arguments.items() if isinstance(each, Derived) or is_free(each)}
         planned = {name: _planned(each) for name, each in arguments.items()}
         constants = {**_DEFAULT_TYPES, **constants, **{name: planned[name] for name in baked if name not in free}}
@@ -98,7 +118,7 @@ class Recorder:
         if math.prod(grid):
             compiled = {name: each if isinstance(each, str) else _plain(each) for name, each in constants.items()}
             reads = {name: slot for name, slot in slots.items() if slot is not None}
-            writes = {"dst": reads.pop("dst")}
+            writes = {name: reads.pop(name) for name in _WRITTEN if name in reads}
             varying: dict[str, Any] = {name: each for name, each in free.items() if name in passed}
             free_groups = groups if is_free(groups) else None
             self.launches.append(Launch(kernel, compiled, passed, reads, writes, grid, varying, free_groups))

@@ -13,18 +13,21 @@ from ...geometry import ceil_div
 from ...ir.builder import constant_value
 from ...ir.program import Node, Value
 from ...numerics import quantized
-from ...sizes import as_fixed, as_planned, estimate, is_free, smaller
+from ...ops.regions import PoolRegions
+from ...sizes import as_fixed, as_planned, estimate, is_free, smaller, surely_equal
 from ...types import Array, DataType, Shape, TensorInfo
 from ..driver.device import Limits
 from ..driver.launch import Constants, Reduction, Slot
-from .choices import ceiling, keep_near, sure_divisor, typical
+from .choices import ceiling, keep_near, power_of_two_from, sure_divisor, typical
 from .elementwise import unary
-from .movement import concatenate, has_short_positions, rearrange
+from .indexing import concatenate
+from .movement import has_short_positions, rearrange
 from .recorder import Arguments, Recorder, Slots, derived, rounding_numbers, types, vector_width, zero_point
 
 _REDUCTIONS = {ops.ReduceKind.MAX: Reduction.MAXIMUM, ops.ReduceKind.MIN: Reduction.MINIMUM}
 _STRETCH = 512  # the most elements that one item adds up; it keeps float sums accurate and loops short
 _SOFTMAX_LOOPS = 24  # for each element, most of them in the 8-bit division
+_MOST_HELD = 8  # quads of a row in one item's registers
 _MOST_COUNTS = 2**20  # in a table of an average's scales
 
 
@@ -37,9 +40,11 @@ def loop_iterations(node: Node, limits: Limits) -> int:
             return smaller(op.kernel[0], shape[1]) * (smaller(op.kernel[1], shape[2]) + 2)
         case ops.Resize() if op.antialias:
             return math.prod(_tap_count(op, axis, shape[1 + axis]) + 2 for axis in range(2))
+        case PoolRegions():
+            return op.most_samples[0] * (op.most_samples[1] + 2)
         case ops.Softmax():
             return shape[op.axis] * (_SOFTMAX_LOOPS if node.output.data_type.is_quantized else 3) // lanes + 64
-        case ops.Normalize():
+        case ops.Normalizing():
             return 3 * _around(shape, op.axes)[1] // lanes + 64
         case ops.LocalResponseNorm():
             return smaller(shape[-1], op.before + op.after + 1) + 1
@@ -154,16 +159,23 @@ def softmax(recorder: Recorder, node: Node[ops.Softmax]) -> None:
     _add_row_kernel(recorder, "softmax", node, [op.axis], {**numbers, "IS_LOG": op.log}, table, baked=["IS_LOG"])
 
 
-def normalize(recorder: Recorder, node: Node[ops.Normalize]) -> None:
+def normalize(recorder: Recorder, node: Node[ops.Normalizing]) -> None:
     channels = node.output.shape[-1]
     if is_free(channels) and len(node.operands) == 1:
         channels = 4  # a neutral table may repeat
-    arguments = {"EPSILON": float(node.op.epsilon), "C": channels}
+    arguments = {"EPSILON": float(node.op.epsilon), "C": channels, "CENTRES": node.op.centres}
     affine = {"affine": _affine(recorder, node, channels)}
-    _add_row_kernel(recorder, "normalize_rows", node, node.op.axes, arguments, affine, channels)
+    rows, length, inner = _around(node.output.shape, node.op.axes)
+    is_last_axis = surely_equal((length, inner), (node.output.shape[-1], 1)) and not is_free(length)
+    if recorder.limits.is_gpu and is_last_axis and length % 4 == 0 and length <= 4 * _MOST_HELD * recorder.group_size:
+        lanes = min(power_of_two_from(ceil_div(length, 16)), recorder.group_size)
+        constants = {**types(node.source.info, node.output.info), "LANES": lanes, "HELD": ceil_div(length, 4 * lanes)}
+        recorder.add_flat("normalize_held", constants, arguments, {**recorder.ends(node), **affine}, rows, ["CENTRES"])
+    else:
+        _add_row_kernel(recorder, "normalize_rows", node, node.op.axes, arguments, affine, channels, ["CENTRES"])
 
 
-def _affine(recorder: Recorder, node: Node[ops.Normalize], channels: int) -> Slot:
+def _affine(recorder: Recorder, node: Node[ops.Normalizing], channels: int) -> Slot:
     """The scales and then the offsets, in F32. Those that are not constant are put there on every run."""
     rows: list[Array | Value] = [
         value

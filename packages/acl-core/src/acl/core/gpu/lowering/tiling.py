@@ -40,16 +40,23 @@ class Tiling:
     def group_size(self) -> int:
         return (self.bm // self.tm) * (self.bn // self.tn) * self.ks
 
-    def local_bytes(self, stages: int = 1) -> int:
+    def local_bytes(self, stages: int = 1, itemsize: int = 4) -> int:
+        """Only `gemm_mma` keeps elements of the tensors' own `itemsize`."""
         if self.kernel == "gemm_mma":
-            return max(2 * stages * (self.bm * (self.bk + 8) + self.bk * (self.bn + 8)), 80 * self.group_size)
+            staged = stages * (self.bm + self.bn) * self.bk * itemsize
+            return max(staged, 8 * self.group_size * (self.tn + 2)) + 128  # with room to align it
         if self.kernel == "separable":
             return 4 * self.bm * max(self.bk + 4, self.ks * self.bn if self.ks > 1 else 0)
         staged = stages * self.bk * (self.bm + 4 + self.bn) if self.kernel == "gemm" else 0
         return 4 * max(staged, self.ks * self.bm * self.bn if self.ks > 1 else 0)
 
-    def fits(self, limits: Limits) -> bool:
-        return self.group_size <= limits.group_size and self.local_bytes() <= limits.local_bytes
+    def stages(self, limits: Limits, itemsize: int = 4) -> int:
+        """How many steps' terms local memory holds at once; 0 where it is too small."""
+        wanted = (4, 3, 2) if self.kernel == "gemm_mma" else (2, 1)
+        return next((each for each in wanted if self.local_bytes(each, itemsize) <= limits.local_bytes), 0)
+
+    def fits(self, limits: Limits, itemsize: int = 4) -> bool:
+        return self.group_size <= limits.group_size and self.stages(limits, itemsize) > 0
 
     def chunk(self, k: int) -> int:
         """The terms in each split."""

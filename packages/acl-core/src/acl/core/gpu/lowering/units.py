@@ -8,12 +8,17 @@ from typing import Any
 
 from ... import ops
 from ...backend.protocol import CompileOptions
-from ...ir.program import Node, Program
+from ...ir.program import Node, Program, Value
+from ...ops.regions import PoolRegions
 from ...rewrites import forms
+from ...rewrites.projections import merge_projections
 from ...rewrites.rewriter import Rewriter, Rules
+from ...sizes import is_free
 from ...types import DataType
 from ..driver.device import Limits
-from . import elementwise, linear, movement, reduction
+from . import attention, elementwise, indexing, linear, movement, reduction, regions, rows, runs
+from .fusions import fusions_of
+from .patches import TO_NHWC, patches_as_rows
 from .problem import Problem, has_fed_weights, problem_of, separable_of
 from .recorder import Recorder
 from .tiling import APART, Tiling
@@ -25,14 +30,15 @@ _TILED: Mapping[type[ops.Operator], Callable[[Recorder, Node[Any], Problem, Tili
     ops.MatMul: linear.multiply_matrices,
 }
 _PLAIN: Mapping[type[ops.Operator], Callable[[Recorder, Node[Any]], None]] = {
-    ops.Activation: elementwise.unary,
-    ops.Convert: elementwise.unary,
-    ops.Binary: elementwise.binary,
+    **dict.fromkeys(runs.OPERATORS, elementwise.compute),
+    ops.Attention: attention.attend,
     ops.Pool2D: reduction.pool,
+    PoolRegions: regions.pool_regions,
     ops.Resize: reduction.resize,
     ops.Reduce: reduction.reduce,
     ops.Softmax: reduction.softmax,
     ops.Normalize: reduction.normalize,
+    ops.RmsNormalize: reduction.normalize,
     ops.LocalResponseNorm: reduction.normalize_locally,
     ops.ArgMax: reduction.arg_max,
     ops.Reshape: movement.view,
@@ -42,7 +48,9 @@ _PLAIN: Mapping[type[ops.Operator], Callable[[Recorder, Node[Any]], None]] = {
     ops.Broadcast: movement.rearrange,
     ops.Pad: movement.rearrange,
     ops.Take: movement.rearrange,
-    ops.Concat: movement.concatenate,
+    ops.Concat: indexing.concatenate,
+    ops.Gather: indexing.look_up,
+    ops.GatherND: indexing.look_up,
 }
 LOWERINGS: Mapping[type[ops.Operator], Callable[..., None]] = {**_TILED, **_PLAIN}
 _FORMS: Rules = {
@@ -51,7 +59,7 @@ _FORMS: Rules = {
     ops.Transpose: [forms.merge_transposes],
     ops.Operator: [forms.decompose_all_but(LOWERINGS)],
 }
-_TO_NHWC = ops.Transpose((0, 2, 3, 1))
+_QUICKER_FORMS: Rules = {ops.Binary: [rows.reorder_before_dense], ops.Conv2D: [patches_as_rows]}
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,7 @@ class Unit:
     """One step: a node, and those before and after it that its kernel does in passing, which saves their launches.
 
     A network's first convolution reads NCHW and F32 in place, and the last layer of an F16 network writes F32.
+    A dense layer reads rows that were only reordered in place. `fusions` finds the units that have a `lowering`.
     A depthwise layer and the 1x1 convolution after it are one unit too, which can also run as its `halves`.
     """
 
@@ -67,6 +76,11 @@ class Unit:
     before: tuple[Node, ...] = ()
     after: tuple[Node, ...] = ()
     halves: tuple[Unit, ...] = ()
+    lowering: Callable[[Recorder], None] | None = None
+
+    @property
+    def reorders_rows(self) -> bool:
+        return isinstance(self.node.op, ops.Dense) and bool(self.before) and not self.lowering
 
     @property
     def nodes(self) -> tuple[Node, ...]:
@@ -82,9 +96,13 @@ class Unit:
             assert tiling is not None
             linear.convolve_separable(recorder, self.halves[0].node, node, self.problem, tiling)
             return str(tiling)
-        for skipped in self.before:
+        for skipped in () if self.lowering else self.before:
             recorder.alias(skipped.output, skipped.operands[0])
-        if self.problem and tiling:
+        if self.lowering:
+            self.lowering(recorder)
+        elif self.problem and tiling and self.reorders_rows:
+            linear.convolve(recorder, node, self.problem, tiling, rows.source_rows(self.before))
+        elif self.problem and tiling:
             _TILED[type(node.op)](recorder, node, self.problem, tiling)
         elif node.output.info.size:
             _PLAIN[type(node.op)](recorder, node)
@@ -93,12 +111,13 @@ class Unit:
         return recorder.launches[-1].kernel if tiling is None else str(tiling)
 
 
-def legalize(program: Program) -> Program:
+def legalize(program: Program, *, fuse: bool = True) -> Program:
     """With only the operators and forms that have kernels."""
-    return Rewriter.exhaust(program, _FORMS)
+    program = Rewriter.exhaust(program, _FORMS)
+    return Rewriter.sweep(merge_projections(program), _QUICKER_FORMS) if fuse else program
 
 
-def units_of(program: Program, options: CompileOptions) -> list[Unit]:
+def units_of(program: Program, options: CompileOptions, limits: Limits) -> list[Unit]:
     writers, outputs = program.writers(), set(program.outputs)
     sole_readers = {
         value: readers[0]
@@ -107,9 +126,12 @@ def units_of(program: Program, options: CompileOptions) -> list[Unit]:
     }
     absorbed: set[Node] = set()
 
-    def writer_for(node: Node) -> Node | None:
-        writer = writers[node.operands[0]] if node.operands[0] in sole_readers else None
+    def private(value: Value) -> Node | None:
+        writer = writers[value] if value in sole_readers else None
         return None if writer in absorbed else writer
+
+    def writer_for(node: Node) -> Node | None:
+        return private(node.source)
 
     def unit_of(node: Node) -> Unit:
         op = node.op
@@ -119,10 +141,12 @@ def units_of(program: Program, options: CompileOptions) -> list[Unit]:
         before: tuple[Node, ...] = ()
         methods = tuple(method for method in problem.methods if method is not ops.ConvolutionMethod.WINOGRAD)
         if isinstance(op, ops.Conv2D) and int(node.operands[0].shape[3]) < 4 and methods:
-            if (writer := writer_for(node)) and writer.op == _TO_NHWC:
+            if (writer := writer_for(node)) and writer.op == TO_NHWC:
                 before, problem = (writer,), replace(problem, planar=True, methods=methods)
             if (writer := writer_for((*before, node)[0])) and _converts(writer, DataType.F32, DataType.F16):
                 before, problem = (writer, *before), replace(problem, from_f32=True)
+        if isinstance(op, ops.Dense) and (moves := rows.moves_before(node.source, private)):
+            before = () if is_free([(move.source.shape, move.output.shape) for move in moves]) else tuple(moves)
         reader = sole_readers.get(node.output) if node.inputs[3] is None else None
         after = (reader,) if reader and _converts(reader, DataType.F16, DataType.F32) else ()
         absorbed.update(before, after)
@@ -135,6 +159,11 @@ def units_of(program: Program, options: CompileOptions) -> list[Unit]:
         if pair:
             del found[pair.before[0]]
         found[unit.node] = pair or unit
+    taken = absorbed.union(*(unit.nodes for unit in found.values() if len(unit.nodes) > 1))
+    for (*before, last), lowering in fusions_of(program, taken, limits) if options.fuse else ():
+        for node in before:
+            del found[node]
+        found[last] = Unit(last, None, tuple(before), lowering=lowering)
     return list(found.values())
 
 
@@ -160,24 +189,3 @@ def _separable(first: Unit, second: Unit) -> Unit | None:
 
 def _converts(node: Node, source: DataType, target: DataType) -> bool:
     return node.op == ops.Convert(target) and node.operands[0].data_type is source
-
-
-def refusal(node: Node, limits: Limits) -> str | None:
-    """Why the kernels cannot run a node of an operator in LOWERINGS, if they cannot."""
-    op, source, output = node.op, node.operands[0].info, node.output.info
-    if op.is_movement or output.size == 0:
-        return None
-    is_real = source.data_type.is_float or source.data_type.is_quantized
-    if isinstance(op, ops.Convert):
-        if any(info.quantization is not None and info.quantization.per_channel for info in (source, output)):
-            return "no kernel converts tensors that are quantized per channel"
-        by_table = source.dtype.itemsize == 1 and output.data_type is not DataType.S64
-        if not (by_table or (is_real and (output.data_type.is_float or output.data_type.is_quantized))):
-            return f"no kernel converts {source.data_type.name} to {output.data_type.name}"
-    elif not is_real and not (isinstance(op, ops.ArgMax) and source.data_type is not DataType.S64):
-        return f"no kernel computes {op.kind_name} on {source.data_type.name}"
-    if isinstance(op, ops.MatMul) and source.size == 0:
-        return "no kernel multiplies empty matrices"
-    if limits.loop_iterations is not None and reduction.loop_iterations(node, limits) > limits.loop_iterations:
-        return f"its loops over shape {source.shape} exceed the device's limit of {limits.loop_iterations} iterations"
-    return None

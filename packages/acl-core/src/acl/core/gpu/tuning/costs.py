@@ -2,33 +2,75 @@
 
 from __future__ import annotations
 
+import math
+import operator
+from collections.abc import Sequence
+
 from ...geometry import ceil_div
 from ..driver.device import Limits
 from ..lowering.problem import Problem
 from ..lowering.tiling import Tiling
 
+# For each of `matrix_work`'s counts, by the size of an element. Fitted to 2,100 timings of 56 layers on an H200.
+_MATRIX_CYCLES = {
+    2: (0.000558, 0.000529, 0.0251, 0.00441, 0.106, 0.0545, 267.0, 115.0, 0.069, 0.748, 1140.0),
+    4: (0.00565, 0.00539, 0.0242, 0.0252, 0.137, 0.0475, 529.0, 0, 0.19, 21.2, 1390.0),
+}
+
 
 def product_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
     """Roughly in cycles. The factors are fitted to the times of 11,000 tilings of classifiers' layers on an H100."""
-    units, terms, tile = limits.compute_units, tiling.chunk(problem.k), tiling.bm * tiling.bn
-    groups = ceil_div(problem.m, tiling.bm) * ceil_div(problem.n, tiling.bn) * problem.batches * tiling.splits
-    rounds = ceil_div(groups, units)
-    loads, edges = 1 / tiling.tm + 1 / tiling.tn, tiling.bm + tiling.bn
-    if tiling.kernel == "direct":
-        per_term, latency = tile * (0.15 + 3.1 * loads) / 128, 510 * terms / (4 * tiling.ks)
+    if tiling.kernel == "gemm_mma":
+        cycles = matrix_cycles(matrix_work(problem, tiling, limits), _MATRIX_CYCLES[problem.data_type.dtype.itemsize])
     else:
-        arithmetic, staging = (0.16, 0.038) if tiling.kernel == "gemm_mma" else (1 + 1.1 * loads, 0.12)
-        per_term, latency = tile * arithmetic / 128 + edges * staging, 250 * terms / tiling.bk
+        cycles = _plain_cycles(problem, tiling, limits)
+    results = problem.m * problem.n * problem.batches
+    if tiling.splits > 1:
+        cycles += 12000 + 0.28 * results * tiling.splits / limits.compute_units
+    if tiling.winograd:
+        cycles += 24000 + 0.21 * (results + problem.m * problem.c * problem.batches) / limits.compute_units
+    return cycles
+
+
+def matrix_work(problem: Problem, tiling: Tiling, limits: Limits) -> tuple[float, ...]:
+    """Six counts of what keeps a compute unit busy, and five of what a warp has to wait for."""
+    itemsize, terms, rounds = (
+        problem.data_type.dtype.itemsize,
+        tiling.chunk(problem.k),
+        _rounds(problem, tiling, limits),
+    )
+    tile, own, stages = tiling.bm * tiling.bn, tiling.tm * tiling.tn, tiling.stages(limits, itemsize)
+    registers = tiling.group_size * min(255, own * (1 + itemsize / 8) + 64)
+    resident = max(1, min(2**16 // registers, 227 * 2**10 // (tiling.local_bytes(stages, itemsize) + 2**10)))
+    fetched, results = terms * (tiling.bm + tiling.bn), tile * tiling.ks
+    busy = terms * tile, terms * tile / tiling.tm, fetched, fetched * (not problem.pointwise), tile, results
+    steps = terms / tiling.bk
+    waiting = steps, steps / (stages - 1), terms * own / tiling.ks, own / tiling.ks, 1
+    return *(rounds * each for each in busy), *(math.ceil(rounds / resident) * each for each in waiting)
+
+
+def matrix_cycles(work: Sequence[float], factors: Sequence[float]) -> float:
+    """Other warps' work hides much of the waiting."""
+    cycles = list(map(operator.mul, work, factors))
+    return math.hypot(sum(cycles[:6]), sum(cycles[6:]))
+
+
+def _plain_cycles(problem: Problem, tiling: Tiling, limits: Limits) -> float:
+    terms, tile, rounds = tiling.chunk(problem.k), tiling.bm * tiling.bn, _rounds(problem, tiling, limits)
+    loads, edges = 1 / tiling.tm + 1 / tiling.tn, tiling.bm + tiling.bn
+    if tiling.kernel == "direct":  # its lanes share a tap's channels
+        per_term, latency = tile * (0.15 + 3.1 * loads) / 128, 510 * terms / min(4 * tiling.ks, max(4, problem.c))
+    else:
+        per_term, latency = tile * (1 + 1.1 * loads) / 128 + edges * 0.12, 250 * terms / tiling.bk
         per_term *= 1 if limits.fast_local_memory else 4
     stores = tile * (0.23 + 0.043 * tiling.ks * (tiling.ks > 1))
     registers = tiling.group_size * (tiling.tm * tiling.tn + 32)  # they bound how many groups wait at once
-    cycles = rounds * (terms * per_term + stores + 160) + latency * max(1, rounds * registers / 34000)
-    results = problem.m * problem.n * problem.batches
-    if tiling.splits > 1:
-        cycles += 7400 + 0.28 * results * tiling.splits / units
-    if tiling.winograd:
-        cycles += 24000 + 0.21 * (results + problem.m * problem.c * problem.batches) / units
-    return cycles
+    return rounds * (terms * per_term + stores + 160) + latency * max(1, rounds * registers / 34000)
+
+
+def _rounds(problem: Problem, tiling: Tiling, limits: Limits) -> int:
+    groups = ceil_div(problem.m, tiling.bm) * ceil_div(problem.n, tiling.bn) * problem.batches * tiling.splits
+    return ceil_div(groups, limits.compute_units)
 
 
 def separable_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:

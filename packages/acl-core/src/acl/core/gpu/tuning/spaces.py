@@ -65,21 +65,52 @@ _DIRECTS = [
         (1, 16, 1, 4, 16, 32),
     )
 ]
-# A warp computes 32 x 32 or 64 x 32 results, which its items share as tm x tn.
-_MMAS = [
-    Tiling("gemm_mma", *sizes)
-    for sizes in (
+# A warp computes 8 * tm rows x 4 * tn columns, and ks warps share the terms.
+_MATRIX_SIZES = {
+    DataType.F16: (
+        (128, 128, 8, 16, 32),
         (128, 128, 8, 8, 32),
+        (128, 128, 4, 16, 32),
+        (256, 64, 8, 16, 32),
         (128, 64, 8, 8, 32),
+        (128, 64, 4, 16, 32),
         (128, 64, 4, 8, 32),
+        (64, 128, 4, 16, 32),
         (64, 128, 4, 8, 32),
         (64, 64, 4, 8, 32),
         (64, 64, 4, 8, 64),
         (128, 32, 4, 8, 32),
         (64, 32, 4, 8, 64),
         (32, 64, 4, 8, 64),
-    )
-]
+        (64, 64, 4, 8, 64, 2),
+        (64, 32, 4, 8, 64, 2),
+        (32, 64, 4, 8, 64, 2),
+        (32, 32, 4, 8, 64, 4),
+        (32, 32, 4, 8, 128, 4),
+        (16, 32, 2, 8, 128, 4),
+        (16, 32, 2, 8, 64, 4),
+        (32, 64, 2, 8, 64, 2),
+    ),
+    DataType.F32: (
+        (128, 128, 8, 16, 16),
+        (128, 128, 4, 16, 16),
+        (128, 64, 8, 8, 16),
+        (128, 64, 4, 16, 16),
+        (64, 128, 4, 16, 16),
+        (64, 64, 4, 8, 16),
+        (64, 64, 4, 8, 32),
+        (128, 32, 4, 8, 16),
+        (64, 64, 4, 8, 32, 2),
+        (64, 32, 4, 8, 32, 2),
+        (32, 64, 4, 8, 32, 2),
+        (32, 32, 4, 8, 64, 4),
+        (16, 32, 2, 8, 64, 4),
+        (32, 64, 2, 8, 32, 2),
+        (32, 32, 2, 8, 64, 4),
+        (128, 64, 4, 8, 16),
+    ),
+}
+MATRIX_TILES = {kind: [Tiling("gemm_mma", *sizes) for sizes in rows] for kind, rows in _MATRIX_SIZES.items()}
 SEPARABLES = [
     Tiling("separable", *sizes)
     for sizes in (
@@ -139,9 +170,12 @@ def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
     tiles = [(1, 1)]
     if not problem.general and problem.dilation == (1, 1) and taps <= 49 and max(problem.stride) <= 3:
         tiles = [(2, 4), (2, 2), (1, 4), (1, 2), (1, 1)] if taps <= 9 else [(1, 4), (2, 2), (1, 2), (1, 1)]
+        if taps > 9 and limits.is_discrete:  # they have the registers
+            tiles = [(2, 7), (1, 7), *tiles]
     # A tile pays where neighbours share inputs and enough items are left. On a CPU, a large one compiles slowly.
     if limits.is_gpu:
-        area = problem.m * problem.n / (768 * 4 * limits.compute_units) if taps <= 9 else 4
+        area = problem.m * problem.n / (768 * 4 * limits.compute_units)
+        area = area if taps <= 9 else max(4, 6 * area)
         area = min(area, 2) if max(problem.stride) > 1 else area
     else:
         area = 2 if problem.kernel == (3, 3) else 1
@@ -161,11 +195,11 @@ def _separable(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
 
 def _products(problem: Problem, limits: Limits) -> Iterator[tuple[Tiling, int]]:
     """Tile sizes, each with the numbers of splits that the loop limit needs or that fill an idle device."""
-    matrix_units = limits.matrix_units and problem.data_type is DataType.F16 and problem.n % 8 == problem.c % 8 == 0
+    on_matrix_units = MATRIX_TILES[problem.data_type] if limits.matrix_units and problem.suits_matrix_units else ()
     m, n, k = problem.m, problem.n, problem.k
     on_cpu = [] if limits.is_gpu else [_ON_CPU, _ROW_ON_CPU]
-    for tiling in (*on_cpu, *_GEMMS, *_DIRECTS, *(_MMAS if matrix_units else ()), _SINGLE):
-        if not tiling.fits(limits):
+    for tiling in (*on_cpu, *_GEMMS, *_DIRECTS, *on_matrix_units, _SINGLE):
+        if not tiling.fits(limits, problem.data_type.dtype.itemsize):
             continue
         least = 1 if limits.loop_iterations is None else ceil_div(k, max(1, tiling.most_terms(limits.loop_iterations)))
         groups = ceil_div(m, tiling.bm) * ceil_div(n, tiling.bn) * problem.batches

@@ -134,6 +134,7 @@ def _sample(unit: Unit, inputs: Sequence[Value]) -> dict[Value, Array]:
     """Random inputs and the reference's results, for the first few of a batch; the rest repeat them."""
     generator, layer = np.random.default_rng(0), unit.node
     is_batched = isinstance(layer.op, ops.Weighted) and layer.output.info.rank > 1 and not has_fed_weights(layer)
+    is_batched &= not unit.reorders_rows
     is_batched &= all(value is None or value.constant is None for value in (layer.inputs[0], *layer.inputs[3:]))
     arrays = {}
     for value in inputs:

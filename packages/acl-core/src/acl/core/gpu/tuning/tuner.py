@@ -47,7 +47,7 @@ def tune(
     known = {} if retune else read_winners(backend.tuning_path)
     layers = {
         unit.problem: unit
-        for whole in units_of(program, CompileOptions())
+        for whole in units_of(program, CompileOptions(), backend.device.limits)
         if all(map(backend.validate, whole.nodes))
         for unit in (*whole.halves, whole)  # in this order, so that the whole has to beat its tuned halves
         if unit.problem and unit.problem.key not in known and tuple(backend.tilings(unit.problem)) != (APART,)
