@@ -133,8 +133,9 @@ def roi_align_by_maximum(chance):
 
 @family
 def affine_grid(chance):
+    """No side is 1: with aligned corners the peer puts that one point at an edge, and not in the middle."""
     rank, batch = chance.randint(2, 3), chance.randint(1, 2)
-    size = fed_or_not(chance, np.int64([batch, 3, *chance.ints(rank, 1, 5)]))
+    size = fed_or_not(chance, np.int64([batch, 3, *chance.ints(rank, 2, 5)]))
     return build("AffineGrid", 20, [chance.fed(batch, rank, rank + 1), size], align_corners=chance.randint(0, 1))
 
 
