@@ -8,6 +8,7 @@ from .fourier import Fourier
 from .indexing import ArgMax, Gather, GatherND, TopK
 from .integers import IntegerNorm, IntegerPower
 from .linear import Conv2D, ConvolutionMethod, Convolving, Dense, DepthwiseConv2D, MatMul, Weighted
+from .maxima import LocateMaxima
 from .movement import Broadcast, Concat, Pad, PaddingMode, Reinterpret, Reshape, Slice, Take, Transpose
 from .random import Distribution, Random
 from .recurrent import Cell, Coupling, Direction, Recurrent
@@ -64,6 +65,7 @@ __all__ = [
     "IntegerPower",
     "Interpolation",
     "LocalResponseNorm",
+    "LocateMaxima",
     "MatMul",
     "NearestRounding",
     "NonMaxSuppression",

@@ -64,6 +64,8 @@ class Conv3D(ConvolvingVolumes):
         assert source is not None
         assert weights is not None
         batch, count, *plane = shape = self._output_shape(source.info, weights.info)
+        if weights.info.shape[2:4] == self.stride[1:] == (1, 1) and self.padding[1:] == ((0, 0), (0, 0)):
+            return [builder.add(Reshape(shape), self._along_depth(builder, source, weights, bias, residual))]
         step, filters = self.stride[0], shape[4]
         starts = [tap * self.dilation[0] - self.padding[0][0] for tap in range(weights.info.shape[1])]
         taps = [tap for tap, start in enumerate(starts) if _overlap(source, start, step, count)] or [0]
@@ -82,6 +84,22 @@ class Conv3D(ConvolvingVolumes):
             stacked = _stacked_taps(builder, weights, taps)
             result = builder.add(Conv2D(groups=self.groups, **self._planar), images, stacked, bias, result)
         return [builder.add(Reshape(shape), result)]
+
+    def _along_depth(self, builder: Builder[V], source: V, weights: V, bias: V | None, residual: V | None) -> V:
+        """Where taps mix no pixels, a plane is one row of an image, and nothing need be copied."""
+
+        def as_rows(x: V) -> V:
+            batch, depth, height, width, channels = x.info.shape
+            return builder.add(Reshape((batch, depth, height * width, channels)), x)
+
+        fields = self._planar | {"stride": (self.stride[0], 1), "dilation": (self.dilation[0], 1)}
+        fields["padding"] = self.padding[0], (0, 0)
+        op: Weighted = Conv2D(groups=self.groups, **fields)
+        filters = as_rows(weights)
+        if self.groups > 1 and weights.info.shape[4] == 1:
+            op = DepthwiseConv2D(**fields)
+            filters = builder.add(Transpose((1, 2, 0)), builder.add(Reshape(filters.info.shape[:3]), filters))
+        return builder.add(op, as_rows(source), filters, bias, residual and as_rows(residual))
 
 
 class ConvTranspose3D(ConvolvingVolumes):

@@ -8,6 +8,7 @@ from acl.neon.runtime.kernel import Kernel
 from acl.neon.ukernels.table import InstructionSet
 
 PANEL_VECTORS: int
+CREW_FLOATS: int
 
 @final
 class Recurrent(Kernel):

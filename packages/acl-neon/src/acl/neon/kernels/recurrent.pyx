@@ -1,4 +1,7 @@
-"""Recurrent layers. A tile takes some of the sequences through all their steps in one direction."""
+"""Recurrent layers. A job takes some of the sequences through all their steps in one direction.
+
+It is one tile, or where threads are left over and the weights are large, one for each member of its crew.
+"""
 
 import math
 
@@ -6,27 +9,33 @@ from acl.core import ShapeError
 from acl.core.ops.recurrent import NORM_EPSILON
 
 cimport cython
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from acl.neon.kernels.dense_views cimport bind_dense, floats_at
 from acl.neon.runtime.image cimport Strided, View, view_of
 from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, round_up
+from acl.neon.runtime.threads cimport atomic_load, atomic_store, pause, sched_yield, swap_if
 from acl.neon.ukernels.table cimport (FLOAT32, FORGET_FROM_INPUT, INPUT_FROM_FORGET, INT32, RECURRENT_VECTORS,
-                                      UNCOUPLED, Activation, InstructionSet, Recurrence, Table, index)
+                                      UNCOUPLED, Activation, InstructionSet, Recurrence, StepProduct, Table, index)
+
+include "crew.pxi"
 
 cdef enum:
-    SUMS, WEIGHTS, SEQUENCE, LAST_STATE
+    SUMS, WEIGHTS, SEQUENCE, LAST_STATE, CREWS
     LAST_CELL, LENGTHS, STATE, CELL, SECOND, SECOND_BIAS, PEEPHOLES, NORM_SCALES, NORM_OFFSETS
     OPERANDS
 
 cdef enum:
     MOST_SEQUENCES = 48  # of a tile, whose sums should stay in the cache
+    LEAST_SHARE = 1 << 16  # of a step's weights: the time for fewer would not repay a meeting of threads
 
 PANEL_VECTORS = RECURRENT_VECTORS
+CREW_FLOATS = round_up(sizeof(Crew), 64) // 4
 
 cdef struct BoundRecurrent:
     Strided operands[OPERANDS]
-    index steps, batch, units, width, blocks, scratch_stride
+    index steps, batch, units, width, blocks, members, scratch_stride
 
 
 cdef inline void start_from(float* state, const float* given, index count) noexcept nogil:
@@ -42,6 +51,7 @@ cdef class Recurrent(Kernel):
     direction's three activations.
 
     The weights are (directions, panels, depth, panel). The second ones are a GRU's candidate's, or the projection.
+    The crews are (most jobs that may have one, CREW_FLOATS) zeros.
     """
 
     cdef const Table* table
@@ -75,7 +85,7 @@ cdef class Recurrent(Kernel):
     cdef bint bind(self, const Setting* setting, Task* task) noexcept nogil:
         cdef BoundRecurrent* bound = <BoundRecurrent*>task.state
         cdef Strided* operands = bound.operands
-        cdef index position, gates = self.common.gates, count = self.backward.shape[0]
+        cdef index position, jobs, gates = self.common.gates, count = self.backward.shape[0]
         cdef index panel = RECURRENT_VECTORS * self.table.lanes
         for position in range(OPERANDS):
             if self.present[position] and not bind_dense(self.views[position], setting, &operands[position]):
@@ -86,17 +96,22 @@ cdef class Recurrent(Kernel):
         cdef index units = operands[SUMS].shape[3] // gates, width = operands[SEQUENCE].shape[3]
         cdef index[OPERANDS] each = [
             steps * batch * gates * units, round_up((2 if gates == 3 else gates) * units, panel) * width,
-            steps * batch * width, batch * width, batch * units, 0, batch * width, batch * units,
+            steps * batch * width, batch * width, 0, batch * units, 0, batch * width, batch * units,
             round_up(width, panel) * units, width, 3 * units, 4 * units, 4 * units]
         for position in range(OPERANDS):
-            if self.present[position] and operands[position].count != (
+            if self.present[position] and position != CREWS and operands[position].count != (
                     batch if position == LENGTHS else count * each[position]):
                 return False
         bound.steps, bound.batch, bound.units, bound.width = steps, batch, units, width
         bound.scratch_stride = round_up(max(gates * units, width), panel) + 16
         bound.blocks = min(batch, max(ceil_div(batch, MOST_SEQUENCES), ceil_div(setting.budget.threads, count)))
         if batch:
-            task.tiles = count * bound.blocks
+            jobs = count * bound.blocks
+            bound.members = min(min(setting.budget.threads, setting.budget.cores) // jobs, MOST_MEMBERS,
+                                gates * units * width // LEAST_SHARE)
+            if bound.members < 2 or 4 * operands[CREWS].count < jobs * round_up(sizeof(Crew), 64):
+                bound.members = 1
+            task.tiles = jobs * bound.members
             task.scratch_bytes = 4 * ceil_div(batch, bound.blocks) * (2 * bound.scratch_stride + units + width)
             task.cycles = <double>steps * max(batch, 4) * count * gates * units * (width + 16) / (2 * self.table.lanes)
         return ((self.present[SECOND] or gates != 3) and self.present[LAST_CELL] == (gates == 4)
@@ -104,10 +119,25 @@ cdef class Recurrent(Kernel):
 
     cdef void run_tile(self, const void* state, index tile, Worker* worker) noexcept nogil:
         cdef const BoundRecurrent* bound = <const BoundRecurrent*>state
+        cdef index job = tile // bound.members, rank
+        if bound.members == 1:
+            self.run_job(bound, job, NULL, worker)
+            return
+        cdef Crew* crew = <Crew*>floats_at(&bound.operands[CREWS], job * round_up(sizeof(Crew), 64) // 4)
+        rank = join(crew)
+        if rank:
+            help_out(crew, rank)
+        else:
+            crew.table, crew.members = self.table, bound.members
+            self.run_job(bound, job, crew, worker)
+            atomic_store(&crew.is_over, 1)
+
+    cdef void run_job(self, const BoundRecurrent* bound, index job, Crew* crew, Worker* worker) noexcept nogil:
         cdef const Strided* operands = &bound.operands[0]
-        cdef index direction = tile // bound.blocks, block = tile % bound.blocks, count = self.backward.shape[0]
+        cdef index direction = job // bound.blocks, block = job % bound.blocks, count = self.backward.shape[0]
         cdef index first = bound.batch * block // bound.blocks, place = direction * bound.batch + first, row
         cdef Recurrence r = self.common
+        r.crew, r.share_product = crew, lead_product
         r.steps, r.batch, r.rows = bound.steps, bound.batch, bound.batch * (block + 1) // bound.blocks - first
         r.units, r.width, r.backward = bound.units, bound.width, self.backward[direction]
         r.lengths = <const int*>floats_at(&operands[LENGTHS], first)

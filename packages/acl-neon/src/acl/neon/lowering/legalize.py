@@ -17,6 +17,7 @@ from acl.core.rewrites.rewriter import Rewriter, Rules
 from acl.core.sizes import estimate
 
 from .kinds import is_empty, is_exact
+from .maxima import locate_in_floats
 from .signals import shorten_fourier
 
 _GATHERS = (ops.Gather, ops.GatherND, ops.GatherElements)
@@ -29,6 +30,7 @@ def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Progra
         ops.Convert: [_drop_if_idle, _cast_by_way_of_f32],
         ops.DepthwiseConv2D: [forms.add_residual_apart, forms.remove_depth_multiplier],
         ops.Fourier: [shorten_fourier],
+        ops.LocateMaxima: [locate_in_floats],
         ops.MatMul: [_multiply_nothing],
         ops.Normalizing: [_scale_apart],
         ops.Pad: [forms.pad_by_taking],

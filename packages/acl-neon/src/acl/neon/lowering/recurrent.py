@@ -9,7 +9,7 @@ from acl.core.geometry import ceil_div
 from acl.core.ir.builder import constant_value
 from acl.core.types import Array
 
-from ..kernels.recurrent import PANEL_VECTORS, Recurrent
+from ..kernels.recurrent import CREW_FLOATS, PANEL_VECTORS, Recurrent
 from .context import Context, Finished
 from .epilogue import kernel_activation
 from .location import Location, View
@@ -28,15 +28,29 @@ def lower_recurrent(context: Context, node: Node[ops.Recurrent]) -> Finished:
     def given(*names: str) -> list[View | None]:
         return [context.view(value) if value else None for value in map(node.optional, names)]
 
-    results = [*map(context.view, node.outputs), None][:3]
+    sequence, state, cell_state = [*map(context.view, node.outputs), None][:3]
     bias = given("reset bias" if op.cell is ops.Cell.GRU else "projection bias")
-    views = [*given("sums"), first, *results, *given("lengths", "state", "cell state"), second, *bias]
+    views = [*given("sums"), first, sequence, state, _crews(context), cell_state]
+    views += [*given("lengths", "state", "cell state"), second, *bias]
     views += given("peepholes", "norm scales", "norm offsets")
     functions = [
         [kernel_activation(context.isa, function) for function in (each.gate, each.candidate, each.output)]
         for each in op.directions
     ]
     return Finished("recurrent", [Recurrent(context.isa, op, views, np.array(functions, np.float64))])
+
+
+def _crews(context: Context) -> View:
+    """A crew has two threads or more."""
+    crews = context.memory.add_temporary(TensorInfo((context.budget.threads // 2, CREW_FLOATS)))
+    if crews.shape[0]:
+        _clear(context, crews)
+    return context.memory.view(crews)
+
+
+def _clear(context: Context, target: Location) -> None:
+    zero = context.place(constant_value(np.zeros(1, np.float32)))
+    context.preparations.append(context.copy(zero.broadcast(target.shape), target))
 
 
 def _panels(context: Context, weights: Value, first: int, rows: int) -> View:
@@ -58,8 +72,7 @@ def _panels(context: Context, weights: Value, first: int, rows: int) -> View:
         return memory.view(Location.dense(memory.add_constant(packed), info))
     target = memory.add_temporary(info)
     if rest:
-        last, zero = target.cut(1, whole, 1), context.place(constant_value(np.zeros(1, np.float32)))
-        context.preparations.append(context.copy(zero.broadcast(last.shape), last))
+        _clear(context, target.cut(1, whole, 1))
     for start, number, width in runs:
         part = context.place(weights).cut(1, first + start * panel, number * width)
         part = part.reshaped((count, number, width, depth)).transposed((0, 1, 3, 2))

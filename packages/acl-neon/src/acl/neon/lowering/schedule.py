@@ -35,6 +35,7 @@ from .context import Context, Finished, Linked
 from .kinds import is_empty, is_exact
 from .legalize import legalize
 from .location import Location
+from .maxima import lower_maxima
 from .memory_map import MemoryMap
 from .methods import convolution_method
 from .order import arrange
@@ -56,6 +57,7 @@ LOWERINGS: Lowerings = {
     ops.Convert: elementwise.lower_conversion,
     ops.Reinterpret: elementwise.lower_conversion,
     ops.Pool2D: reduction.lower_pool,
+    ops.LocateMaxima: lower_maxima,
     ops.Reduce: reduction.lower_reduce,
     ops.Resize: reduction.lower_resize,
     ops.Softmax: reduction.lower_softmax,

@@ -39,6 +39,7 @@ table.softmax = softmax
 table.normalize = normalize
 table.attend = attend
 table.recur = recur
+table.multiply_state = multiply_state
 table.fourier = fourier
 table.gather_rows = gather_rows
 table.spin_fma = spin_fma

@@ -8,15 +8,6 @@ cdef enum:
 
 cdef float no_bias[PANEL]
 
-cdef struct Rows:
-    float* data
-    index stride  # in floats
-
-cdef struct StepProduct:  # out = left x weights + addend. The rows of `out` have whole panels.
-    Rows left, addend, out
-    const float* weights
-    index rows, depth, columns
-
 
 cdef inline void multiply_few_rows(const StepProduct* p, index first, int rows, int panels) noexcept nogil:
     """Forms each sum in the order of the GEMM tile, which would wait for the few sums that one panel has."""
@@ -44,7 +35,7 @@ cdef inline void multiply_few_rows(const StepProduct* p, index first, int rows, 
             vf_store(p.out.data + i * p.out.stride + column, sums[i * vectors + j])
 
 
-cdef void multiply_panel(const StepProduct* p, index panel) noexcept nogil:
+cdef void multiply_panel(const StepProduct* p, index panel, index following) noexcept nogil:
     cdef Gemm g
     cdef const char* start = <const char*>p.left.data
     cdef index column = panel * PANEL
@@ -54,26 +45,38 @@ cdef void multiply_panel(const StepProduct* p, index panel) noexcept nogil:
     if p.addend.data != NULL:
         g.residual, g.residual_stride = <const char*>(p.addend.data + column), 4 * p.addend.stride
         g.residual_columns = p.columns - column
+    if 0 <= following * PANEL < p.columns:
+        g.upcoming, g.upcoming_bytes = <const char*>(p.weights + following * PANEL * p.depth), 4 * PANEL * p.depth
+    g.cold = True
     g.clamp = Clamp(-INFINITY, INFINITY)
     g.out = Block(<char*>(p.out.data + column), 4 * p.out.stride, p.rows, PANEL)
     gemm_floats(&g)
 
 
-cdef void multiply_state(StepProduct p, bint from_end) noexcept nogil:
-    """Steps take the panels in alternating order, so each starts with the weights that the cache still has."""
+cdef void multiply_state(const StepProduct* p, index share, index shares) noexcept nogil:
     cdef index together = FEW_SUMS // RECURRENT_VECTORS // p.rows if p.rows <= 2 else 1
     cdef index panels = (p.columns + PANEL - 1) // PANEL, groups = (panels + together - 1) // together
-    cdef index group, first, count, panel
-    for group in range(groups):
-        first = together * (groups - 1 - group if from_end else group)
+    cdef index start = groups * share // shares, end = groups * (share + 1) // shares, group, first, count, panel
+    for group in range(start, end):
+        first = together * (start + end - 1 - group if p.from_end else group)
         count = min(together, panels - first)
         if p.rows == 1 and count == together:
-            multiply_few_rows(&p, first, 1, FEW_SUMS // RECURRENT_VECTORS)
+            multiply_few_rows(p, first, 1, FEW_SUMS // RECURRENT_VECTORS)
         elif p.rows == 2 and count == together:
-            multiply_few_rows(&p, first, 2, FEW_SUMS // RECURRENT_VECTORS // 2)
+            multiply_few_rows(p, first, 2, FEW_SUMS // RECURRENT_VECTORS // 2)
         else:
             for panel in range(first, first + count):
-                multiply_panel(&p, panel)
+                multiply_panel(p, panel, panel - 1 if p.from_end else panel + 1)
+
+
+cdef void multiply_step(const Recurrence* r, index step, Rows left, const float* weights, index depth, index columns,
+                        Rows addend, Rows out) noexcept nogil:
+    """Steps take the panels in alternating order, so each starts with the weights that the cache still has."""
+    cdef StepProduct product = StepProduct(left, addend, out, weights, r.rows, depth, columns, step % 2)
+    if r.crew == NULL:
+        multiply_state(&product, 0, 1)
+    else:
+        r.share_product(r.crew, &product)
 
 
 cdef void scale_and_add(float* out, const float* a, const float* b, const float* c, index count) noexcept nogil:
@@ -175,7 +178,7 @@ cdef void step_gru(const Recurrence* r, index step, Rows sums, Rows state, Rows 
     cdef float* update
     cdef float* reset
     cdef float* fresh
-    multiply_state(StepProduct(state, sums, totals, r.weights, r.rows, units, 2 * units), step % 2)
+    multiply_step(r, step, state, r.weights, units, 2 * units, sums, totals)
     sums.data += 2 * units
     for row in range(r.rows):
         reset = row_in(totals, row) + units
@@ -183,11 +186,9 @@ cdef void step_gru(const Recurrence* r, index step, Rows sums, Rows state, Rows 
         if not r.resets_product:
             scale_and_add(reset, reset, row_in(state, row), NULL, units)
     if r.resets_product:
-        multiply_state(StepProduct(state, Rows(<float*>r.second_bias, 0), spare, r.second, r.rows, units, units),
-                       step % 2)
+        multiply_step(r, step, state, r.second, units, units, Rows(<float*>r.second_bias, 0), spare)
     else:
-        multiply_state(StepProduct(Rows(totals.data + units, totals.stride), sums, spare, r.second, r.rows, units,
-                                   units), step % 2)
+        multiply_step(r, step, Rows(totals.data + units, totals.stride), r.second, units, units, sums, spare)
     for row in range(r.rows):
         if goes_on(r, row, step):
             update, fresh = row_in(totals, row), row_in(spare, row)
@@ -202,13 +203,12 @@ cdef void step_gru(const Recurrence* r, index step, Rows sums, Rows state, Rows 
 
 cdef void step_lstm(const Recurrence* r, index step, Rows sums, Rows state, Rows totals, Rows spare) noexcept nogil:
     cdef index row
-    multiply_state(StepProduct(state, sums, totals, r.weights, r.rows, r.width, 4 * r.units), step % 2)
+    multiply_step(r, step, state, r.weights, r.width, 4 * r.units, sums, totals)
     for row in range(r.rows):
         if goes_on(r, row, step):
             update_lstm(r, row_in(totals, row), r.cell + row * r.units, row_in(spare if r.second else state, row))
     if r.second != NULL:
-        multiply_state(StepProduct(spare, Rows(<float*>r.second_bias, 0), totals, r.second, r.rows, r.units, r.width),
-                       step % 2)
+        multiply_step(r, step, spare, r.second, r.units, r.width, Rows(<float*>r.second_bias, 0), totals)
         for row in range(r.rows):
             if goes_on(r, row, step):
                 clip_run(row_in(totals, row), r.projection_clip, r.width)
@@ -217,7 +217,7 @@ cdef void step_lstm(const Recurrence* r, index step, Rows sums, Rows state, Rows
 
 cdef void step_rnn(const Recurrence* r, index step, Rows sums, Rows state, Rows totals) noexcept nogil:
     cdef index row
-    multiply_state(StepProduct(state, sums, totals, r.weights, r.rows, r.units, r.units), step % 2)
+    multiply_step(r, step, state, r.weights, r.units, r.units, sums, totals)
     for row in range(r.rows):
         if goes_on(r, row, step):
             clip_run(row_in(totals, row), r.clip, r.units)

@@ -196,6 +196,16 @@ cdef enum Coupling:
     FORGET_FROM_INPUT
     INPUT_FROM_FORGET
 
+cdef struct Rows:
+    float* data
+    index stride  # in floats
+
+cdef struct StepProduct:  # out = left x weights + addend, which may be NULL. The rows of `out` have whole panels.
+    Rows left, addend, out
+    const float* weights
+    index rows, depth, columns
+    bint from_end
+
 # All steps of `rows` of a batch's sequences in one direction, as core's Recurrent defines them. What is left out is
 # NULL. Strides are from one sequence to the next, in floats.
 cdef struct Recurrence:
@@ -219,6 +229,8 @@ cdef struct Recurrence:
     float* cell
     float* scratch  # two rows for each sequence, each with whole panels for all the gates
     index scratch_stride
+    void* crew  # if there is one, `share_product` computes the products with its threads
+    void (*share_product)(void* crew, const StepProduct*) noexcept nogil
 
 # The first `bins` of the transforms of at most LANES lines, whose length has no prime factor above LARGEST_RADIX.
 cdef struct Transforming:
@@ -259,6 +271,7 @@ cdef struct Table:
     void (*normalize)(const Lines*, bint centres, float epsilon, const float* scale, const float* offset) noexcept nogil
     void (*attend)(const Attending*) noexcept nogil
     void (*recur)(const Recurrence*) noexcept nogil
+    void (*multiply_state)(const StepProduct*, index share, index shares) noexcept nogil  # a share of the columns
     void (*fourier)(const Transforming*) noexcept nogil
     # Copies rows of floats that lie far apart, and pads each to whole vectors.
     void (*gather_rows)(const char* source, index stride, Block out) noexcept nogil

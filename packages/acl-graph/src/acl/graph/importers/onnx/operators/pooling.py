@@ -6,8 +6,6 @@ import functools
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from acl.core import (
     ActivationFunction,
     DataType,
@@ -26,7 +24,7 @@ from ...emitter import Emitter
 from ...operands import Ints, require_choice, require_least_rank
 from .quantization import as_quantized, as_stored
 from .table import operator
-from .windows import Axis, as_plane, geometry, on_image, window_axes
+from .windows import Axis, as_plane, geometry, on_image, volume_geometry, window_axes
 
 
 def _average_pool(counts_overhang: bool) -> Callable[..., Value]:
@@ -99,7 +97,7 @@ def max_pool(
     if emit.output_count == 1:
         return [result]
     require_choice("storage_order", storage_order, (0, 1))
-    return [result, _indices_of_maxima(emit, x, result, axes, bool(storage_order))]
+    return [result, _indices_of_maxima(emit, x, axes, bool(ceil_mode), bool(storage_order))]
 
 
 @operator("LpPool", since=2)
@@ -184,24 +182,10 @@ def _pool(
     return emit.channels_first(x)
 
 
-def _indices_of_maxima(emit: Emitter, x: Value, maxima: Value, axes: list[Axis], column_major: bool) -> Value:
-    """The place in the flattened input of each window's first maximum, found one axis at a time from the last."""
-    sizes = x.shape[2:]
-    places = emit.constant(np.arange(0, x.info.size, math.prod(sizes)).reshape(*x.shape[:2], *[1] * len(sizes)))
-    for index, size in enumerate(sizes):
-        step = math.prod(sizes[:index] if column_major else sizes[index + 1 :])
-        places = emit.add(places, emit.aligned(emit.constant(np.arange(size) * step), 2 + index, x))
-    for index, axis in reversed(list(enumerate(axes, 2))):
-        size, count = x.shape[index], maxima.shape[index]
-        shape = x.info.with_shape((*x.shape[:index], count, axis.kernel, *x.shape[index + 1 :])).shape
-        starts = np.arange(count)[:, None] * axis.stride - axis.padding[0]
-        # A tap in the padding repeats the nearest of its window's real taps.
-        steps = np.clip(np.arange(axis.kernel), -(starts // axis.dilation), (size - 1 - starts) // axis.dilation)
-        taps = emit.constant(np.clip(starts + steps * axis.dilation, 0, size - 1))
-        windows, candidates = (emit(ops.Gather(index), each, taps) for each in (x, places))
-        winners = emit(ops.ArgMax(index + 1, keep_axis=True), windows)
-        order = emit.constant(np.arange(axis.kernel).reshape(-1, *[1] * (len(shape) - index - 2)))
-        chosen = emit.multiply(candidates, emit.cast(emit.compare(ops.CompareKind.EQUAL, winners, order), DataType.S64))
-        places = emit(ops.Reduce(ops.ReduceKind.SUM, (index + 1,), keep_axes=False), chosen)
-        x = emit(ops.Reduce(ops.ReduceKind.MAX, (index + 1,), keep_axes=False), windows)
-    return places
+def _indices_of_maxima(emit: Emitter, x: Value, axes: list[Axis], ceil_mode: bool, column_major: bool) -> Value:
+    """The place in the flattened input of each window's first maximum."""
+    kernel = tuple(axis.kernel for axis in axes)
+    op = ops.LocateMaxima(kernel=kernel, ceil_mode=ceil_mode, column_major=column_major, **volume_geometry(axes))
+    places = emit(op, emit.channels_last(x if x.data_type.is_float else emit.cast(x, DataType.F32)))
+    planes = emit.multiply(emit.indices(x.shape[0] * x.shape[1]), math.prod(x.shape[2:]))
+    return emit.add(emit.channels_first(places), emit.reshape(planes, (*x.shape[:2], *[1] * len(axes))))
