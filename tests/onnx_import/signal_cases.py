@@ -45,8 +45,8 @@ def dft(chance):
 
 
 def stft(chance):
-    length, hop = chance.choice([16, 25, 64]), chance.choice([1, 5, 16, 70])
-    operands = [chance.fed(2, chance.randint(64, 200), 1), np.int64(hop), chance.choice([chance.reals(length), None])]
+    length, hop = chance.choice([16, 25, 70, 128]), chance.choice([1, 5, 16, 70])
+    operands = [chance.fed(2, chance.randint(128, 300), 1), np.int64(hop), chance.choice([chance.reals(length), None])]
     return build("STFT", 17, [*operands, np.int64(length)], onesided=chance.randint(0, 1))
 
 

@@ -88,3 +88,15 @@ def test_threads_that_share_a_step_change_no_bit(kind, units, monkeypatch):
     with acl.graph.load(model.SerializeToString(), target="neon", threads=6) as shared:
         for _ in range(3):
             np.testing.assert_array_equal(shared.run(feeds)[0], alone)
+
+
+@pytest.mark.cl
+@pytest.mark.parametrize(("target", "kernels"), [("cl", 0), (["cl", "neon"], 1)], ids=["alone", "with the CPU"])
+def test_a_gpu_unrolls_a_recurrence_only_where_no_target_runs_it_whole(target, kernels):
+    chance = Chance(0)
+    operands = [chance.fed(3, 2, 4), chance.reals(1, 16, 4), chance.reals(1, 16, 4), None, Fed(np.int32([3, 1]))]
+    model, feeds = build("LSTM", 14, operands, 3, hidden_size=4, direction="reverse")
+    with acl.graph.load(model.SerializeToString(), target=target) as loaded:
+        for ours, theirs in zip(loaded.run(feeds), run_peer(model, feeds), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-5, strict=True)
+        assert [step.target for step in loaded.steps if step.op == "LSTM"] == ["neon"] * kernels

@@ -61,9 +61,9 @@ class Placer:
         candidates = functools.cache(lambda hint: self._candidates(hint, program))
 
         def rule(rw: Rewriter, node: Node) -> Sequence[Value] | None:
-            backends = candidates(node.target)
+            backends = _suited(node, candidates(node.target))
             refusing = list(itertools.takewhile(lambda backend: not backend.validate(node), backends))
-            if not refusing or (node.op.unrolls and refusing != backends) or (parts := decomposed(node)) is None:
+            if not refusing or (parts := decomposed(node)) is None:
                 return None
             enough = any if node.op.is_fusion else all
             if any(enough(map(backend.validate, parts)) for backend in refusing) or (
@@ -97,7 +97,7 @@ class Placer:
         for node in program.nodes:
             if node.target not in candidates:
                 candidates[node.target] = self._candidates(node.target, program)
-            backends = candidates[node.target]
+            backends = _suited(node, candidates[node.target])
             if node.op.is_view and node.target is None and node.operands[0] in homes:
                 backends = [homes[node.operands[0]], *backends]  # a view is not worth a transfer
             elif any(value.info.size == 0 for value in (*node.operands, *node.outputs)):
@@ -170,6 +170,14 @@ class Placer:
             except (NotInstalledError, DeviceError) as error:
                 self._opened[name] = type(error)(str(error))  # without the frames that its traceback holds
         return self._opened[name]
+
+
+def _suited(node: Node, backends: Sequence[Backend]) -> Sequence[Backend]:
+    """A kernel for a whole sequence beats launches for each step, and leaves the length free."""
+    if not node.op.unrolls:
+        return backends
+    whole = (each for each in backends if type(node.op) in each.lowerings and not isinstance(each, ReferenceBackend))
+    return [backend for backend in whole if backend.validate(node)] or backends
 
 
 def _require_known(names: Sequence[str]) -> None:
