@@ -92,7 +92,7 @@ class Conv3D(ConvolvingVolumes):
             batch, depth, height, width, channels = x.info.shape
             return builder.add(Reshape((batch, depth, height * width, channels)), x)
 
-        fields = self._planar | {"stride": (self.stride[0], 1), "dilation": (self.dilation[0], 1)}
+        fields: dict[str, Any] = self._planar | {"stride": (self.stride[0], 1), "dilation": (self.dilation[0], 1)}
         fields["padding"] = self.padding[0], (0, 0)
         op: Weighted = Conv2D(groups=self.groups, **fields)
         filters = as_rows(weights)

@@ -14,7 +14,7 @@ def locate(op: ops.LocateMaxima, call: Call) -> Array:
     values = call.wide(0)
     sizes = values.shape[1:-1]
     pixels = np.arange(np.prod(sizes)).reshape(sizes, order="F" if op.column_major else "C")
-    places = np.broadcast_to(pixels[..., None], values.shape)
+    places: Array = np.broadcast_to(pixels[..., None], values.shape)
     for axis in reversed(range(len(sizes))):
         values, places = (np.moveaxis(each, 1 + axis, 0) for each in (values, places))
         starts = np.arange(call.output.shape[1 + axis]) * op.stride[axis] - op.padding[axis][0]
