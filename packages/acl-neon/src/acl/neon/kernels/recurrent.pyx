@@ -28,6 +28,7 @@ cdef enum:
 
 cdef enum:
     MOST_SEQUENCES = 48  # of a tile, whose sums should stay in the cache
+    FEW_SEQUENCES = 6  # a job of fewer waits for large weights, so threads had better share those out
     LEAST_SHARE = 1 << 16  # of a step's weights: the time for fewer would not repay a meeting of threads
 
 PANEL_VECTORS = RECURRENT_VECTORS
@@ -104,11 +105,12 @@ cdef class Recurrent(Kernel):
                 return False
         bound.steps, bound.batch, bound.units, bound.width = steps, batch, units, width
         bound.scratch_stride = round_up(max(gates * units, width), panel) + 16
-        bound.blocks = min(batch, max(ceil_div(batch, MOST_SEQUENCES), ceil_div(setting.budget.threads, count)))
+        cdef index shares = gates * units * width // LEAST_SHARE
+        bound.blocks = min(ceil_div(setting.budget.threads, count), batch if shares < 2 else batch // FEW_SEQUENCES)
+        bound.blocks = max(bound.blocks, ceil_div(batch, MOST_SEQUENCES))
         if batch:
             jobs = count * bound.blocks
-            bound.members = min(min(setting.budget.threads, setting.budget.cores) // jobs, MOST_MEMBERS,
-                                gates * units * width // LEAST_SHARE)
+            bound.members = min(min(setting.budget.threads, setting.budget.cores) // jobs, MOST_MEMBERS, shares)
             if bound.members < 2 or 4 * operands[CREWS].count < jobs * round_up(sizeof(Crew), 64):
                 bound.members = 1
             task.tiles = jobs * bound.members
