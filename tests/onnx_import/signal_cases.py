@@ -27,7 +27,8 @@ def recurrent(chance):
     if kind != "RNN":
         attributes["input_forget" if kind == "LSTM" else "linear_before_reset"] = chance.randint(0, 1)
     if chance.random() < 0.4:
-        roles = ["HardSigmoid", "LeakyRelu", "ScaledTanh"][: {"RNN": 1, "GRU": 2, "LSTM": 3}[kind]] * count
+        candidate = chance.choice(["LeakyRelu", "ThresholdedRelu", "Softsign", "Affine", "Elu"])
+        roles = ["HardSigmoid", candidate, "ScaledTanh"][: {"RNN": 1, "GRU": 2, "LSTM": 3}[kind]] * count
         attributes |= {"activations": roles, "activation_alpha": chance.reals(6, low=0.1, high=0.5).tolist()}
         attributes["activation_beta"] = chance.reals(6, low=0.3, high=0.7).tolist()
     operands = [chance.fed(steps, batch, inputs), weights(columns, inputs), weights(columns, units)]

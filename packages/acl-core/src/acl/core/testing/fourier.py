@@ -22,6 +22,7 @@ def cases() -> Iterator[Case]:
             recipe = partial(_transform, op=op, shape=(lines, length, parts))
             yield from each(f"fourier-{name}-{lines}x{length}", (F32,), recipe, tiny=lines * length < 2000)
     yield from each("fourier-both-sides", FLOATS, partial(_transform, op=ops.Fourier(), shape=(2, 3, 12, 1)))
+    yield from each("fourier-real-inverse", (F32,), partial(_transform, op=ops.Fourier(True), shape=(9, 14, 1)))
 
 
 def _transform(d: Draft, op: ops.Fourier, shape: Shape) -> Value:

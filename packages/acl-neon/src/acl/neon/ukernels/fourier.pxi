@@ -28,6 +28,10 @@ cdef inline Complex complex_difference(Complex a, Complex b) noexcept nogil:
     return number(vf_sub(a.real, b.real), vf_sub(a.imaginary, b.imaginary))
 
 
+cdef inline Complex conjugate(Complex z) noexcept nogil:
+    return number(z.real, vf_sub(vf_splat(0), z.imaginary))
+
+
 cdef inline Complex turned(Complex z, const float* root) noexcept nogil:
     cdef vf real = vf_splat(root[0]), imaginary = vf_splat(root[1])
     return number(vf_sub(vf_mul(z.real, real), vf_mul(z.imaginary, imaginary)),
@@ -83,7 +87,7 @@ cdef void untangle(const float* halves, float* target, index length, const float
 
 
 cdef void fourier(const Transforming* t) noexcept nogil:
-    cdef bint halves = t.parts == 1 and t.length % 2 == 0 and t.bins <= t.length // 2 + 1
+    cdef bint halves = t.parts == 1 and t.length % 2 == 0
     cdef index length = t.length // 2 if halves else t.length, step = 4 if halves else 2
     cdef index done = 1, line, k, apart = LANES if halves or t.parts == 2 else 2 * LANES
     cdef float* numbers = t.scratch
@@ -98,7 +102,7 @@ cdef void fourier(const Transforming* t) noexcept nogil:
         for k in range(t.length * t.parts):
             numbers[k * apart + line] = t.source[line * t.length * t.parts + k]
     for k in range(length if t.inverse and t.parts == 2 else 0):
-        vf_store(numbers + (2 * k + 1) * LANES, vf_mul(vf_load(numbers + (2 * k + 1) * LANES), vf_splat(-1)))
+        put_complex(numbers, k, conjugate(complex_at(numbers, k)))
     while done < length:
         radix = 4 if length // done % 4 == 0 else 2
         while length // done % radix:
@@ -115,6 +119,8 @@ cdef void fourier(const Transforming* t) noexcept nogil:
     if halves:
         untangle(numbers, other, length, t.roots)
         numbers = other
+        for k in range(length + 1, t.bins):  # the upper bins mirror the lower ones
+            put_complex(numbers, k, conjugate(complex_at(numbers, t.length - k)))
     for line in range(t.lines):
         out = t.target + 2 * t.bins * line
         for k in range(t.bins):

@@ -19,6 +19,8 @@ _FUNCTIONS: dict[str, tuple[str, tuple[float, ...]]] = {
     "tanh": ("tanh", ()),
     "sigmoid": ("logistic", ()),
     "softplus": ("soft_relu", ()),
+    "softsign": ("softsign", ()),
+    "thresholdedrelu": ("thresholded_relu", (1.0,)),
     "affine": ("linear", (1.0, 0.0)),
     "leakyrelu": ("leaky_relu", (0.01,)),
     "scaledtanh": ("tanh", (1.0, 1.0)),
