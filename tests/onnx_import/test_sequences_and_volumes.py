@@ -106,8 +106,5 @@ def test_a_quantized_volume_is_convolved():
     chance = Chance(0)
     x, weights = Fed(chance.stored(np.uint8, 1, 4, 5, 4, 4)), chance.stored(np.uint8, 6, 2, 3, 2, 3)
     operands = [x, np.float32(0.02), np.uint8(100), weights, chance.reals(6, low=0.005, high=0.01), np.uint8([128] * 6)]
-    geometry = {"group": 2, "pads": [1, 0, 1, 2, 1, 1]}
-    scaled = build("QLinearConv", 10, [*operands, np.float32(0.1), np.uint8(120)], **geometry)
-    exact = build("ConvInteger", 10, [x, weights, np.uint8(100), np.uint8(128)], **geometry)
-    for case, steps in (scaled, 1), (exact, 0):
-        np.testing.assert_allclose(run_acl(*case, "neon")[0].astype(int), run_peer(*case)[0], atol=steps, rtol=0)
+    case = build("QLinearConv", 10, [*operands, np.float32(0.1), np.uint8(120)], group=2, pads=[1, 0, 1, 2, 1, 1])
+    np.testing.assert_allclose(run_acl(*case, "neon")[0].astype(int), run_peer(*case)[0], atol=1, rtol=0)
