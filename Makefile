@@ -9,7 +9,7 @@ SOURCES := $(shell find packages \( -name tests -o -name build -o -name '*.egg-i
 
 export ACL_DEV_CACHE := $(CACHE)
 export ACL_TEST_CLASSIFIERS ?= $(CACHE)/classifiers-v1
-export ACL_TEST_STREAMS ?= $(CACHE)/streams-v1
+export ACL_TEST_STREAMS ?= $(CACHE)/streams-v2
 export UV_PYTHON_DOWNLOADS := never
 override PHOTO := $(value PHOTO)
 export PHOTO
@@ -27,7 +27,7 @@ help:
 	@echo 'make test                lint, and the tests of each package on Python 3.11 to 3.13'
 	@echo 'make test-slow           sanitizers, emulators, installs, whole models on software GPUs'
 	@echo 'make dist                sdists and wheels, into dist/'
-	@echo 'make bench [ARGS=...]    CPU latency, transformers and changing shapes beside other engines; try ARGS=--help'
+	@echo 'make bench [ARGS=...]    CPU latency, transformers, sequences and changing shapes beside other engines; try ARGS=--help'
 	@echo 'make bench-resources     start-up, memory, scaling, idle CPU, new shapes, long texts and the GEMM tile'
 	@echo 'make bench-arm           instructions and estimated cycles on an emulated Arm, beside other engines'
 	@echo 'make clean               remove what was built here'

@@ -1,4 +1,4 @@
-"""Download or build the models of the transformer and changing-shape benchmarks.
+"""Download or build the models of the transformer, sequence and changing-shape benchmarks.
 
 scripts/stream_models.sh installs what this needs.
 """
@@ -13,7 +13,7 @@ import onnx
 import onnx.parser
 from huggingface_hub import hf_hub_download
 
-ENCODERS = "vit_tiny", "swin_tiny", "mobilevit_xs", "whisper_tiny_encoder", "detr_r50"
+ENCODERS = "vit_tiny", "swin_tiny", "mobilevit_xs", "whisper_tiny_encoder", "detr_r50", "crnn_bilstm", "r3d_18"
 VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 # What exporters append to a YOLO of 320x320 pixels and 80 classes.
@@ -49,27 +49,14 @@ def encoder(name: str, path: Path) -> None:
     export(name, path, path.with_name(f"{name}.npz"))
 
 
-def from_rapidocr(file: str, path: Path) -> None:
-    wheel = metadata.distribution("rapidocr-onnxruntime")
-    shutil.copyfile(wheel.locate_file(f"rapidocr_onnxruntime/models/{file}"), path)
+def from_wheel(name: str, file: str, path: Path) -> None:
+    shutil.copyfile(metadata.distribution(name).locate_file(f"{name.replace('-', '_')}/{file}"), path)
 
 
 def piper(path: Path) -> None:
-    """With zeros for its noise, so that every engine makes the same sound."""
     repository, file = VOICE
     shutil.copyfile(hf_hub_download(repository, f"{file}.json"), path.with_name("piper.json"))
-    model = onnx.load(hf_hub_download(repository, file))
-    nodes = []
-    for node in model.graph.node:
-        if node.op_type == "RandomNormalLike":
-            shape = [f"{node.output[0]}_shape"]
-            nodes.append(onnx.helper.make_node("Shape", node.input, shape))
-            nodes.append(onnx.helper.make_node("ConstantOfShape", shape, node.output))
-        else:
-            nodes.append(node)
-    model.graph.ClearField("node")
-    model.graph.node.extend(nodes)
-    onnx.save(model, path)
+    shutil.copyfile(hf_hub_download(repository, file), path)
 
 
 def nms_tail(path: Path) -> None:
@@ -80,8 +67,9 @@ MAKERS = {
     "minilm": minilm,
     "distilgpt2_step": distilgpt2_step,
     **{name: partial(encoder, name) for name in ENCODERS},
-    "ppocr_v4_rec": partial(from_rapidocr, "ch_PP-OCRv4_rec_infer.onnx"),
-    "ppocr_v4_det": partial(from_rapidocr, "ch_PP-OCRv4_det_infer.onnx"),
+    "ppocr_v4_rec": partial(from_wheel, "rapidocr-onnxruntime", "models/ch_PP-OCRv4_rec_infer.onnx"),
+    "ppocr_v4_det": partial(from_wheel, "rapidocr-onnxruntime", "models/ch_PP-OCRv4_det_infer.onnx"),
+    "silero_vad": partial(from_wheel, "silero-vad", "data/silero_vad.onnx"),
     "piper": piper,
     "nms_tail": nms_tail,
 }

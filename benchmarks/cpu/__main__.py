@@ -1,10 +1,10 @@
-"""Run `latency`, `transformers` and `streams`, as `make bench` does, or just those whose models are named."""
+"""Run `latency`, `transformers`, `sequences` and `streams`, as `make bench` does, or those whose models are named."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from . import latency, streams, transformers
+from . import latency, sequences, streams, transformers
 from .comparison import add_comparison_options
 
 
@@ -12,6 +12,7 @@ def main() -> int:
     own = argparse.ArgumentParser(add_help=False)
     own.add_argument("--models", nargs="+", metavar="PATTERN", help="the models of `latency`")
     own.add_argument("--transformers", nargs="+", metavar="PATTERN", help="the models of `transformers`")
+    own.add_argument("--sequences", nargs="+", metavar="PATTERN", help="the models of `sequences`")
     own.add_argument("--jobs", nargs="+", metavar="PATTERN", help="the jobs of `streams`")
     own.add_argument("--folder", type=Path, default=Path("build/bench"), help="for the JSON files and the chart")
     whole = argparse.ArgumentParser("python -m benchmarks.cpu", description=__doc__, parents=[own])
@@ -22,6 +23,7 @@ def main() -> int:
     tables = [
         ("latency", latency.main, "models", [f"--chart={options.folder / 'latency.svg'}"]),
         ("transformers", transformers.main, "transformers", []),
+        ("sequences", sequences.main, "sequences", []),
         ("streams", streams.main, "jobs", []),
     ]
     named = [table for table in tables if getattr(options, table[2])]

@@ -85,11 +85,25 @@ def image_feed(pixels: np.ndarray) -> Feed:
     return {"x": np.tile(pixels, (1, 3, 1, 1))}
 
 
-def text_lines(_: Path) -> Stream:
-    """60 lines, 48 pixels high, of different widths from 64 to 640."""
+def printed_lines(height: int) -> list[np.ndarray]:
+    """One line, and then 60 of different widths from 64 to 640."""
     widths = np.random.default_rng(0).choice(np.setdiff1d(np.arange(64, 641), 320), 60, replace=False)
-    line = printed(TEXT, 48, 2400, 32)
-    return in_order([image_feed(line[:, 28 * index :][:, :width]) for index, width in enumerate([320, *widths])])
+    line = printed(TEXT, height, 2400, height * 2 // 3)
+    return [line[:, 28 * index :][:, :width] for index, width in enumerate([320, *widths])]
+
+
+def colour_lines(_: Path) -> Stream:
+    return in_order(list(map(image_feed, printed_lines(48))))
+
+
+def grey_lines(_: Path) -> Stream:
+    return in_order([{"line": line[None, None].copy()} for line in printed_lines(32)])
+
+
+def sound_chunk() -> Feed:
+    """36 ms of a tone in noise, at the start of a stream."""
+    sound = 0.3 * np.sin(np.arange(576) / 18) + 0.02 * np.random.default_rng(0).standard_normal(576)
+    return {"input": np.float32([sound]), "state": np.zeros((2, 1, 128), np.float32), "sr": np.array(16000)}
 
 
 def pages(_: Path) -> Stream:

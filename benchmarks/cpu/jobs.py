@@ -17,7 +17,7 @@ FOLDER_VARIABLE = "ACL_TEST_STREAMS"
 
 
 def prepared_path(name: str) -> Path:
-    folder = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_path("acl-dev") / "streams-v1"
+    folder = os.environ.get(FOLDER_VARIABLE) or platformdirs.user_cache_path("acl-dev") / "streams-v2"
     return Path(folder, f"{name}.onnx")
 
 
@@ -46,7 +46,8 @@ JOBS = {
     for job in [
         Job("minilm", feeds.sentences),
         Job("distilgpt2_step", feeds.greedy_tokens),
-        Job("ppocr_v4_rec", feeds.text_lines, 1e-3),
+        Job("ppocr_v4_rec", feeds.colour_lines, 1e-3),
+        Job("crnn_bilstm", feeds.grey_lines),
         Job("ppocr_v4_det", feeds.pages, 1e-3),
         Job("piper", feeds.utterances, 1e-3),
         Job("nms_tail", feeds.frames, 0),

@@ -1,4 +1,4 @@
-"""Times one call, repeated, on each engine in turn. `latency` and `transformers` are made of this."""
+"""Times one call, repeated, on each engine in turn. `latency` and `prepared` are made of this."""
 
 import argparse
 import subprocess
