@@ -64,6 +64,31 @@ def test_a_free_batch_takes_any_size():
             assert_agree(model.run(feed), run_litert(source, [feed]))
 
 
+@pytest.mark.parametrize(
+    ("name", "axis"),
+    [
+        ("lstm-float32-plain-False", 1),
+        ("fourier-float32-COMPLEX_ABS-((3,1,400),(1,512))", 0),
+        ("cumulative_sum-float32-0-False-True", 0),
+        ("reverse-float32-[0,1]", 0),
+        ("update_slice-float32-(1,2,3)-[9,-1,1]", 1),
+        ("conv-int16-(3,3)-0-(2,2)-(1,1)-3", 0),
+    ],
+)
+def test_one_plan_serves_a_free_axis(name, axis):
+    tree, (first, *others) = describe(*CASES[name]())
+    main = tree.subgraphs[0]
+    main.tensors[main.inputs[0]].shapeSignature = [-1 if at == axis else size for at, size in enumerate(first.shape)]
+    source, plans = serialize(tree), set()
+    with acl.graph.load(source, target="neon", threads=1) as model:
+        for size in (7, 9, 11):
+            feeds = [first.take(range(size), axis, mode="wrap"), *others]
+            model.reset()
+            assert_agree(model.run(feeds), run_litert(source, feeds))
+            plans.add(model._stages[0].plan)
+    assert len(plans) == 1
+
+
 @pytest.mark.parametrize("name", ["same", None])
 def test_tensors_may_share_a_name_or_have_none(name):
     model, feeds = addition()
