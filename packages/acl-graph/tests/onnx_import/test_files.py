@@ -225,13 +225,13 @@ def test_bad_external_data(location, entries, error, message, tmp_path):
 
 def test_all_unsupported_operators_are_listed_with_their_nodes():
     nodes = [
-        node("Det", ["x"], ["a"], name="first"),
-        node("Det", ["a"], ["b"], name="second\x1b[2J"),
+        node("StringSplit", ["x"], ["a"], name="first"),
+        node("StringSplit", ["a"], ["b"], name="second\x1b[2J"),
         node("Relu", ["b"], ["y"], name="third", domain="com.example"),
     ]
     with pytest.raises(UnsupportedError) as caught:
         load(model_of(nodes))
-    assert r"Det (nodes 'first', 'second\x1b[2J'); com.example.Relu (node 'third')" in str(caught.value)
+    assert r"StringSplit (nodes 'first', 'second\x1b[2J'); com.example.Relu (node 'third')" in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -281,8 +281,8 @@ def test_a_branch_follows_the_shape_of_each_run():
 
 
 def test_an_unsupported_operator_in_a_branch_is_refused_on_loading():
-    with pytest.raises(UnsupportedError, match=r"Det \(node 'inner'\)"):
-        load(squeeze_if_single("Det"))
+    with pytest.raises(UnsupportedError, match=r"StringSplit \(node 'inner'\)"):
+        load(squeeze_if_single("StringSplit"))
 
 
 def test_a_size_that_the_network_cannot_take_names_the_node_and_both_shapes():
@@ -349,7 +349,7 @@ def test_back_end_interface():
     assert onnx_backend.supports_device("CPU")
     assert not onnx_backend.supports_device("CUDA:0")
     assert onnx_backend.is_compatible(adder())
-    assert not onnx_backend.is_compatible(model_of([node("Det", ["x"], ["y"])]))
+    assert not onnx_backend.is_compatible(model_of([node("StringSplit", ["x"], ["y"])]))
     for inputs in (X, [X], {"x": X}):
         np.testing.assert_array_equal(onnx_backend.run_model(adder(), inputs, target="reference")["y"], WEIGHTS + 1)
     with pytest.raises(UnsupportedError, match="'CUDA'"):
