@@ -16,6 +16,12 @@ CONTROL = {
         y, z = Loop(, go, x)<body = b(int64 i, bool c, float[a, 3] h) => (bool d, float[e, 3] g, int64 r) {
             m = MatMul(x, w) g = Concat<axis=0>(h, m) r = Size(g) top = Constant<value = int64 {50}>() d = Less(r, top)
         }>""",
+    "slices by the trip's number": """
+        z = Neg(x) axes = Constant<value = int64[1] {0}>() one = Constant<value = int64[1] {1}>()
+        y = Loop(k, , x)<body = b(int64 i, bool c, float[a, 3] h) => (bool d, float[e, 3] g) {
+            d = Identity(c) at = Unsqueeze(i, axes) end = Add(at, one) before = Slice(h, axes, end)
+            after = Slice(h, one, end) less = Neg(after) g = Concat<axis=0>(before, less, x)
+        }>""",
     "a trip's number in a list": """
         y, z = Loop(k, , x)<body = b(int64[1] i, bool[1] c, float[n, 3] h) => (bool[1] d, float[n, 3] g, int64[2] r) {
             d = Identity(c) g = Add(h, x) r = Concat<axis=0>(i, i)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -44,6 +45,7 @@ class Planner:
         self._whole = Remainder.of(graph, is_body)
         self._free_axes = FreeAxes(graph.inputs)
         self._stages: dict[int, tuple[Stage, ...]] = {}  # by their place in a run, the newest first
+        self._trips = Trips()  # if the graph is a body
         self._clock = itertools.count(1)
         self._closed = False
 
@@ -80,6 +82,7 @@ class Planner:
     def close(self) -> None:
         with self._lock:
             self._closed, stages, self._stages = True, self._stages, {}
+        self._trips.forget()
         for stage in itertools.chain(*stages.values()):
             stage.plan.close()
             for body in itertools.chain(*stage.bodies):
@@ -96,14 +99,14 @@ class Planner:
             if remainder.described:
                 numbers += describe(inputs[len(remainder.inputs) :])
             stage, binding = self._find_or_plan(depth, remainder, numbers, inputs)
-            stage.last_used, run.bindings[stage] = next(self._clock), binding
+            stage.last_used, run.bindings[stage.plan] = next(self._clock), binding
             results = binding.run(inputs, run.execute)
             if stage.handover is None:
                 return results, binding
             held = inputs + results
             for step, bodies in zip(stage.handover.steps, stage.bodies):
                 shared = [held[place] for place in step.shared]
-                runners = [Trips(body._run_stages, shared, run) for body in bodies]
+                runners = [functools.partial(body._trips.run, body._run_stages, shared, run) for body in bodies]
                 try:
                     held += step.run([None if place is None else held[place] for place in step.own], runners)
                 except AclError as error:
@@ -129,6 +132,7 @@ class Planner:
                 stage = self._plan(remainder, numbers, inputs)
             binding, stage.last_used = stage.latest, next(self._clock)
             self._stages[depth] = _trimmed([stage, *self._stages.get(depth, ())])
+            self._trips.forget()
             if depth and inputs and self._placer.plans_ahead and len(remainder.operations) <= _SHORT_REMAINDER:
                 self._plan_small_counts(depth, stage, numbers, list(inputs))
             return stage, binding

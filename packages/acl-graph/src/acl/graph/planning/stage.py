@@ -15,6 +15,8 @@ from .plan import Data, Execute, Plan
 from .remainder import Remainder
 from .staging import Lowered
 
+MOST_KEPT_BINDINGS = 1024  # for a body
+
 
 class Stage:
     """One way to compute the first part of `source`."""
@@ -31,6 +33,7 @@ class Stage:
         self._size_formulas = Formulas(size for value in self._size_values for size in value.elements)
         self._guards = Guards(lowered.trace)
         self.deciding_inputs = (*self._read_as_sizes, *self._fixed)  # those on whose data the plan depends
+        self._earlier: dict[Numbers, Binding | None] = {}  # a loop meets the same sizes in each run
         self.latest = Binding(self, lowered.trace.numbers)
 
     def bind(self, numbers: Numbers, inputs: Sequence[Data]) -> Binding | None:
@@ -40,11 +43,17 @@ class Stage:
         for position, data in self._fixed.items():
             if inputs[position].shape != data.shape or np.asarray(inputs[position]).tobytes() != data.tobytes():
                 return None
-        binding = self.latest
-        if numbers != binding.numbers:
-            if not self._guards.hold(numbers):
-                return None
-            binding = self.latest = Binding(self, numbers)
+        latest = self.latest
+        if numbers == latest.numbers:
+            return latest
+        if numbers in self._earlier:
+            binding = self._earlier[numbers]
+        else:
+            binding = Binding(self, numbers) if self._guards.hold(numbers) else None
+            if self.source.is_body and len(self._earlier) < MOST_KEPT_BINDINGS:
+                self._earlier[numbers] = binding
+        if binding is not None:
+            self.latest = binding
         return binding
 
     def size_arrays(self, numbers: Numbers) -> list[Data]:

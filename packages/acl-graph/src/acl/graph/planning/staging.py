@@ -170,7 +170,17 @@ class _Lowering:
         forms = Template[Forms](([values[name].info for name in inputs], sizes))
         constants = {name: value for name, value in values.items() if value.constant is not None}
         outputs, count = self._remainder.outputs, len(self._trace.numbers)
-        return Remainder(inputs, forms.translate, constants, operations[::-1], outputs, described, count)
+        return Remainder(
+            inputs,
+            forms.translate,
+            constants,
+            operations[::-1],
+            outputs,
+            described,
+            count,
+            False,
+            self._remainder.is_body,
+        )
 
     def _is_on_host(self, name: str) -> bool:
         return name in self._host.results or isinstance(self._values[name], Container)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from acl.core import LimitError, limits
 
-from .plan import Execute, Part
-from .stage import Binding, Stage
+from .plan import Execute, Part, Plan
+from .stage import MOST_KEPT_BINDINGS, Binding
+
+_MOST_DECIDING_BYTES = 512
 
 
 class Run:
@@ -16,35 +18,56 @@ class Run:
 
     def __init__(self, execute: Execute) -> None:
         self.execute = execute
-        self.bindings: dict[Stage, Binding] = {}  # each stage's latest
+        self.bindings: dict[Plan, Binding] = {}  # each plan's latest
         self.trips = 0
 
 
+# Gives the outputs and the last stage's binding.
+RunStages = Callable[[list[Any], Run], tuple[list[Any], Binding]]
+
+
+class _KnownTrips:
+    """Where a body is one program, its bindings by the inputs' shapes and types and by the data of those `deciding`."""
+
+    def __init__(self, deciding: Sequence[int] = ()) -> None:
+        self.deciding = deciding
+        self.bindings: dict[Hashable, Binding] = {}
+
+    def key(self, inputs: list[Any]) -> Hashable:
+        """None if there is a sequence or an empty optional value."""
+        try:
+            forms = [(data.shape, data.dtype) for data in inputs]
+            return (*forms, *[inputs[position].tobytes() for position in self.deciding])
+        except AttributeError:
+            return None
+
+
 class Trips:
-    """A body, for one use of its host step. A trip with the shapes of the one before goes straight to its program.
+    """Runs a body. A trip like one before it, in any run, goes straight to its program."""
 
-    `run_stages` gives the outputs and the last stage's binding.
-    """
+    def __init__(self) -> None:
+        self._known = _KnownTrips()
 
-    def __init__(
-        self, run_stages: Callable[[list[Any], Run], tuple[list[Any], Binding]], shared: list[Any], run: Run
-    ) -> None:
-        self._run_stages, self._shared, self._run = run_stages, shared, run
-        self._binding: Binding | None = None
-        self._forms: list[Any] | None = None
+    def forget(self) -> None:
+        """Lets go of the plans."""
+        self._known = _KnownTrips(self._known.deciding)
 
-    def __call__(self, inputs: list[Any]) -> list[Any]:
-        run, binding = self._run, self._binding
+    def run(self, run_stages: RunStages, shared: list[Any], run: Run, inputs: list[Any]) -> list[Any]:
         run.trips += 1
         if run.trips > limits.MAX_TRIPS:
             raise LimitError(f"the run exceeds the limit of {limits.MAX_TRIPS} trips through loops and branches")
-        try:
-            forms = [(data.shape, data.dtype) for data in inputs]
-        except AttributeError:  # a sequence, or an empty optional value
-            forms = None
-        if binding is not None and forms == self._forms:
-            return binding.parts[0].executable.run([*inputs, *self._shared, *binding.size_arrays])
-        outputs, binding = self._run_stages(inputs + self._shared, run)
-        is_direct = binding.is_one_program and not binding.deciding_inputs and run.execute is Part.run
-        self._binding, self._forms = binding if is_direct else None, forms
+        inputs, known = inputs + shared, self._known
+        key = known.key(inputs) if run.execute is Part.run else None
+        if binding := known.bindings.get(key):
+            run.bindings[binding.plan] = binding
+            return binding.parts[0].executable.run(inputs + binding.size_arrays)
+        outputs, binding = run_stages(inputs, run)
+        deciding = {*known.deciding, *binding.deciding_inputs}
+        if key is None or not binding.is_one_program or len(known.bindings) >= MOST_KEPT_BINDINGS:
+            return outputs
+        if sum(inputs[position].nbytes for position in deciding) <= _MOST_DECIDING_BYTES:
+            if len(deciding) == len(known.deciding):
+                known.bindings[key] = binding
+            else:
+                self._known = _KnownTrips(sorted(deciding))
         return outputs
