@@ -227,6 +227,20 @@ def test_inspect_lists_all_that_is_unsupported():
     acl_command("inspect odd.onnx --dot", 1)
 
 
+def test_inspect_tries_both_branches_of_a_model_that_it_cannot_plan():
+    def branch(name):
+        node = helper.make_node("Pad", ["x", "pads"], [name], mode="spiral")
+        return helper.make_graph([node], name, [], [helper.make_empty_tensor_value_info(name)])
+
+    nodes = [
+        helper.make_node("Constant", [], ["pads"], value_ints=[0, 1, 0, 1]),
+        helper.make_node("Cast", ["flag"], ["on"], to=TensorProto.BOOL),
+        helper.make_node("If", ["on"], ["y"], then_branch=branch("left"), else_branch=branch("right")),
+    ]
+    save_model("forked.onnx", nodes, {"x": ["n", "m"], "flag": []}, {"y": None})
+    assert list(report("inspect forked.onnx")["unsupported"].values()) == [["left", "right"]]
+
+
 def test_inspect_names_the_free_sizes_that_a_plan_needs():
     text = acl_command(f"inspect pair.onnx {REFERENCE}").stdout
     assert "n ('a' axis 0, 'b' axis 0); m ('a' axis 1, 'b' axis 1)" in text

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from acl.core import AclError, TensorInfo, UnsupportedError, Value
 from acl.core.types import Shape
 
-from .graph import Call, Graph, Operation, ValueNeeded
+from .graph import Call, Choice, Graph, Operation, ValueNeeded
 from .planning.free_axes import FreeAxes, input_infos
 from .planning.remainder import inlined
 from .planning.size_folding import SizeFoldingBuilder
@@ -38,15 +39,21 @@ def survey(graph: Graph, shapes: list[Shape], hints: Mapping[str, TensorInfo]) -
 
 
 def _tried(operation: Operation, builder: SizeFoldingBuilder, values: dict[str, Value]) -> list[Operation]:
-    """Enters its results in `values`, or gives the operations of its body."""
+    """Enters its results in `values`, or gives the operations of its bodies."""
     inputs, lower = [values[name] if name else None for name in operation.inputs], operation.lower
     if callable(lower):
         values.update(zip(operation.outputs, lower(builder, inputs)))
         return []
-    if not isinstance(lower, Call):
+    if isinstance(lower, Call):
+        bodies, arguments = [lower.body(inputs) if callable(lower.body) else lower.body], operation.inputs
+    elif isinstance(lower, Choice):
+        bodies, arguments = list(lower.bodies), operation.inputs[1:]
+    else:
         raise LookupError("only a run gives its results")
-    constants, operations = inlined(
-        operation, lower.body(inputs) if callable(lower.body) else lower.body, operation.inputs
-    )
-    values.update(constants)
+    operations = []
+    for index, body in enumerate(bodies):
+        results = tuple(f"{name} ({index})" if index and name else name for name in operation.outputs)
+        constants, inner = inlined(replace(operation, outputs=results), body, arguments)
+        values.update(constants)
+        operations += inner
     return operations

@@ -26,7 +26,7 @@ from .drawing import draw
 from .feeds import describe_inputs, make_inputs, shape_options
 from .files import refuse_overwriting, writing
 from .models import load_options, open_any_model, open_model, require_tensors, signature_option
-from .outlining import loaded_report, print_groups, print_outline, refused_report
+from .outlining import loaded_report, print_groups, print_outline, refused_report, surveyed
 from .terminal import json_option, print_json, say
 
 
@@ -75,6 +75,7 @@ def inspect(
                 if dot is not None or shapes or batch:
                     raise reason.error from None
                 arrays, report["plan"] = {}, {"error": str(reason.error)}
+                report |= surveyed(inspection.graph_of(model))
         if "plan" not in report:
             report["plan"], drawing = _plan(source, arrays, options, must_work=dot is not None)
             report |= _work(nodes, arrays)

@@ -37,17 +37,20 @@ def loaded_report(graph: Graph) -> dict[str, Any]:
 def refused_report(path: str, signature: str | None, error: AclError) -> dict[str, Any]:
     """For a file whose loading or planning raised `error`."""
     outline = outline_of(path, signature)
-    unsupported, unchecked = _refusals(outline)
     return {
         "model": os.path.splitext(os.path.basename(path))[0],
         "inputs": list(map(_port, outline.inputs)),
         "outputs": list(map(_port, outline.outputs)),
         "free_sizes": _free_sizes(outline.inputs),
         "operators": dict(Counter(outline.operators).most_common()),
-        "unsupported": unsupported,
-        "unchecked_nodes": unchecked,
+        **_refusals(outline),
         "plan": {"error": str(error)},
     }
+
+
+def surveyed(graph: Graph) -> dict[str, Any]:
+    """For a graph that has loaded, but could not be planned."""
+    return _refusals(Outline((), (), {}, {}, graph))
 
 
 def print_outline(report: dict[str, Any]) -> None:
@@ -83,14 +86,14 @@ def print_groups(groups: Mapping[str, Sequence[str]]) -> None:
         say(f"  {title}: " + _some([f"'{printable(name)}'" for name in names]))
 
 
-def _refusals(outline: Outline) -> tuple[dict[str, list[str]], int]:
+def _refusals(outline: Outline) -> dict[str, Any]:
     listed, graph = {what: list(names) for what, names in outline.unsupported.items()}, outline.graph
     if graph is None:
-        return listed, sum(outline.operators.values())
+        return {"unsupported": listed, "unchecked_nodes": sum(outline.operators.values())}
     patterns = [spec.shape or () for spec in graph.inputs]
     shapes = [tuple(size or (_GUESSED_SIZE if axis else 1) for axis, size in enumerate(each)) for each in patterns]
     found = survey(graph, shapes, outline.infer({spec.name: shape for spec, shape in zip(graph.inputs, shapes)}))
-    return listed | found.unsupported, found.unchecked
+    return {"unsupported": listed | found.unsupported, "unchecked_nodes": found.unchecked}
 
 
 def _some(items: Sequence[str]) -> str:

@@ -8,14 +8,12 @@ What reads the result of a host step, such as a loop, waits too.
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from acl.core import AclError, DataType, LimitError, ModelError, Node, Program, Value, limits, ops
-from acl.core.errors import printable
+from acl.core import DataType, LimitError, ModelError, Node, Program, Value, limits, ops
 from acl.core.ir.builder import constant_value
 from acl.core.sizes import Numbers, Template, Trace, estimate, symbols
 from acl.core.types import Array
@@ -34,6 +32,7 @@ from ..graph import (
     known,
     size_value,
 )
+from .blame import blaming
 from .descriptions import described_values
 from .host import Handover, HostSchedule
 from .plan import Data
@@ -117,7 +116,7 @@ class _Lowering:
         pending = list(reversed(self._remainder.operations))
         while pending:
             operation, index = pending.pop(), len(self._operations)
-            with _blaming(operation):
+            with blaming(operation):
                 if body := self._body_to_inline(operation):
                     constants, operations = inlined(operation, *body)
                     self._values.update(constants)
@@ -288,18 +287,6 @@ class _Lowering:
         return np.asarray(self._data[position])
 
 
-@contextlib.contextmanager
-def _blaming(operation: Operation) -> Iterator[None]:
-    try:
-        yield
-    except AclError as error:
-        raise (error if error.node == operation.name else error.in_node(operation.name, operation.kind)) from None
-    except MemoryError:
-        raise LimitError(f"{_title(operation)} needs more memory than there is") from None
-    except (ArithmeticError, LookupError, TypeError, ValueError) as error:  # attributes come from untrusted files
-        raise ModelError(f"{_title(operation)} is malformed: {printable(str(error))}") from error
-
-
 def _sources(values: set[Value], nodes: Sequence[Node]) -> set[Value]:
     """The values from outside `nodes`, constants aside, that `values` are made of."""
     sources = set(values)
@@ -308,7 +295,3 @@ def _sources(values: set[Value], nodes: Sequence[Node]) -> set[Value]:
             sources.difference_update(node.outputs)
             sources.update(value for value in node.operands if value.constant is None)
     return sources
-
-
-def _title(operation: Operation) -> str:
-    return f"node '{printable(operation.name)}' ({printable(operation.kind)})"
