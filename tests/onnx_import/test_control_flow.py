@@ -7,7 +7,7 @@ import onnxruntime
 import pytest
 
 import acl.graph
-from acl.core import DataTypeError, LimitError, ModelError, ShapeError, Tensor, UnsupportedError, limits
+from acl.core import DataTypeError, LimitError, ModelError, ShapeError, StateError, Tensor, UnsupportedError, limits
 from acl.graph import inspection
 from acl.graph.importers.onnx.operators import DEFINITIONS
 from acl.graph.planning.planner import Planner
@@ -73,6 +73,22 @@ def test_sequences_and_optional_values_are_lists_and_none():
         model.run([row, None])
     with pytest.raises(UnsupportedError, match="all tensors"):
         model.session({})
+
+
+def test_a_session_of_repeated_runs_follows_its_flag_and_its_resets():
+    nodes = """z = Neg(y)
+        y = If(k)<then_branch = t() => (a) { a = Add(x, h) }, else_branch = e() => (b) { b = Mul(x, h) }>"""
+    model = load(nodes, inputs="float[2] h, float[2] x, bool k", outputs="float[2] y, float[2] z")
+    session, x = model.session({"y": "h"}), np.float32([1, 2])
+    for _ in range(2):
+        totals = [session.run({"x": x, "k": np.array(adds)})[0][1] for adds in [True] * 4 + [False] * 4]
+        assert totals == [-2, -4, -6, -8, -16, -32, -64, -128]
+        session.reset()
+    for _ in range(3):
+        session.run([x, np.array(True)])
+    model.close()
+    with pytest.raises(StateError):
+        session.run([x, np.array(True)])
 
 
 def test_an_operator_without_a_rule_runs_as_onnx_defines_it(monkeypatch):

@@ -12,8 +12,13 @@ class ForkSafeLock:
     def __init__(self) -> None:
         self._by_process: dict[int, threading.RLock] = {}
 
+    def own(self) -> threading.RLock:
+        """This process's lock. To enter it directly is quicker."""
+        process = os.getpid()
+        return self._by_process.get(process) or self._by_process.setdefault(process, threading.RLock())
+
     def __enter__(self) -> None:
-        self._by_process.setdefault(os.getpid(), threading.RLock()).acquire()
+        self.own().acquire()
 
     def __exit__(self, *exception: object) -> None:
         self._by_process[os.getpid()].release()

@@ -167,7 +167,7 @@ class Model:
         elif (
             self._replay is None and not on_device and stages[0].is_one_program and self._may_replay(stages[0], outputs)
         ):
-            self._replay = Replay(stages[0], self.inputs, inputs[: len(self.inputs)])
+            self._replay = Replay(stages[0], self.inputs, inputs[: len(self.inputs)], range(len(self.inputs)))
             self._stay_closed()
         if not on_device:
             return outputs

@@ -110,7 +110,9 @@ def _collect(model: Model, arrays: dict[str, Array]) -> dict[tuple[str, bool], _
 
 
 def _difference(trusted: _Found, checked: _Found, tolerance: float) -> dict[str, Any]:
-    expected, actual = trusted.array.astype(np.float64), checked.array.astype(np.float64)
+    expected, actual = (
+        each.array.astype(np.complex128 if each.array.dtype.kind == "c" else np.float64) for each in (trusted, checked)
+    )
     worst = math.inf  # stays so where the shapes depend on the data and differ, or only one has a NaN
     if expected.shape == actual.shape:
         with np.errstate(invalid="ignore"):
@@ -125,7 +127,7 @@ def _difference(trusted: _Found, checked: _Found, tolerance: float) -> dict[str,
         "is_quantized": trusted.quantization is not None,
         "difference": worst,
         "relative": relative,
-        "agrees": relative <= (tolerance if trusted.array.dtype.kind == "f" else 0),
+        "agrees": relative <= (tolerance if trusted.array.dtype.kind in "fc" else 0),
     }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from acl.core import ArgumentError
 from acl.core.errors import printable
+from acl.core.types import Array
 
 from .. import inspection
 from .feeds import read_inputs
@@ -58,8 +59,7 @@ def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, *
             else:
                 write_archive(file, dict(zip(keys, results)))
     rows: list[dict[str, Any]] = [
-        {"name": spec.name, "key": key, "shape": array.shape, "dtype": str(array.dtype)}
-        | {"min": float(array.min()) if array.size else None, "max": float(array.max()) if array.size else None}
+        {"name": spec.name, "key": key, "shape": array.shape, "dtype": str(array.dtype)} | _extremes(array)
         for spec, key, array in zip(model.outputs, keys, results)
     ]
     if as_json:
@@ -81,3 +81,9 @@ def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, *
     )
     outcome = f"wrote {output}" if output else "save the outputs with -o"
     say(f"{opened.title} on {backend}: first run {milliseconds:.1f} ms; {outcome}")
+
+
+def _extremes(array: Array) -> dict[str, float | None]:
+    """Of complex numbers, those of their magnitudes."""
+    real = np.abs(array) if array.dtype.kind == "c" else array
+    return {"min": float(real.min()) if real.size else None, "max": float(real.max()) if real.size else None}

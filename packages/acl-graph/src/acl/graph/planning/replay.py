@@ -14,13 +14,18 @@ from .stage import Binding
 
 
 class Replay:
-    """`binding` is a whole run's one program, and `arrays` are the caller's inputs for which it has just held."""
+    """`binding` is a whole run's one program, and `arrays` are the caller's inputs for which it has just held.
 
-    def __init__(self, binding: Binding, specs: Sequence[TensorSpec], arrays: Sequence[Any]) -> None:
+    `places` are theirs among the graph's inputs. The others are state, which must keep its shapes and decide nothing.
+    """
+
+    def __init__(
+        self, binding: Binding, specs: Sequence[TensorSpec], arrays: Sequence[Any], places: Sequence[int]
+    ) -> None:
         self._binding = binding  # keeps the plan open for as long as a run holds this
         self._names = [spec.name for spec in specs]
         self._forms = [(array.shape, array.dtype) for array in arrays]
-        self._deciding = [(position, arrays[position].tobytes()) for position in binding.deciding_inputs]
+        self._deciding = [(index, arrays[index].tobytes()) for index in map(places.index, binding.deciding_inputs)]
         self._run, self._size_arrays = binding.parts[0].executable.run, binding.size_arrays
 
     def accepted(self, inputs: Any) -> list[Array] | None:
@@ -41,4 +46,5 @@ class Replay:
         return arrays
 
     def run(self, arrays: list[Any]) -> list[Array]:
+        """On all the graph's inputs."""
         return self._run(arrays + self._size_arrays)

@@ -15,6 +15,7 @@ from ..graph import Graph, TensorSpec, held_quantization
 from ..planning.inputs import checked_inputs
 from ..planning.plan import Data
 from ..planning.planner import Planner
+from ..planning.replay import Replay
 from ..planning.stage import Binding
 from .axis_order import held_order, inverse, with_held_orders
 from .carries import carries_of, checked_initial, named_sizes
@@ -46,6 +47,7 @@ class Session:
         self.outputs: tuple[TensorSpec, ...] = tuple(planner.graph.outputs[index] for index in self._returned)
         self._states: list[Held] | None = None  # None before the first run
         self._stages: Sequence[Binding] = ()
+        self._replay: Replay | None = None
         self._lock = ForkSafeLock()
 
     @property
@@ -67,19 +69,42 @@ class Session:
 
     def run(self, inputs: Any = ()) -> list[Any]:
         """As `Model.run`, without the carried inputs and outputs. A run that raises leaves the state as it was."""
-        if isinstance(inputs, Mapping) and (fed := [c.title for c in self._carries if c.spec.name in inputs]):
-            raise ArgumentError(f"the session carries {', '.join(fed)}; a first value belongs in `initial`")
         try:
-            given = checked_inputs(inputs, self.inputs)
-            with self._lock:
-                outputs, self._states = (
-                    self._first_run(given) if self._states is None else self._run(given, self._states)
-                )
+            with self._lock.own():
+                replay, states = self._replay, self._states
+                if replay is not None and states is not None and (arrays := replay.accepted(inputs)) is not None:
+                    self._open_planner()
+                    results = replay.run(self._with_state(arrays, [state.data for state in states]))
+                    self._states = [Held(results[carry.output]) for carry in self._carries]
+                    return [results[index] for index in self._returned]
+                given, earlier, self._replay = self._checked(inputs), self._stages, None
+                outputs, self._states = self._first_run(given) if states is None else self._run(given, states)
+                if states is not None and self._stages == earlier:
+                    self._replay = self._replay_of(given, states, self._states)
         except LimitError:
             raise
         except MemoryError as error:
             raise LimitError(f"there is not enough memory to run the model: {error}") from None
         return outputs
+
+    def _checked(self, inputs: Any) -> list[Data]:
+        if isinstance(inputs, Mapping) and (fed := [c.title for c in self._carries if c.spec.name in inputs]):
+            raise ArgumentError(f"the session carries {', '.join(fed)}; a first value belongs in `initial`")
+        return checked_inputs(inputs, self.inputs)
+
+    def _replay_of(self, given: list[Data], before: list[Held], after: list[Held]) -> Replay | None:
+        """For the run that has just ended, if it was one call on the host, and left the state's shapes as they were."""
+        binding, carried = self._stages[0], {carry.input for carry in self._carries}
+        if (
+            binding.is_one_program
+            and not binding.parts[0].has_device_memory
+            and carried.isdisjoint(binding.deciding_inputs)
+            and all(type(data) is np.ndarray for data in (*given, *(state.data for state in after)))
+            and all(old.data.shape == new.data.shape for old, new in zip(before, after))
+        ):
+            places = [place for place in range(len(given) + len(carried)) if place not in carried]
+            return Replay(binding, self.inputs, given, places)
+        return None
 
     def _starts(self, specs: Sequence[TensorSpec], given: Sequence[Data]) -> list[Array | None]:
         known = [carry.spec for carry in self._carries if carry.spec.name in self._initial]

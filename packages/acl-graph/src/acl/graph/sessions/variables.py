@@ -30,7 +30,7 @@ class Variables:
 
     def run(self, inputs: list[Any], run: Callable[[list[Any]], list[Any]], is_proven: bool = False) -> list[Any]:
         """A run that raises changes nothing. A `run` that `is_proven` to give valid variables needs no check."""
-        with self._lock:
+        with self._lock.own():
             results = run(inputs + self.current)
             count = len(results) - len(self.specs)
             self.current = results[count:] if is_proven else self._checked(results[count:])
