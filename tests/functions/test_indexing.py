@@ -48,10 +48,10 @@ def test_scatter_into_zeros_needs_no_source(package):
 
 @pytest.mark.parametrize("package", GPUS, indirect=True)
 def test_a_gpu_says_that_it_cannot_scatter(package):
-    assert "has no kernel for" in package.Scatter.validate(X, X[:1], np.int32([[1]]), None).reason
+    assert "has no kernel for ScatterND" in package.Scatter.validate(X, X[:1], np.int32([[1]]), None).reason
 
 
-@on_cpus
+@everywhere
 def test_select(package):
     mask, other = BYTES[0] % 3, np.full_like(X, np.nan)
     equal(run(package.Select, mask, X, other, OUT), np.where(mask, X, other))
@@ -86,7 +86,7 @@ def test_ranges_that_cannot_be(args, words):
     assert words in neon.Range.validate(None, *args, data_type=DataType.U8).reason
 
 
-@on_cpus
+@everywhere
 def test_bitwise(package):
     left, right = BYTES
     for layer, function in ((package.BitwiseAnd, "and"), (package.BitwiseOr, "or"), (package.BitwiseXor, "xor")):

@@ -94,7 +94,7 @@ def test_indices_are_those_of_each_first_maximum(package, layout):
         assert_matches(result, wanted, 0)
 
 
-@on_cpus
+@everywhere
 def test_unpooling_of_windows_that_overlap_agrees_with_onnx_runtime(package):
     x, window = channels_first(IMAGES), {"kernel_shape": (3, 2), "strides": (2, 2), "pads": (1, 0, 1, 0)}
     info = package.PoolingLayerInfo("max", (3, 2), PadStrideInfo(2, 2, 0, 1))

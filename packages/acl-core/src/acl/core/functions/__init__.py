@@ -82,6 +82,7 @@ if TYPE_CHECKING:
     from .pooling import MaxUnpoolingLayer, PoolingLayer
     from .quantized_lstm import QLSTMLayer
     from .recurrent import LSTMLayer, LSTMParams, RNNLayer
+    from .regions import CropResize, ROIAlignLayer, ROIPoolingLayer, ROIPoolingLayerInfo
     from .shaping import (
         ChannelShuffleLayer,
         DepthToSpaceLayer,
@@ -107,6 +108,7 @@ else:
         "pooling",
         "calls",
         "indexing",
+        "regions",
         "boxes",
         "detection",
         "recurrent",
@@ -149,6 +151,7 @@ __all__ = [
     "Conv3D",
     "Conv3dInfo",
     "ConvolutionLayer",
+    "CropResize",
     "DeconvolutionLayer",
     "DepthToSpaceLayer",
     "DepthwiseConvolutionLayer",
@@ -191,6 +194,9 @@ __all__ = [
     "QLSTMLayer",
     "QuantizationLayer",
     "RNNLayer",
+    "ROIAlignLayer",
+    "ROIPoolingLayer",
+    "ROIPoolingLayerInfo",
     "Range",
     "ReduceMean",
     "ReshapeLayer",

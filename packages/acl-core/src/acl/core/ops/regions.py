@@ -16,7 +16,7 @@ class PoolRegions(CoreOperator):
 
     `images` has each region's index in the batch. `rows` and `columns` are (regions, bins, 3): the place of a bin's
     first sample, the step to the next, and their count. All three are F32. A place beyond the image moves onto its
-    edge, and a bin without samples is zero. An index outside the batch is an error, or zeros where a device has none.
+    edge, and a bin without samples is zero. An index outside the batch is an error.
     """
 
     most_samples: Pair  # of one bin, down and across; larger counts are cut to these

@@ -13,4 +13,5 @@ def pool_regions(recorder: Recorder, node: Node[PoolRegions]) -> None:
     arguments = dict(zip(("N", "H", "W", "C", "OH", "OW", "KH", "KW"), sizes))
     constants = {**types(source, output, output.shape[3]), "AVERAGES": op.averages}
     slots = dict(zip(("src", "images", "rows", "columns", "dst"), map(recorder.slot, (*node.operands, node.output))))
+    slots["fault"] = recorder.faults.slot
     recorder.add_flat("regions", constants, arguments, slots, output.size // constants["V"])
