@@ -43,7 +43,7 @@ def merge_projections(program: Program) -> Program:
 
 def _has_plain_weights(node: Node) -> bool:
     is_constant = all(value.constant is not None for value in node.operands[1:])
-    return is_constant and node.output.data_type.is_float and node.optional("residual") is None
+    return is_constant and node.output.data_type in (DataType.F32, DataType.F16) and node.optional("residual") is None
 
 
 def _bias_in_f32(rw: Rewriter, node: Node) -> Value:
