@@ -18,6 +18,7 @@ from ..sizes import Guards, Numbers, Trace, as_planned, extent, index_range, sym
 from ..types import Array, DataType, TensorInfo
 from .case import F16, F32, S8, U8, Draft, around
 from .compare import assert_matches, tolerance
+from .gpu_cases import excitation
 
 _Recipe = Callable[..., Sequence[Value]]  # takes a draft and the sizes
 
@@ -82,6 +83,20 @@ def _attention(draft: Draft, batch: int, length: int) -> list[Value]:
     masked = draft.binary("add", scores, draft.tensor(batch, 1, 1, length))
     shares = draft.add(ops.Softmax(3, quantization=draft.quantization(1)), masked)
     return [shares, draft.add(ops.MatMul(quantization=draft.quantization()), shares, queries)]
+
+
+def _cached_attention(draft: Draft, length: int, past: int) -> list[Value]:
+    """Rows that are looked up, split into heads and appended to a cache."""
+    one, turn = draft.constant(np.int64(1)), ops.Transpose((0, 2, 1, 3))
+    rows = draft.add(ops.Gather(), draft.fixed(200, 8), draft.add(ops.Range(length), one, one))
+    heads = draft.add(turn, draft.add(ops.Reshape((1, length, 2, 4)), rows))
+    keys, values = (draft.add(ops.Concat(2), draft.tensor(1, 2, past, 4), heads) for _ in range(2))
+    mixed = draft.add(ops.Attention(scale=0.5, causal_offset=past), heads, keys, values, draft.tensor(past + length))
+    return [draft.add(turn, mixed), keys]
+
+
+def _excitation(draft: Draft, height: int, width: int) -> list[Value]:
+    return [excitation(draft, (2, height, width, 8), 3)]
 
 
 def _long_product(draft: Draft, terms: int) -> list[Value]:
@@ -193,6 +208,8 @@ _MAPS = (8, 12), (5, 7), (33, 18), (16, 16), (4, 5)
 # The first type of each recipe is the one for devices that compile slowly.
 FREE_CASES = [
     *_each(_attention, (F32, U8, F16), (2, 4), (3, 128), (2, 2), (5, 5), (2, 33)),
+    *_each(_cached_attention, (F32, F16), (4, 3), (128, 2), (2, 300), (33, 33)),
+    *_each(_excitation, (F32,), *_MAPS),
     *_each(_long_product, (F32,), (1200,), (41,), (2001,), (64,)),
     *_each(_convolutions, (F32, S8, F16), *_MAPS),
     *_each(_winograd, (F32,), *_MAPS),
