@@ -19,6 +19,7 @@ from acl.graph.importers.onnx import supported_operators
 from .cases import FAMILIES, OLD_FORMS, Chance, Fed, build, old_form
 from .control_cases import CONTROL, feeds_of, model_of
 from .fused_cases import FUSED
+from .signal_cases import SIGNAL_FAMILIES
 from .standard_cases import RARER
 
 ROUNDS = int(os.environ.get("ACL_FUZZ_ROUNDS", "400"))
@@ -57,7 +58,7 @@ def any_case(chance):
         return old_form(chance, chance.choice(OLD_FORMS))
     if chance.random() < 0.2:
         return chance.choice(list(FUSED.values()))(chance, *chance.ints(3, 1, 3))
-    return chance.choice([*FAMILIES.values(), *RARER.values()])(chance)
+    return chance.choice([*FAMILIES.values(), *RARER.values(), *SIGNAL_FAMILIES.values()])(chance)
 
 
 def any_control_case(chance):
