@@ -125,6 +125,13 @@ def steps_of_16_and_4_bits(chance):
 
 
 @family
+def max_roi_pool(chance):
+    regions = np.hstack([np.float32(chance.ints(5, 0, 1))[:, None], chance.reals(5, 4, low=-3, high=20)])
+    attributes = {"pooled_shape": chance.ints(2, 1, 4), "spatial_scale": chance.choice([1.0, 0.5])}
+    return build("MaxRoiPool", 13, [chance.fed(2, 3, 9, 11), Fed(regions)], **attributes)
+
+
+@family
 def roi_align_by_maximum(chance):
     regions = np.sort(chance.reals(4, 2, 2, low=0, high=8), 1).reshape(4, 4)
     operands = [chance.fed(2, 3, 9, 11), Fed(regions), np.int64(chance.ints(4, 0, 1))]

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from acl.core import PaddingMode, ShapeError, Value, ops
-from acl.core.ops.base import require_float
+from acl.core import ActivationFunction as F
+from acl.core import DataType, PaddingMode, ShapeError, Value, ops
+from acl.core.geometry import checked_extent
+from acl.core.ops.base import require_float, require_rank
+from acl.core.ops.regions import PoolRegions
 
 from ...emitter import Emitter
-from ...operands import listed_shape, require_choice, require_least_rank
+from ...operands import Ints, listed_shape, require_choice, require_least_rank, require_length
 from .table import operator
 
 _PADDINGS = {"zeros": PaddingMode.CONSTANT, "border": PaddingMode.EDGE, "reflection": PaddingMode.REFLECT}
@@ -68,3 +71,35 @@ def _define_roi_align(since: int, default_coordinates: str) -> None:
 
 _define_roi_align(10, "output_half_pixel")
 _define_roi_align(16, "half_pixel")
+
+
+@operator("MaxRoiPool")
+def max_roi_pool(emit: Emitter, x: Value, regions: Value, *, pooled_shape: Ints, spatial_scale: float = 1.0) -> Value:
+    require_rank(x.info, 4, "the input")
+    require_length(pooled_shape, 2, "pooled_shape")
+    if regions.shape[1:] != (5,):
+        raise ShapeError(f"regions must be rows of (image, left, top, right, bottom), not of shape {regions.shape}")
+    images, corners = emit.split(emit.cast(regions, DataType.F32), 1, (1, 4))
+    corners = emit.multiply(corners, spatial_scale)
+    corners = emit.multiply(emit.apply(F.FLOOR, emit.add(emit.apply(F.ABS, corners), 0.5)), emit.apply(F.SIGN, corners))
+    left, top, right, bottom = emit.split(corners, 1, (1,) * 4)
+    rows, columns = map(_whole_pixel_bins, (emit, emit), (top, left), (bottom, right), pooled_shape, x.shape[2:])
+    op = PoolRegions((x.shape[2], x.shape[3]), averages=False)
+    return emit.channels_first(emit(op, emit.channels_last(x), emit.squeeze(images, [1]), rows, columns))
+
+
+def _whole_pixel_bins(emit: Emitter, first: Value, last: Value, count: int, size: int) -> Value:
+    """As `PoolRegions` takes them. A bin has every pixel of the image that it touches."""
+    length = emit.binary(ops.BinaryKind.MAX, emit.add(emit.subtract(last, first), 1), 1)
+    indices = emit.cast(emit.indices(checked_extent("pooled_shape", count, 1)), DataType.F32)
+
+    def edges(rounding: F, offset: int) -> Value:
+        places = emit.add(
+            emit.apply(rounding, emit.multiply(emit.divide(length, count), emit.add(indices, offset))), first
+        )
+        return emit.unsqueeze(emit.binary(ops.BinaryKind.MIN, emit.apply(F.RELU, places), size), [2])
+
+    starts, ends = edges(F.FLOOR, 0), edges(F.CEIL, 1)
+    return emit.concatenate(
+        [starts, emit.broadcast(emit.like(1, starts), starts.shape), emit.subtract(ends, starts)], 2
+    )
