@@ -94,7 +94,7 @@ def test_new_data_is_not_translated_again(target, monkeypatch):
         expected = load(model, target).run(other_feeds)
         loaded.run(feeds)
         with monkeypatch.context() as patch:
-            patch.setattr(staging, "_apply", None)
+            patch.setattr(staging, "_Lowering", None)
             np.testing.assert_array_equal(loaded.run(other_feeds)[0], expected[0], err_msg=kind)
 
 

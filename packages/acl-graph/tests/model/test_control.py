@@ -34,8 +34,8 @@ def floats(*numbers):
     return np.array(numbers, np.float32)
 
 
-def model_of(whole):
-    return Model(whole, Options(target="reference"))
+def model_of(whole, target="reference"):
+    return Model(whole, Options(target=target))
 
 
 @pytest.fixture
@@ -45,13 +45,13 @@ def plans(monkeypatch):
     return made
 
 
-def counting(step=1):
+def counting(step=1, target="reference"):
     """Appends i, i + step and so on to `list`, while they are below `end`."""
     condition = graph("i list end", "more", [node(LESS, "i end", "more")])
     operations = [node(ADD, "i step", "next"), node(ops.Concat(0), "list i", "longer")]
     body = graph("i list end", "next longer end", operations, step=[step])
     loop = control.while_loop("loop", "While", ["i", "list", "end"], ["last", "all", "same"], condition, body)
-    return model_of(graph("i list end", "last all same", loop))
+    return model_of(graph("i list end", "last all same", loop), target)
 
 
 def test_a_growing_loop_is_planned_once(plans):
@@ -152,3 +152,17 @@ def test_a_session_has_its_own_variables():
     assert model.run(floats(0, 0))[0].tolist() == [15, 15]
     session.reset()
     assert session.state["total"].tolist() == [10, 10]
+
+
+def test_a_back_end_that_wants_numbers_runs_a_body_and_is_closed_with_the_model(install):
+    backend = install("other")
+    with counting(target="other") as model:
+        assert model.run([floats(0), floats(7), floats(3)])[1].tolist() == [7, 0, 1, 2]
+    assert len(backend.closed) == len(backend.compiled) > 1
+
+
+def test_threads_share_a_loop():
+    model = counting()
+    with ThreadPoolExecutor(4) as pool:
+        lists = list(pool.map(lambda end: model.run([floats(0), floats(), floats(end % 9)])[1], range(60)))
+    assert [each.tolist() for each in lists] == [list(range(end % 9)) for end in range(60)]
