@@ -25,6 +25,11 @@ from acl.core import (
     Value,
     ops,
 )
+from acl.core.ops.distinct import Unique
+from acl.core.ops.dynamic import DequantizeBlocks, IntegerConv2D, IntegerMatMul, QuantizeDynamically
+from acl.core.ops.elementwise import COMMON_FORMULAS, BitCast
+from acl.core.ops.matrices import Determinant
+from acl.core.ops.regions import PoolRegions
 from acl.graph import registry
 from acl.graph.importers import onnx, tflite
 
@@ -64,15 +69,23 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
     def typed(other_type: DataType, *shape: int) -> Value:
         return builder.input("other", TensorInfo(shape, other_type))
 
-    x, right, number = fed(*IMAGE), fed(4, 4), typed(DataType.F32)
+    x, volume, right, number = fed(*IMAGE), fed(1, *IMAGE[1:3], 4, 4), fed(4, 4), typed(DataType.F32)
     indices, index, mask = typed(DataType.S32, 2, 1), typed(DataType.S32, 1), typed(DataType.BOOL, *IMAGE)
     samples: list[tuple[str, ops.Operator, list[Value]]] = [
         ("Conv2D", ops.Conv2D(), [x, weights(4, 3, 3, 4)]),
         ("DepthwiseConv2D", ops.DepthwiseConv2D(), [x, weights(3, 3, 4)]),
         ("ConvTranspose2D", ops.ConvTranspose2D(stride=(2, 2)), [x, weights(4, 2, 2, 4)]),
+        ("Conv3D", ops.Conv3D(), [volume, weights(4, 2, 2, 2, 4)]),
+        ("ConvTranspose3D", ops.ConvTranspose3D(), [volume, weights(4, 2, 2, 2, 4)]),
         ("Dense", ops.Dense(), [x, weights(4, 4)]),
         ("MatMul", ops.MatMul(), [x, right]),
         ("Attention", ops.Attention(scale=0.5), [x, x, x]),
+        ("Recurrent", ops.Recurrent(ops.Cell.LSTM), [fed(2, 1, 1, 16), weights(1, 16, 4)]),
+        ("Fourier", ops.Fourier(), [fed(8, 2)]),
+        ("QuantizeDynamically", QuantizeDynamically(), [x]),
+        ("IntegerMatMul", IntegerMatMul(), [x, right]),
+        ("IntegerConv2D", IntegerConv2D(), [x, weights(4, 3, 3, 4)]),
+        ("DequantizeBlocks", DequantizeBlocks(4), [typed(DataType.U8, 4, 4, 8), right, right]),
         *(("Pool2D", ops.Pool2D(kind, (2, 2)), [x]) for kind in ops.PoolingType),
         *(("Reduce", ops.Reduce(kind, (1, 2)), [x]) for kind in ops.ReduceKind),
         *(
@@ -84,8 +97,12 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
         ("RmsNormalize", ops.RmsNormalize((3,)), [x]),
         ("LocalResponseNorm", ops.LocalResponseNorm(1, 1, 1.0, 0.75), [x]),
         *(("Activation", ops.Activation(ActivationInfo(kind)), [x]) for kind in ActivationFunction),
-        *(("Binary", ops.Binary(kind), [x, x]) for kind in ops.BinaryKind),
+        *(
+            ("Binary" + " (rarer kinds)" * (kind not in COMMON_FORMULAS), ops.Binary(kind), [x, x])
+            for kind in ops.BinaryKind
+        ),
         ("Convert (to F32)", ops.Convert(DataType.F32), [x]),
+        ("BitCast", BitCast(data_type), [x]),
         ("Reshape", ops.Reshape((x.info.size,)), [x]),
         ("Reinterpret", ops.Reinterpret(data_type, quantization), [x]),
         ("Transpose", ops.Transpose((0, 3, 1, 2)), [x]),
@@ -111,9 +128,15 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
         ("IntegerNorm", ops.IntegerNorm((1,)), [x]),
         ("GridSample", ops.GridSample(), [x, fed(1, 2, 2, 2)]),
         ("RoiAlign", ops.RoiAlign((2, 2)), [x, fed(1, 4), index]),
+        ("PoolRegions", PoolRegions((2, 2)), [x, typed(DataType.F32, 1), *[typed(DataType.F32, 1, 2, 3)] * 2]),
+        ("LocateMaxima", ops.LocateMaxima(kernel=(2,), stride=(2,), padding=((0, 0),), dilation=(1,)), [fed(1, 8, 4)]),
+        ("Unique", Unique(), [right]),
+        ("Determinant", Determinant(), [right]),
         ("NonMaxSuppression", ops.NonMaxSuppression(2), [fed(1, 8, 4), fed(1, 2, 8), number, number]),
         ("DetectionPostProcess", DETECTION, [fed(1, 8, 4), fed(1, 8, 2), fed(8, 4)]),
     ]
+    if data_type is DataType.F32:
+        samples.append(("Random", ops.Random(ops.Distribution.NORMAL, IMAGE), [builder.constant(np.int64(0))]))
     for row, op, operands in samples:
         try:
             builder.add_node(op, operands)

@@ -1,12 +1,12 @@
 """docs/models.md says what the importers and the back ends really accept."""
 
-import inspect
 import runpy
 from pathlib import Path
 
 import pytest
 
-from acl.core import DataType, ops
+from acl.core import DataType
+from acl.core.numerics.evaluate import KERNELS
 from acl.graph import registry
 
 SCRIPT = runpy.run_path(Path(__file__).parents[1] / "scripts" / "operator_table.py")
@@ -33,6 +33,5 @@ def test_back_end_column(target):
 
 
 def test_every_operator_has_a_row():
-    classes = {each for each in vars(ops).values() if inspect.isclass(each) and issubclass(each, ops.Operator)}
-    sampled = {type(node.op) for kind in (DataType.F32, DataType.S32) for _, node in SCRIPT["sample_nodes"](kind)}
-    assert sampled == classes - {ops.Operator, ops.Weighted, ops.Convolving, ops.Normalizing}
+    kinds = DataType.F32, DataType.S32, DataType.U8
+    assert {type(node.op) for kind in kinds for _, node in SCRIPT["sample_nodes"](kind)} == set(KERNELS)

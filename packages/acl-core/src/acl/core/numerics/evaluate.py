@@ -9,10 +9,16 @@ import numpy as np
 
 from .. import ops
 from ..errors import LimitError
+from ..ops.distinct import Unique
+from ..ops.dynamic import DequantizeBlocks, IntegerConv2D, IntegerMatMul, QuantizeDynamically
+from ..ops.elementwise import BitCast
+from ..ops.matrices import Determinant
+from ..ops.regions import PoolRegions
 from ..types import Array, TensorInfo
 from .kernels import (
     attention,
     detection,
+    dynamic,
     elementwise,
     fourier,
     integers,
@@ -20,13 +26,13 @@ from .kernels import (
     maxima,
     movement,
     random,
+    rare,
     recurrent,
     reduction,
     regions,
     sampling,
     scatter,
     sequences,
-    standard,
     volumes,
 )
 from .kernels.call import Call
@@ -81,8 +87,14 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.IntegerNorm: integers.norm,
     ops.NonMaxSuppression: detection.non_max_suppression,
     ops.DetectionPostProcess: detection.post_process,
-    **regions.KERNELS,
-    **standard.KERNELS,
+    PoolRegions: regions.pool_regions,
+    BitCast: rare.bit_cast,
+    Unique: rare.unique,
+    Determinant: rare.determinant,
+    QuantizeDynamically: dynamic.quantize,
+    IntegerMatMul: dynamic.multiply_matrices,
+    IntegerConv2D: dynamic.convolve_integers,
+    DequantizeBlocks: dynamic.dequantize_blocks,
 }
 
 

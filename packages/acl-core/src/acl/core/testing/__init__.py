@@ -14,10 +14,10 @@ from . import (
     indexing,
     movement,
     networks,
+    rare,
     recurrent,
     reductions,
     regions,
-    standard,
     volumes,
 )
 from .case import Case
@@ -38,7 +38,7 @@ CASES: tuple[Case, ...] = tuple(
         fourier,
         volumes,
         regions,
-        standard,
+        rare,
     )
     for case in family.cases()
 )

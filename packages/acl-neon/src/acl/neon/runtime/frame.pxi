@@ -80,7 +80,7 @@ cdef class Frame:
             task = &self.tasks[position]
             task[0] = Task(task.kernel, task.state, 0, 0, 0, False, 0)
             memset(task.state, 0, (<Kernel>task.kernel).state_bytes)
-            if not (<Kernel>task.kernel).bind(&self.setting, task) or task.tiles >> 32:
+            if not (<Kernel>task.kernel).bind(&self.setting, task) or <uint64_t>task.tiles >> 32:
                 return position
             task.shared = task.tiles > 1 and tiles_for(&self.setting, task.cycles) > 1
             self.shared |= task.shared

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ...errors import ArgumentError
@@ -36,6 +34,3 @@ def _pool_bins(op: PoolRegions, lines: Array, spans: Array, most_samples: int) -
                 samples[between] = samples[between] * (1 - shares) + lines[before[between].astype(np.intp) + 1] * shares
             pooled[index] = samples.mean(axis=0) if op.averages else samples.max(axis=0)
     return pooled
-
-
-KERNELS: dict[Any, Any] = {PoolRegions: pool_regions}

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ...ops.distinct import Unique
-from ...ops.dynamic import DequantizeBlocks, IntegerConv2D, IntegerMatMul, QuantizeDynamically
 from ...ops.elementwise import BitCast
 from ...ops.matrices import Determinant
 from ...types import Array, DataType
-from . import dynamic
 from .call import Call
 
 
@@ -34,14 +30,3 @@ def unique(op: Unique, call: Call) -> tuple[Array, ...]:
 
 def determinant(op: Determinant, call: Call) -> Array:
     return np.asarray(np.linalg.det(call.wide(0)))
-
-
-KERNELS: dict[Any, Any] = {
-    BitCast: bit_cast,
-    Unique: unique,
-    Determinant: determinant,
-    QuantizeDynamically: dynamic.quantize,
-    IntegerMatMul: dynamic.multiply_matrices,
-    IntegerConv2D: dynamic.convolve_integers,
-    DequantizeBlocks: dynamic.dequantize_blocks,
-}
