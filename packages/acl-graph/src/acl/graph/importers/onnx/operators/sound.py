@@ -85,7 +85,11 @@ def _as_one_product(emit: Emitter, frames: Value, window: Value, bins: int) -> V
     """Butterflies cancel a steady frame's bins to exactly 0 + 0i, which vocoders divide for a phase. This does not."""
     batch, count, length, _ = frames.shape
     angles = -2 * np.pi * (np.outer(range(bins), range(length)) % length) / length
-    roots = np.stack([np.cos(angles), np.sin(angles)], 1).reshape(2 * bins, length)
+    # The first and middle bins are real. Their rounding error takes the sign that gives a negative one the phase +pi,
+    # as atan2 does, also in a file that spells atan2 with a test for imaginary > 0.
+    is_real = (2 * np.arange(bins) % length == 0)[:, None]
+    sines = np.where(is_real, -(2.0**-60) * np.cos(angles), np.sin(angles))
+    roots = np.stack([np.cos(angles), sines], 1).reshape(2 * bins, length)
     weights = emit.derive("windowed roots", TensorInfo(roots.shape), lambda taps: roots * taps, window)
     sums = emit(ops.Dense(), emit.reshape(frames, (batch * count, length)), weights)
     return emit.reshape(sums, (batch, count, bins, 2))
