@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -74,7 +75,9 @@ def test_a_loop_that_never_ends_is_stopped(monkeypatch):
     assert model.run([floats(3), floats(7, 8), floats(3)])[1].tolist() == [7, 8]
 
 
-def test_an_interrupt_stops_a_loop(monkeypatch):
+def test_an_interrupt_stops_a_loop(monkeypatch, request):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     trips, is_true = itertools.count(), control.is_true
     monkeypatch.setattr(control, "is_true", lambda x: (next(trips) == 20 and _thread.interrupt_main()) or is_true(x))
     with pytest.raises(KeyboardInterrupt):

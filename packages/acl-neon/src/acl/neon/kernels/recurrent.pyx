@@ -6,7 +6,7 @@ It is one tile, or where threads are left over and the weights are large, one fo
 import math
 
 from acl.core import ShapeError
-from acl.core.ops.recurrent import NORM_EPSILON
+from acl.core.ops import recurrent
 
 cimport cython
 from libc.stdint cimport uint64_t
@@ -74,7 +74,7 @@ cdef class Recurrent(Kernel):
                 if self.views[position].element != (INT32 if position == LENGTHS else FLOAT32):
                     raise TypeError("the operands do not suit the kernel")
         cdef Recurrence* r = &self.common
-        r.gates, r.resets_product, r.norm_epsilon = op.cell.value, op.resets_product, NORM_EPSILON
+        r.gates, r.resets_product, r.norm_epsilon = op.cell.value, op.resets_product, recurrent.NORM_EPSILON
         r.clip, r.cell_clip, r.projection_clip = op.clip, op.cell_clip, op.projection_clip
         r.coupling = {"FORGET_FROM_INPUT": FORGET_FROM_INPUT, "INPUT_FROM_FORGET": INPUT_FROM_FORGET}.get(
             op.coupling.name, UNCOUPLED)

@@ -18,7 +18,8 @@ _LEAST_WINOGRAD_CHANNELS = 12
 _TRANSFORM_COST = 7
 _WEIGHT_COST = 9
 _LEAST_LINE_WEIGHTS = 96  # of a filter; with fewer the transforms cost what they save
-_LEAST_LINE_PIXELS = 32
+_LEAST_LINE_PIXELS = 32  # or a quarter, where the weights are so few that their larger form stays in cache
+_CACHED_WEIGHTS = 1 << 18
 _MOST_LINE_PRODUCTS = 3.4  # for each tap, where the plain method has 4
 
 
@@ -64,6 +65,7 @@ def _suits_line_winograd(node: Node[ops.Conv2D]) -> bool:
     if form is None or not weights.data_type.is_float or op.groups != 1 or op.stride[1 - form.axis] != 1:
         return False
     filters, length = weights.shape[0], node.output.shape[1 + form.axis]
+    least_pixels = _LEAST_LINE_PIXELS // (4 if weights.size <= _CACHED_WEIGHTS else 1)
     return (
         op.padding[1 - form.axis] == (0, 0)
         and 1 in (op.stride[form.axis], op.dilation[form.axis])
@@ -71,7 +73,7 @@ def _suits_line_winograd(node: Node[ops.Conv2D]) -> bool:
         and weights.shape[3] >= _LEAST_WINOGRAD_CHANNELS
         and weights.size >= _LEAST_LINE_WEIGHTS * filters
         and length >= 3 * op.dilation[form.axis] + 4  # or most tiles would be half empty
-        and node.output.info.size >= _LEAST_LINE_PIXELS * filters
+        and node.output.info.size >= least_pixels * filters
     )
 
 
