@@ -1,6 +1,6 @@
 """Print the lines of a text file that are nearest in meaning to a query, with all-MiniLM-L6-v2.
 
-    pip install huggingface_hub tokenizers
+    pip install huggingface_hub 'tokenizers>=1'
     python examples/search_sentences.py sentences.txt "when does the boat leave?"
 
 The model is a download of 90 MB into huggingface_hub's cache. A folder in its place needs tokenizer.json and
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Padding, Tokenizer, Truncation
 
 import acl.graph
 from acl.core import AclError
@@ -29,7 +29,7 @@ def model_file(model: str, name: str) -> str:
     return str(Path(model, name))
 
 
-def embed(sentences: list[str], tokenizer: Tokenizer, model: acl.graph.Model) -> np.ndarray:
+def embed(sentences: list[str], tokenizer: CompiledTokenizer, model: acl.graph.Model) -> np.ndarray:
     """A unit vector for each: the mean over its tokens. Sentences of like length share a batch, to pad little."""
     order = np.argsort([len(sentence) for sentence in sentences])
     sums = []
@@ -52,10 +52,9 @@ def main(arguments: argparse.Namespace) -> None:
     if not lines:
         raise ValueError(f"'{arguments.file}' holds no text")
     tokenizer = Tokenizer.from_file(model_file(arguments.model, "tokenizer.json"))
-    tokenizer.enable_truncation(MOST_TOKENS)
-    tokenizer.enable_padding()
+    tokenizer.truncation, tokenizer.padding = Truncation(MOST_TOKENS), Padding()
     with acl.graph.load(model_file(arguments.model, "onnx/model.onnx"), arguments.target) as model:
-        vectors = embed([arguments.query, *lines], tokenizer, model)
+        vectors = embed([arguments.query, *lines], tokenizer.compile(), model)
     similarities = vectors[1:] @ vectors[0]
     for index in np.argsort(-similarities)[: arguments.top]:
         print(f"{similarities[index]:.2f} {lines[index]}")
