@@ -45,6 +45,59 @@ def test_a_quantized_network_is_as_near_the_float_one_as_in_onnx_runtime(tmp_pat
         assert sum(step.kernel.startswith("integer") for step in model.steps) == 4
 
 
+def encoder(width=32, heads=4):
+    """A transformer's layer over a free length, with its norm and its GELU spelled out."""
+    chance, nodes, constants = Chance(0), [], []
+
+    def add(kind, *inputs, **attributes):
+        for value in inputs:
+            if not isinstance(value, str):
+                constants.append(numpy_helper.from_array(value, f"c{len(constants)}"))
+        fresh = iter(constants[len(constants) - sum(not isinstance(value, str) for value in inputs) :])
+        names = [value if isinstance(value, str) else next(fresh).name for value in inputs]
+        nodes.append(helper.make_node(kind, names, [f"t{len(nodes)}"], f"n{len(nodes)}", **attributes))
+        return nodes[-1].output[0]
+
+    def number(value):
+        return np.array(value, np.float32)
+
+    def dense(x, inputs=width, outputs=width):
+        return add("Add", chance.reals(outputs), add("MatMul", x, chance.reals(inputs, outputs) / number(inputs**0.5)))
+
+    def split(x, order):
+        return add("Transpose", add("Reshape", x, np.array([0, 0, heads, width // heads])), perm=order)
+
+    query, key, value = (split(dense("x"), order) for order in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]))
+    weights = add("Softmax", add("Div", add("MatMul", query, key), number(8)), axis=-1)
+    joined = add("Reshape", add("Transpose", add("MatMul", weights, value), perm=[0, 2, 1, 3]), np.array([0, 0, width]))
+    x = add("Add", dense(joined), "x")
+    centred = add("Sub", x, add("ReduceMean", x, axes=[-1]))
+    spread = add("Sqrt", add("Add", add("ReduceMean", add("Pow", centred, number(2)), axes=[-1]), number(1e-5)))
+    x = add("Add", add("Mul", add("Div", centred, spread), chance.reals(width)), chance.reals(width))
+    wide = dense(x, outputs=80)
+    gate = add("Add", add("Erf", add("Div", wide, number(2**0.5))), number(1))
+    result = add("Add", dense(add("Mul", add("Mul", wide, gate), number(0.5)), inputs=80), x)
+    ends = [[helper.make_tensor_value_info(name, 1, [2, "n", width])] for name in ("x", result)]
+    graph = helper.make_graph(nodes, "encoder", *ends, constants)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 14)], ir_version=10)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+@pytest.mark.parametrize("precision", ["f32", "f16"])
+def test_a_quantized_transformer_has_the_steps_of_a_float_one(per_channel, precision, tmp_path, monkeypatch):
+    real, path = encoder(), tmp_path / "quantized.onnx"
+    quantize_dynamic(encoder(), path, per_channel=per_channel, weight_type=QuantType.QUInt8)
+    with acl.graph.load(path, target="neon", precision=precision) as model:
+        for length in (9, 23, 70):
+            feeds = {"x": Chance(length).reals(2, length, 32)}
+            (exact,), (theirs,), (ours,) = run_peer(real, feeds), run_peer(onnx.load(path), feeds), model.run(feeds)
+            assert np.linalg.norm(ours - exact) < 1.1 * np.linalg.norm(theirs - exact)
+            monkeypatch.setattr(NeonBackend, "compile", None)
+        kernels = [step.kernel.partition("/")[0] for step in model.steps]
+    if precision == "f32":
+        assert kernels == ["integer_dense", "attention", "integer_dense", "normalize", "integer_dense", "integer_dense"]
+
+
 @pytest.mark.parametrize("fed", [False, True])
 @pytest.mark.parametrize(
     ("name", "size"), {"q4_0": 18, "q4_1": 20, "q5_0": 22, "q5_1": 24, "q8_0": 34, "iq4_nl": 18, "mxfp4": 17}.items()

@@ -26,7 +26,6 @@ class QuantizeDynamically(CoreOperator):
     """
 
     is_heavy = False
-    is_step = True
 
     def _infer(self, source: TensorInfo) -> tuple[TensorInfo, ...]:
         if source.data_type is not DataType.F32:

@@ -12,8 +12,11 @@ from ..sizes import index_range
 from ..types import DataType
 from .rewriter import Rewriter
 
+_DENSE = ops.Dense()
 
-def merge_projections(program: Program) -> Program:
+
+def merge_projections(program: Program, layer: ops.Operator = _DENSE) -> Program:
+    """The first axis of each of `layer`'s weight operands counts its filters."""
     if not any(isinstance(node.op, ops.Attention) for node in program.nodes):
         return program
     readers = program.readers()
@@ -21,7 +24,7 @@ def merge_projections(program: Program) -> Program:
     for node in program.nodes:
         # A slice costs nothing where it is split into heads.
         is_split = any(isinstance(reader.op, ops.Reshape) for reader in readers.get(node.output, [node]))
-        if node.op == ops.Dense() and is_split and _has_plain_weights(node):
+        if node.op == layer and is_split and _has_plain_weights(node):
             families.setdefault(node.source, []).append(node)
     siblings = {node.output: family for family in families.values() if len(family) > 1 for node in family}
     merged: dict[Node, Value] = {}
@@ -30,15 +33,14 @@ def merge_projections(program: Program) -> Program:
         if (family := siblings.get(node.output)) is None:
             return None
         if family[0] not in merged:
-            weights = rw.add(ops.Concat(0), *(each.operand("weights") for each in family))
-            bias = rw.add(ops.Concat(0), *(_bias_in_f32(rw, each) for each in family))
-            merged[family[0]] = rw.add(node.op, node.source, weights, bias)
+            parts = ([_weight_operand(rw, each, index) for each in family] for index in layer.weight_operands)
+            merged[family[0]] = rw.add(node.op, node.source, *(rw.add(ops.Concat(0), *each) for each in parts))
         earlier = itertools.takewhile(lambda each: each.output is not node.output, family)
         start, (*outer, width) = sum(each.output.shape[-1] for each in earlier), node.output.shape
         cuts = *(index_range(0, size) for size in outer), range(start, start + width)
         return rw.add(ops.Slice(cuts), merged[family[0]])
 
-    return Rewriter.sweep(program, {ops.Dense: [rule]})
+    return Rewriter.sweep(program, {type(layer): [rule]})
 
 
 def _has_plain_weights(node: Node) -> bool:
@@ -46,6 +48,9 @@ def _has_plain_weights(node: Node) -> bool:
     return is_constant and node.output.data_type in (DataType.F32, DataType.F16) and node.optional("residual") is None
 
 
-def _bias_in_f32(rw: Rewriter, node: Node) -> Value:
+def _weight_operand(rw: Rewriter, node: Node, index: int) -> Value:
+    """A bias is there, and F32."""
+    if node.op.operands[index] != "bias":
+        return node.operand(index)
     bias = node.optional("bias") or rw.constant(np.zeros(node.output.shape[-1], np.float32))
     return bias if bias.data_type is DataType.F32 else rw.add(ops.Convert(DataType.F32), bias)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.program import Value
-from ..ops import Operator
+from ..ops import Binary, BinaryKind, Convert, Operator
 from ..ops.distinct import Unique
 from ..ops.dynamic import DequantizeBlocks, IntegerConv2D, IntegerMatMul, QuantizeDynamically
 from ..ops.elementwise import BitCast
@@ -27,6 +27,8 @@ _PRODUCTS: dict[str, tuple[Shape | None, ...]] = {
     "plain": ((1, 1), (1, 1), None, None),
     "long-sum": ((3, 1500), (1500, 2), None, None),
 }
+# The input's shape, and the number of filters.
+_LAYERS = {"odd": (2, 7, 37, 53), "wide": (29, 16, 230), "one-row": (1, 70, 9), "one-filter": (5, 3, 1)}
 _CONVOLUTIONS: dict[str, tuple[Shape, Shape, dict[str, Any]]] = {
     "3x3": ((2, 5, 7, 5), (19, 3, 3, 5), {"padding": around(1)}),
     "1x1": ((1, 4, 5, 16), (32, 1, 1, 16), {}),
@@ -46,6 +48,8 @@ def cases() -> Iterator[Case]:
         for form, fixed in ("stored", True), ("fed", False):
             recipe = partial(_product, op=IntegerMatMul(), shapes=shapes, fixed=fixed)
             yield from each(f"dynamic-matmul-{name}-{form}", _BYTES, recipe)
+    for name, shape in _LAYERS.items():
+        yield from each(f"dynamic-dense-{name}", _BYTES, partial(_dense_layers, shape=shape))
     for name, (source, weights, options) in _CONVOLUTIONS.items():
         shapes = source, weights, (), (weights[0], 1, 1, 1)
         yield from each(f"dynamic-conv-{name}", _BYTES, partial(_product, op=IntegerConv2D(**options), shapes=shapes))
@@ -64,6 +68,26 @@ def _quantize(d: Draft) -> list[Value]:
     ties, spoilt = np.arange(-101, 410) / 2, [1, math.nan, -2]
     sources = d.noise((3, 67)), d.noise((9,), 1, 2), d.noise((9,), -2, -1), np.zeros(5), ties, spoilt, [math.inf, 1], 3
     return [result for source in sources for result in d.add_node(QuantizeDynamically(), [d.given(source)])]
+
+
+def _dense_layers(d: Draft, shape: Shape) -> list[Value]:
+    """As files spell them: bare, with a bias and an activation, and with a residual too."""
+    *rows, depth, filters = shape
+    steps, scale, zero_point = d.add_node(QuantizeDynamically(), [d.given(d.noise((*rows, depth), -1), data_type=F32)])
+
+    def layer(each_filter: Shape, has_zero_points: bool) -> Value:
+        weights, zeros = (
+            d.constant(np.asarray(d.random.randint(0, 256, size)).astype(d.data_type.dtype))
+            for size in ((depth, filters), each_filter)
+        )
+        sums = d.add(IntegerMatMul(), steps, weights, zero_point, zeros if has_zero_points else None)
+        factors = d.add(Binary(BinaryKind.MUL), scale, d.constant(d.noise(each_filter, 1e-3, 2e-3).astype(np.float32)))
+        return d.add(Binary(BinaryKind.MUL), d.add(Convert(F32), sums), factors)
+
+    bias, residual = d.constant(d.noise((filters,)).astype(np.float32)), d.noise((*rows, filters))
+    biased = d.binary("add", bias, layer((filters,), False), "gelu")
+    joined = d.binary("add", d.given(residual, data_type=F32), d.binary("add", layer((filters,), True), bias))
+    return [layer((), False), biased, d.activate(joined, "relu")]
 
 
 def _blocks(d: Draft, bits: int) -> Value:

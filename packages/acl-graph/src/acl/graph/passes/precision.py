@@ -8,6 +8,7 @@ import numpy as np
 
 from acl.core import ActivationFunction, ActivationInfo, DataType, Node, Program, Value, ops
 from acl.core.numerics.evaluate import KERNELS
+from acl.core.ops.dynamic import QuantizeDynamically
 from acl.core.rewrites.rewriter import Rewriter
 from acl.core.types import Array
 
@@ -34,7 +35,8 @@ def narrow_to_half(program: Program) -> Program:
     for node in program.nodes:
         rw.enter(node)
         variables = [value for value in node.operands if value.constant is None and value.data_type.is_float]
-        if not node.op.sums_products and whole.issuperset(variables):
+        # A scale that is found in a run multiplies sums that F16 cannot hold.
+        if isinstance(node.op, QuantizeDynamically) or (not node.op.sums_products and whole.issuperset(variables)):
             whole.update(node.outputs)
         if isinstance(node.op, ops.Convert):
             source = replaced.get(node.operands[0], node.operands[0])

@@ -1,12 +1,18 @@
 """Quantization with a scale that is found in each run, as core's QuantizeDynamically defines it."""
 
 cimport cython
-from libc.math cimport rintf
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.math cimport INFINITY, rintf
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memset
 
+from acl.neon.kernels.epilogue cimport Epilogue
+from acl.neon.kernels.link cimport Job, Link, Tiling, row_of
 from acl.neon.kernels.walk cimport Route, Run, Walk, is_consecutive, own_size
-from acl.neon.runtime.kernel cimport Task
-from acl.neon.ukernels.table cimport FLOAT32, UINT8, index
+from acl.neon.runtime.image cimport Geometry, Operands, Strided, View, bind_view, has_shape, view_of
+from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, round_up, tiles_for
+from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, INT8, MAXIMUM, MINIMUM, UINT8, Binary, Block, Clamp, Conversion,
+                                      Gemm, GemmKernel, GemmRow, InstructionSet, Operand, Pooling, Table, index,
+                                      size_of)
 
 cdef union Bits:
     float real
@@ -19,6 +25,15 @@ cdef enum:
 cdef inline float clamped(float steps, float lowest, float highest) noexcept nogil:
     steps = steps if steps > lowest else lowest  # NaN too
     return steps if steps < highest else highest
+
+
+cdef inline float scale_of(float least, float largest) noexcept nogil:
+    cdef float scale = (largest - least) / <float>255
+    return scale if scale != 0 else <float>1
+
+
+cdef inline uint8_t zero_point_of(float least, float scale) noexcept nogil:
+    return <uint8_t>clamped(rintf(-least / scale), 0, 255)
 
 
 @cython.final
@@ -45,10 +60,9 @@ cdef class FindScale(Walk):
         for i in range(own_size(run.route, 2, 0)):
             positive, negative = max(positive, bits[i]), max(negative, <uint32_t>bits[i])
         largest.whole, least.whole = positive, <int32_t>negative
-        scale = (largest.real - least.real) / <float>255
-        scale = scale if scale != 0 else <float>1
+        scale = scale_of(least.real, largest.real)
         (<float*>run.data[0])[0] = scale
-        (<uint8_t*>run.data[1])[0] = <uint8_t>clamped(rintf(-least.real / scale), 0, 255)
+        (<uint8_t*>run.data[1])[0] = zero_point_of(least.real, scale)
 
 
 cdef void quantize(uint8_t* target, const float* source, index count, float scale, int zero_point) noexcept nogil:
@@ -76,3 +90,6 @@ cdef class Quantize(Walk):
     cdef void apply(self, const Run* run) noexcept nogil:
         quantize(<uint8_t*>run.data[0], <const float*>run.data[1], run.count, (<const float*>run.data[2])[0],
                  (<const uint8_t*>run.data[3])[0])
+
+
+include "dynamic_dense.pxi"

@@ -40,7 +40,7 @@ def lower_quantization(context: Context, node: Node[QuantizeDynamically]) -> Fin
 
 def lower_matmul(context: Context, node: Node[IntegerMatMul]) -> Finished:
     kernels: list[Kernel] = []
-    left, target, weights = _centre(context, node, 0, kernels), context.place(node.output), _centred_weights(node)
+    left, target, weights = _centre(context, node, 0, kernels), context.place(node.output), centred_weights(node)
     if weights is not None and weights.info.rank == 2:
         filters = _filters(context, ProgramBuilder().add(ops.Transpose((1, 0)), weights), 1, 1)
         operands = context.operands([left.as_rows(), target.as_rows()])
@@ -48,14 +48,14 @@ def lower_matmul(context: Context, node: Node[IntegerMatMul]) -> Finished:
         return Finished("integer_gemm", [*kernels, Chain([link])])
     right = _centre(context, node, 1, kernels) if weights is None else context.place(weights)
     places = (place.broadcast((*target.shape[:-2], *place.shape[-2:])) for place in (left, right, target))
-    (first, second, result), gemm = map(context.memory.view, places), _gemm(context)
+    (first, second, result), gemm = map(context.memory.view, places), exact_gemm(context)
     epilogue = _no_epilogue(context, context.isa.lanes * max(gemm.tile_rows))
     return Finished("integer_matmul", [*kernels, MatMul(context.isa, gemm, first, second, result, epilogue)])
 
 
 def lower_convolution(context: Context, node: Node[IntegerConv2D]) -> Finished:
     kernels: list[Kernel] = []
-    op, source, weights = node.op, _centre(context, node, 0, kernels), _centred_weights(node)
+    op, source, weights = node.op, _centre(context, node, 0, kernels), centred_weights(node)
     assert weights is not None
     count, *kernel, depth = weights.shape
     window = [(kernel[axis], op.stride[axis], *op.padding[axis], op.dilation[axis]) for axis in range(2)]
@@ -96,8 +96,8 @@ def _centre(context: Context, node: Node, index: int, kernels: list[Kernel]) -> 
     return place
 
 
-def _centred_weights(node: Node) -> Value | None:
-    """The same for weights, if they and their zero point are constants."""
+def centred_weights(node: Node) -> Value | None:
+    """The weights less their zero point as int16, if both are constants."""
     given, builder = list(filter(None, node.inputs[1::2])), ProgramBuilder()
     if any(value.constant is None for value in given):
         return None
@@ -105,12 +105,12 @@ def _centred_weights(node: Node) -> Value | None:
     return builder.add(ops.Binary(ops.BinaryKind.SUB), weights, *zero_point) if zero_point else weights
 
 
-def _gemm(context: Context) -> GemmKernel:
+def exact_gemm(context: Context) -> GemmKernel:
     return next(kernel for kernel in context.isa.gemm_kernels if kernel.target == Element.INT32)
 
 
 def _filters(context: Context, weights: Value, groups: int, segments: int) -> Filters:
-    isa, gemm = context.isa, _gemm(context)
+    isa, gemm = context.isa, exact_gemm(context)
 
     def pack(data: Array) -> Panels:
         rows = np.ascontiguousarray(data)

@@ -32,6 +32,8 @@ from . import (
 from .attention import lower_attention
 from .chains import group_nodes
 from .context import Context, Finished, Linked
+from .dynamic_dense import lower_dynamic_dense
+from .dynamic_fusion import DynamicDense, fuse_dynamic_layers
 from .kinds import is_empty, is_exact
 from .legalize import legalize
 from .location import Location
@@ -88,6 +90,7 @@ LOWERINGS: Lowerings = {
     ops.NonMaxSuppression: selection.lower_suppression,
     **integers.LOWERINGS,
 }
+_REAL_LOWERINGS: Lowerings = {**LOWERINGS, DynamicDense: lower_dynamic_dense}
 _EXACT_LOWERINGS: Lowerings = {
     **LOWERINGS,
     ops.Activation: exact.lower_activation,
@@ -108,7 +111,7 @@ class Schedule:
 
 def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> Schedule:
     program = legalize(program, LOWERINGS)
-    program = arrange(merge_projections(program) if options.fuse else program, options)
+    program = arrange(merge_projections(fuse_dynamic_layers(program)) if options.fuse else program, options)
 
     def reads_planes(node: Node[Any]) -> bool:
         return isinstance(node.op, ops.Conv2D) and convolution_method(node, options) is ConvolutionMethod.DIRECT
@@ -132,7 +135,8 @@ def _lower(context: Context, nodes: Sequence[Node]) -> Finished:
     context.rings.clear()
     context.preparations.clear()
     context.rings.update({node.output: Location.spread(RING, node.output.info) for node in nodes[:-1]})
-    lowered = [(_EXACT_LOWERINGS if is_exact(node) else LOWERINGS)[type(node.op)](context, node) for node in nodes]
+    tables = (_EXACT_LOWERINGS if is_exact(node) else _REAL_LOWERINGS for node in nodes)
+    lowered = [table[type(node.op)](context, node) for table, node in zip(tables, nodes)]
     if isinstance(lowered[0], Finished):
         return Finished(lowered[0].name, [*context.preparations, *lowered[0].kernels])
     links = [each.link for each in lowered if isinstance(each, Linked)]
