@@ -10,7 +10,7 @@ from acl.neon.backend import NeonBackend
 
 @pytest.mark.tiny
 @pytest.mark.parametrize("zero_point", [0, 1, 100, 128, 150, 255])
-@pytest.mark.parametrize(("side", "channels"), [(1, 37), (3, 10)])
+@pytest.mark.parametrize(("side", "channels"), [(1, 37), (3, 10), (3, 17)])
 @pytest.mark.parametrize("isa", NeonBackend.devices())
 def test_sums_stay_exact(isa, side, channels, zero_point):
     def layer(draft):

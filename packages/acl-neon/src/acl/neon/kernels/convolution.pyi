@@ -20,6 +20,7 @@ class Filters:
         lanes: int,
         offset: int = 0,
         shift: int = -1,
+        joined: bool = False,
     ) -> None: ...
 
 @disjoint_base

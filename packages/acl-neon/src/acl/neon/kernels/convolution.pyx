@@ -34,24 +34,25 @@ cdef class Filters:
     """Packed weights. Each row of `panels` is (first filter, filters, first input channel, offset in the buffer).
 
     A filter reads `segments` runs of `run` elements. Each run is padded to whole words. Where the kernel converts its
-    input, which adds `offset` to it, only the last is. Where weights were shifted into the range of its bytes, the
-    buffer `shift` has a panel of one filter with that shift for every weight, whose sums are taken off again.
+    input, which adds `offset` to it, the runs may be `joined` meanwhile, and then only the last is. Where weights were
+    shifted into the range of its bytes, the buffer `shift` has a panel of one filter with that shift for every weight,
+    whose sums are taken off again.
     """
 
     cdef GemmRow gemm
     cdef const int64_t[:, ::1] panels
     cdef index buffer, shift, segments, run, offset, words, nbytes, columns, channels
-    cdef bint converts
+    cdef bint converts, joined
 
     def __init__(self, GemmKernel kernel not None, index buffer, const int64_t[:, ::1] panels not None, index segments,
-                 index run, index lanes, index offset=0, index shift=-1):
+                 index run, index lanes, index offset=0, index shift=-1, bint joined=False):
         cdef index panel, vectors, size = size_of(kernel.row.left)
         self.gemm, self.buffer, self.panels, self.offset = kernel.row, buffer, panels, offset
         self.segments, self.run, self.converts = segments, run, kernel.row.left != kernel.row.source
-        self.shift = shift
-        if shift >= 0 and not self.converts:
-            raise ValueError("only a kernel that converts its input takes shifted weights")
-        self.words = ceil_div(segments * run * size, 4) if self.converts else segments * ceil_div(run * size, 4)
+        self.shift, self.joined = shift, joined
+        if (shift >= 0 or joined) and not self.converts:
+            raise ValueError("only a kernel that converts its input takes shifted weights or joined runs")
+        self.words = ceil_div(segments * run * size, 4) if joined else segments * ceil_div(run * size, 4)
         for panel in range(panels.shape[0]):
             vectors = ceil_div(panels[panel, WIDTH], lanes)
             if vectors not in kernel.tile_rows:
@@ -97,15 +98,19 @@ cdef class GemmLink(Link):
                 and (not self.operands.has_second or has_pixels(&geo.second, &geo.target, geo.second.channels)))
 
     cdef inline index converted_bytes(self, const Tiling* tiling) noexcept nogil:
-        """The scratch starts with the converted block of input, and a word for each of its rows."""
-        return padded(tiling.block * 4 * (self.filters.words + 1)) if self.filters.converts else 0
+        """The scratch starts with the block of input if its runs are joined, and a word for each of its rows."""
+        return padded(tiling.block * (self.joined_bytes() + 4)) if self.filters.converts else 0
+
+    cdef inline index joined_bytes(self) noexcept nogil:
+        return 4 * self.filters.words if self.filters.joined else 0
+
+    cdef inline Conversion conversion(self) noexcept nogil:
+        return Conversion(self.filters.gemm.source, self.filters.gemm.left, self.filters.offset, 1, Clamp(0, 0))
 
     cdef void convert(self, const Gemm* g, char* out) noexcept nogil:
-        cdef Conversion conversion
+        cdef Conversion conversion = self.conversion()
         cdef index row, segment, run = self.filters.run, stride = 4 * self.filters.words
         cdef index size = size_of(self.filters.gemm.left)
-        conversion.source, conversion.target = self.filters.gemm.source, self.filters.gemm.left
-        conversion.before, conversion.scale = self.filters.offset, 1
         if not g.indirect and g.segments == 1 and g.stride == stride // size * size_of(conversion.source):
             self.table.convert(&conversion, g.starts[0], out, g.out.rows * stride // size)
             return
@@ -129,7 +134,7 @@ cdef class GemmLink(Link):
         cdef Gemm g
         g.starts, g.indirect, g.stride, g.segments = starts, stride < 0, stride, self.filters.segments
         g.clamp, g.out, g.residual_columns = self.epilogue.clamp, Block(out, target.pixel_stride, pixels, 0), 0
-        if self.filters.converts:
+        if self.filters.joined:
             self.convert(&g, job.scratch)
             g.starts, g.indirect, g.stride, g.segments = &converted, False, 4 * self.filters.words, 1
         g.words, g.cold = self.filters.words // g.segments, job.tiling.cold_target
@@ -166,7 +171,7 @@ cdef class GemmLink(Link):
                 finished = column
 
     cdef const char* sum_shifts(self, Gemm g, const Job* job) noexcept nogil:
-        g.out = Block(job.scratch + g.out.rows * g.stride, 4, g.out.rows, 1)
+        g.out = Block(job.scratch + g.out.rows * self.joined_bytes(), 4, g.out.rows, 1)
         g.weights, g.bias, g.scales = job.addresses[self.filters.shift], <const char*>NO_BIAS, NULL
         g.offset, g.upcoming, g.upcoming_bytes, g.cold = 0, g.weights, 0, False
         self.filters.gemm.multiply(&g)
@@ -219,7 +224,8 @@ cdef class Pointwise(GemmLink):
             return False
         if self.filters.gemm.resume != NULL and self.weight_bytes > cache // (2 if tiling.block > FEW_ROWS else 8):
             tiling.streams_weights, tiling.scratch_bytes = True, tiling.block * WIDEST_PANEL * sizeof(float)
-        return self.filters.segments == 1 and has_pixels(&geo.source, &geo.target, geo.source.channels)
+        return (self.filters.segments == 1 and self.filters.joined == self.filters.converts
+                and has_pixels(&geo.source, &geo.target, geo.source.channels))
 
     cdef void compute(self, const Job* job) noexcept nogil:
         cdef const Image* source = &job.geo.source
@@ -251,7 +257,7 @@ cdef class Indirect(GemmLink):
             return False
         tiling.scratch_bytes += tiling.block * self.filters.segments * sizeof(char*)
         return (self.filters.segments == geo.down.kernel * geo.across.kernel
-                and has_channels(&geo.source, geo.source.channels))
+                and self.filters.joined == self.filters.converts and has_channels(&geo.source, geo.source.channels))
 
     cdef inline void point(self, const Job* job, const char** starts, index y, index x, index pixels) noexcept nogil:
         cdef const Geometry* geo = job.geo
@@ -286,7 +292,7 @@ cdef class Indirect(GemmLink):
             y += rows
 
 
-cdef struct PaddedRows:  # Direct's scratch holds the row in each line, the starts, the lines, and a line of zeros
+cdef struct PaddedRows:  # Direct's scratch goes on with the row in each line, the starts, the lines, and one of padding
     index count, pixels, stride, offset
 
 
@@ -295,13 +301,17 @@ cdef class Direct(GemmLink):
     """Slides along padded copies of the input rows, where a whole row of the kernel is one run.
 
     That suits few input channels. The copy also interleaves planes, so an NCHW input needs no pass of its own.
+    Where the kernel multiplies bytes, the copy converts each row once, and not once for each tap.
     """
+
+    cdef inline index pixel_bytes(self, const Geometry* geo) noexcept nogil:
+        return geo.source.channels * size_of(self.filters.gemm.left)
 
     cdef inline PaddedRows lines(self, const Geometry* geo) noexcept nogil:
         cdef index count = min(geo.source.height, (geo.down.kernel - 1) * geo.down.dilation + 1)
         cdef index last = tap_position(geo.across, geo.target.width - 1, geo.across.kernel - 1)
         cdef index pixels = geo.across.padding + last + 1
-        return PaddedRows(count, pixels, padded(pixels * geo.source.channels * geo.source.itemsize),
+        return PaddedRows(count, pixels, padded(pixels * self.pixel_bytes(geo)),
                           padded((count + self.filters.segments) * sizeof(index)))
 
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
@@ -312,16 +322,18 @@ cdef class Direct(GemmLink):
         if not self.bind_gemm(setting, geo, tiling, geo.target.width,
                               geo.source.channels * (geo.across.kernel if merged else 1)):
             return False
-        tiling.least_band, tiling.scratch_bytes = 1, lines.offset + (lines.count + 1) * lines.stride
-        return ((merged or self.filters.segments == geo.down.kernel * geo.across.kernel) and not self.filters.converts
+        tiling.least_band = 1
+        tiling.scratch_bytes += lines.offset + (lines.count + 1) * lines.stride
+        return ((merged or self.filters.segments == geo.down.kernel * geo.across.kernel) and not self.filters.joined
                 and (planar or has_channels(&geo.source, geo.source.channels)))
 
     cdef inline const char* line(self, const Job* job, PaddedRows lines, index y) noexcept nogil:
         cdef const Image* source = &job.geo.source
-        cdef index* held = <index*>job.scratch
-        cdef index size = source.channels * source.itemsize, x
+        cdef index* held = <index*>(job.scratch + self.converted_bytes(job.tiling))
+        cdef Conversion conversion = self.conversion()
+        cdef index size = self.pixel_bytes(job.geo), x
         cdef index pixels = min(source.width, lines.pixels - job.geo.across.padding)
-        cdef char* line = job.scratch + lines.offset
+        cdef char* line = <char*>held + lines.offset
         cdef char* out
         cdef const char* row
         if not 0 <= y < source.height or pixels < 1:
@@ -330,7 +342,12 @@ cdef class Direct(GemmLink):
         if held[y % lines.count] != y:
             held[y % lines.count] = y
             row, out = row_of(job, source, y), line + job.geo.across.padding * size
-            if source.channel_stride != source.itemsize:
+            if self.filters.converts and source.pixel_stride == source.channels * source.itemsize:
+                self.table.convert(&conversion, row, out, pixels * source.channels)
+            elif self.filters.converts:
+                for x in range(pixels):
+                    self.table.convert(&conversion, row + x * source.pixel_stride, out + x * size, source.channels)
+            elif source.channel_stride != source.itemsize:
                 self.table.interleave(row, source.channel_stride, Block(out, size, pixels, source.channels))
             elif source.pixel_stride == size:
                 memcpy(out, row, pixels * size)
@@ -342,13 +359,14 @@ cdef class Direct(GemmLink):
     cdef void compute(self, const Job* job) noexcept nogil:
         cdef const Geometry* geo = job.geo
         cdef PaddedRows lines = self.lines(geo)
-        cdef const char** starts = <const char**>job.scratch + lines.count
-        cdef index size = geo.source.channels * geo.source.itemsize, runs = self.filters.segments // geo.down.kernel
+        cdef char* scratch = job.scratch + self.converted_bytes(job.tiling)
+        cdef const char** starts = <const char**>scratch + lines.count
+        cdef index size = self.pixel_bytes(geo), runs = self.filters.segments // geo.down.kernel
         cdef index y, x, ky, kx, pixels
         cdef const char* line
         if not job.resumes:
-            memset(job.scratch, 0xFF, lines.count * sizeof(index))
-            memset(job.scratch + lines.offset, 0, (lines.count + 1) * lines.stride)
+            memset(scratch, 0xFF, lines.count * sizeof(index))
+            memset(scratch + lines.offset, self.filters.offset, (lines.count + 1) * lines.stride)
         for y in range(job.rows.first, job.rows.end):
             x = 0
             while x < geo.target.width:

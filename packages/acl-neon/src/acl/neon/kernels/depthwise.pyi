@@ -19,3 +19,15 @@ class GeneralDepthwise(DepthwiseLink): ...
 
 @final
 class SlidingWindow(DepthwiseLink): ...
+
+@final
+class CentredWindow(DepthwiseLink):
+    def __init__(
+        self,
+        operands: Operands,
+        weights: int,
+        weight_stride: int,
+        weight_count: int,
+        epilogue: Epilogue,
+        offset: int | None,
+    ) -> None: ...

@@ -8,7 +8,8 @@ from acl.neon.kernels.link cimport (Job, Link, Span, Tiling, channel_parts, part
                                     taps_inside, target_row, unpadded_columns)
 from acl.neon.runtime.image cimport Geometry, Operands, elements, has_channels
 from acl.neon.runtime.kernel cimport Setting, ceil_div, padded, round_up
-from acl.neon.ukernels.table cimport CENTRED, FLOAT32, Block, Depthwise, SlidingDepthwise, index, size_of
+from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, Block, CentredDepthwise, Depthwise, SlidingDepthwise, index,
+                                      size_of)
 
 
 cdef class DepthwiseLink(Link):
@@ -25,10 +26,13 @@ cdef class DepthwiseLink(Link):
         self.weights, self.weight_stride, self.epilogue = weights, weight_stride, epilogue
         self.weight_bytes = weight_count * size_of(operands.source.element)
 
+    cdef index block_vectors(self, index taps) noexcept nogil:
+        return round_up(taps, 2)
+
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
         cdef index taps = geo.down.kernel * geo.across.kernel, lanes = self.table.lanes, channels = geo.target.channels
         cdef index rows = ceil_div(channels, 2 * lanes) if self.centred else taps
-        cdef index row_bytes = 4 * lanes * round_up(taps, 2) if self.centred else 4 * round_up(channels, lanes)
+        cdef index row_bytes = 4 * lanes * self.block_vectors(taps) if self.centred else 4 * round_up(channels, lanes)
         tiling.parts, tiling.least_band = channel_parts(geo), 4 if geo.target.height < 10 else 1
         tiling.cycles = <double>elements(&geo.target) * taps / lanes
         tiling.scratch_bytes = (geo.down.kernel + taps + 1) * sizeof(char*)
@@ -120,3 +124,46 @@ cdef class SlidingWindow(DepthwiseLink):
             d.out = target_row(job, y, channels)
             self.table.sliding_depthwise(&d)
             self.epilogue.finish(self.table, d.out)
+
+
+@cython.final
+cdef class CentredWindow(DepthwiseLink):
+    """The same for 8 bits and 3x3. With an `offset`, which makes the input int8, the weights are bytes."""
+
+    cdef bint as_bytes
+    cdef int offset
+
+    def __init__(self, operands, weights, weight_stride, weight_count, epilogue, offset):
+        DepthwiseLink.__init__(self, operands, weights, weight_stride, weight_count, epilogue)
+        self.as_bytes, self.offset = offset is not None, offset or 0
+
+    cdef index block_vectors(self, index taps) noexcept nogil:
+        return 6 if self.as_bytes else 10
+
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        cdef bint fits = DepthwiseLink.bind(self, setting, geo, tiling)
+        tiling.scratch_bytes = zero_row_bytes(geo)
+        return (fits and self.centred and (self.table.slide_bytes != NULL or not self.as_bytes)
+                and geo.down.kernel == geo.across.kernel == 3 and can_slide(3, geo.across.stride, geo.across.dilation)
+                and max(geo.across.padding, geo.across.padding_after) <= 1
+                and geo.target.channels >= 2 * self.table.lanes)
+
+    cdef void compute(self, const Job* job) noexcept nogil:
+        cdef const Geometry* geo = job.geo
+        cdef Span channels = part_channels(job)
+        cdef index y, ky, position
+        cdef CentredDepthwise d
+        if not job.resumes:
+            memset(job.scratch, 0, zero_row_bytes(geo))
+        kernel = self.table.slide_bytes if self.as_bytes else self.table.slide_pairs
+        d.width, d.pixel_stride, d.clamp = geo.source.width, geo.source.pixel_stride, self.epilogue.clamp
+        d.padding, d.stride, d.offset = geo.across.padding, geo.across.stride, self.offset
+        d.bias, d.scales = self.epilogue.bias_at(job.addresses, channels.first), &self.epilogue.scales[channels.first]
+        d.weights = job.addresses[self.weights] + channels.first // (2 * self.table.lanes) * self.weight_stride
+        for y in range(job.rows.first, job.rows.end):
+            for ky in range(3):
+                position = tap_position(geo.down, y, ky)
+                d.rows[ky] = (row_of(job, &geo.source, position) + channels.first * geo.source.itemsize
+                              if 0 <= position < geo.source.height else job.scratch)
+            d.out = target_row(job, y, channels)
+            kernel(&d)

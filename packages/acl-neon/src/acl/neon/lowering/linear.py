@@ -8,18 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from acl.core import ConvolutionMethod, Node, Value, ops
+from acl.core import ConvolutionMethod, Node, TensorInfo, Value, ops
 from acl.core.geometry import ceil_div, round_up
 from acl.core.numerics.quantized import centred, quantization_of
 from acl.core.types import Array, Shape
 
 from ..kernels.convolution import Direct, Filters, Indirect, Pointwise
-from ..kernels.depthwise import GeneralDepthwise, SlidingWindow, can_slide
+from ..kernels.depthwise import CentredWindow, GeneralDepthwise, SlidingWindow, can_slide
 from ..kernels.epilogue import Epilogue
 from ..kernels.line_winograd import LineWinograd
 from ..kernels.matmul import MatMul
 from ..kernels.winograd import Winograd
-from ..ukernels.table import GemmKernel
+from ..ukernels.table import Element, GemmKernel
 from . import fed_weights
 from .context import Axis, Context, Finished, Linked
 from .epilogue import make_epilogue
@@ -28,7 +28,9 @@ from .methods import LineForm, convolution_method, is_pointwise, line_form, wino
 from .packing import (
     Panels,
     depthwise_row_bytes,
+    in_window_order,
     in_zip_order,
+    pack_centred_window,
     pack_depthwise,
     pack_line_winograd,
     pack_panels,
@@ -55,13 +57,13 @@ def lower_convolution(context: Context, node: Node[ops.Conv2D]) -> Linked | Fini
     kernel, direct = node.operand("weights").shape[1:3], method is ConvolutionMethod.DIRECT
     segments = kernel[0] if direct and op.groups == op.dilation[1] == 1 else math.prod(kernel)
     operands = context.operands([*map(context.place, _streamed(node))], window_of(op, kernel))
-    link = (Direct if direct else Indirect)(operands, *_filters(context, node, segments, may_convert=not direct))
+    link = (Direct if direct else Indirect)(operands, *_filters(context, node, segments, may_join=not direct))
     return Linked("direct" if direct else "indirect_gemm", link)
 
 
 def lower_pointwise(context: Context, node: Node[ops.Weighted]) -> Linked:
     places = [place.as_image() if context.rings else place.as_rows() for place in map(context.place, _streamed(node))]
-    return Linked("gemm", Pointwise(context.operands(places), *_filters(context, node, 1, may_convert=True)))
+    return Linked("gemm", Pointwise(context.operands(places), *_filters(context, node, 1, may_join=True)))
 
 
 def lower_depthwise(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked:
@@ -72,13 +74,16 @@ def lower_depthwise(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked
         values = centred(data, weights.info, np.int16) if weights.data_type.is_quantized else data
         return pack_depthwise(isa, context.slabs.allocate, values)
 
+    vectors = 1 if weights.data_type.is_float else 2
     slides = (
         op.tuned
-        and weights.data_type.is_float
-        and channels >= isa.lanes
+        and (weights.data_type.is_float or height == width == 3)
+        and channels >= vectors * isa.lanes
         and can_slide(width, op.stride[1], op.dilation[1])
         and all(side <= width // 2 for side in op.padding[1])
     )
+    if slides and weights.data_type.is_quantized:
+        return _centred_window(context, node)
     if weights.constant is None:
         buffer, row_bytes = fed_weights.pack_depthwise(context, weights), depthwise_row_bytes(channels)
     else:
@@ -92,6 +97,32 @@ def lower_depthwise(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked
         make_epilogue(context, node, channels, reorder=functools.partial(in_zip_order, isa)),
     )
     return Linked(f"depthwise_{height}x{width}" if slides else "depthwise", link)
+
+
+def _centred_window(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked:
+    weights, isa = node.operand("weights"), context.isa
+    channels = weights.shape[2]
+
+    def pack(data: Array) -> tuple[Array, Array | None]:
+        return pack_centred_window(isa, context.slabs.allocate, centred(data, weights.info, np.int16))
+
+    packed, sums = context.packed(weights, "centred window", pack)
+    offset = _byte_offset(node.source.info, Element.INT8)
+    correction = np.array(0) if sums is None else -offset * sums
+    link = CentredWindow(
+        context.operands([*map(context.place, _streamed(node))], window_of(node.op, weights.shape)),
+        context.memory.add_constant(packed),
+        packed.strides[0],
+        weights.info.size,
+        make_epilogue(context, node, channels, correction, functools.partial(in_window_order, isa, channels)),
+        None if sums is None else offset,
+    )
+    return Linked("depthwise_3x3", link)
+
+
+def _byte_offset(source: TensorInfo, byte: Element) -> int:
+    """What moves a centred tensor into the range of a kernel's bytes."""
+    return int(quantization_of(source).zero_point - np.iinfo(source.dtype).min + np.iinfo(NUMPY_TYPES[byte].str).min)
 
 
 def lower_matmul(context: Context, node: Node[ops.MatMul]) -> Finished:
@@ -121,11 +152,11 @@ def _gemm_kernels(context: Context, node: Node, may_convert: bool = False, depth
     return sorted(usable, key=lambda kernel: kernel.cycles)
 
 
-def _filters(context: Context, node: Node[ops.Weighted], segments: int, may_convert: bool) -> tuple[Filters, Epilogue]:
+def _filters(context: Context, node: Node[ops.Weighted], segments: int, may_join: bool) -> tuple[Filters, Epilogue]:
     source, weights = node.source.info, node.operand("weights")
     groups = node.op.groups if isinstance(node.op, ops.Conv2D) else 1
     depth = weights.info.size // weights.shape[0]
-    kernels = _gemm_kernels(context, node, may_convert and groups == 1, depth)
+    kernels = _gemm_kernels(context, node, groups == 1, depth)
     if weights.constant is None:
         buffer = fed_weights.pack_panels(context, weights, kernels[0], groups)
         table = panel_table(context.isa.lanes, kernels[0], weights.shape, groups, depth)
@@ -138,20 +169,21 @@ def _filters(context: Context, node: Node[ops.Weighted], segments: int, may_conv
         shifts = ((kernel, _shift_into(kernel, data)) for kernel in kernels)
         kernel, shift = next((each, by) for each, by in shifts if by is not None and (may_shift or by == 0))
         lay_out = functools.partial(pack_panels, context.isa, kernel, context.slabs.allocate)
+        runs = 1 if may_join and kernel.left != kernel.source else segments
         if not shift:
-            return lay_out(data, groups, segments, context.budget.threads)
-        shift_panel = lay_out(np.full_like(data[:1], shift), 1, segments, 1).weights
-        return replace(lay_out(data + shift, 1, segments, context.budget.threads), shift=shift, shift_panel=shift_panel)
+            return lay_out(data, groups, runs, context.budget.threads)
+        shift_panel = lay_out(np.full_like(data[:1], shift), 1, runs, 1).weights
+        return replace(lay_out(data + shift, 1, runs, context.budget.threads), shift=shift, shift_panel=shift_panel)
 
-    panels = context.packed(weights, ("panels", groups, segments, len(kernels)), pack)
+    panels = context.packed(weights, ("panels", groups, segments, may_join and len(kernels) > 1), pack)
     offset, correction = 0, np.array(0)
-    if panels.sums is not None:  # the input is shifted into the range of the kernel's bytes
-        lowest = np.iinfo(NUMPY_TYPES[panels.kernel.left].str).min
-        offset = quantization_of(source).zero_point - np.iinfo(source.dtype).min + lowest
+    if panels.sums is not None:
+        offset = _byte_offset(source, panels.kernel.left)
         correction = -offset * (panels.sums - panels.shift * depth)
     buffer, run = context.memory.add_constant(panels.weights), depth // segments
     shift_buffer = -1 if panels.shift_panel is None else context.memory.add_constant(panels.shift_panel)
-    filters = Filters(panels.kernel, buffer, panels.table, segments, run, context.isa.lanes, offset, shift_buffer)
+    joined, lanes = may_join and panels.sums is not None, context.isa.lanes
+    filters = Filters(panels.kernel, buffer, panels.table, segments, run, lanes, offset, shift_buffer, joined)
     return filters, make_epilogue(context, node, weights.shape[0], correction)
 
 
@@ -160,7 +192,7 @@ def _shift_into(kernel: GemmKernel, weights: Array) -> int | None:
     if np.can_cast(weights.dtype, NUMPY_TYPES[kernel.weights]):
         return 0
     bounds = np.iinfo(NUMPY_TYPES[kernel.weights].str)
-    least, most = bounds.min - min(0, int(weights.min())), bounds.max - max(0, int(weights.max()))
+    least, most = bounds.min + kernel.symmetric - min(0, int(weights.min())), bounds.max - max(0, int(weights.max()))
     return min(max(0, least), most) if least <= most else None
 
 

@@ -12,6 +12,7 @@ from acl.core.geometry import ceil_div
 from acl.core.sizes import larger
 
 _MOST_DIRECT_CHANNELS = 8
+_MOST_DIRECT_8_BIT_CHANNELS = 16  # the indirect method would make bytes of each tap's few channels apart
 _LEAST_WINOGRAD_CHANNELS = 12
 # What a transform costs for one point of one channel, and what streaming one weight from memory costs, both in
 # multiply-adds of the GEMM tile.
@@ -44,7 +45,8 @@ def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> Convo
             return ConvolutionMethod.WINOGRAD
     if may_transform and _suits_line_winograd(node):
         return ConvolutionMethod.WINOGRAD
-    if channels <= _MOST_DIRECT_CHANNELS and kernel_width > 1 and op.groups == op.dilation[1] == 1:
+    most_direct = _MOST_DIRECT_8_BIT_CHANNELS if weights.data_type.is_quantized else _MOST_DIRECT_CHANNELS
+    if channels <= most_direct and kernel_width > 1 and op.groups == op.dilation[1] == 1:
         return ConvolutionMethod.DIRECT
     return ConvolutionMethod.GEMM
 

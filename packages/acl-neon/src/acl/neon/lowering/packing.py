@@ -83,7 +83,7 @@ def pack_panels(
     sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if converts else None
     if kernel.weights != Element.FLOAT32:
         narrow = weights.astype(NUMPY_TYPES[kernel.weights], copy=False)
-        weights = _as_words(narrow.reshape(len(weights), 1 if converts else segments, -1))
+        weights = _as_words(narrow.reshape(len(weights), segments, -1))
     words, depth = math.prod(weights.shape[1:]), (math.prod(weights.shape[1:-1]), weights.shape[-1])
     grouped = weights.view(np.int32).reshape(groups, filters, *depth)
     block = allocate(4 * groups * round_up(filters, isa.lanes) * words)
@@ -160,7 +160,33 @@ def pack_depthwise(isa: InstructionSet, allocate: Allocate, weights: Array) -> A
         return rows
     padded = np.zeros((round_up(taps, 2), round_up(channels, 2 * isa.lanes)), np.int16)
     padded[:taps, :channels] = weights.reshape(taps, channels)
-    pairs = in_zip_order(isa, padded).reshape(len(padded) // 2, 2, -1, 2 * isa.lanes).transpose(2, 0, 3, 1)
+    return _pack_tap_pairs(isa, allocate, in_zip_order(isa, padded))
+
+
+def pack_centred_window(isa: InstructionSet, allocate: Allocate, weights: Array) -> tuple[Array, Array | None]:
+    """(3, 3, C) centred int16 as `CentredWindow` takes them, and each channel's sum if they became bytes."""
+    channels = weights.shape[2]
+    padded = np.zeros((4, 3, round_up(channels, 2 * isa.lanes)), np.int16)
+    padded[:3, :, :channels] = weights
+    padded = in_window_order(isa, channels, padded)
+    if not (isa.slides_bytes and np.array_equal(weights, weights.astype(np.int8))):
+        rows, columns = [0, 1, 0, 1, 0, 1, 2, 2, 3, 2], [0, 0, 1, 1, 2, 2, 0, 1, 0, 2]  # row 3 is zeros
+        return _pack_tap_pairs(isa, allocate, padded[rows, columns]), None
+    words = padded.reshape(4, 3, -1, 2 * isa.lanes).transpose(2, 1, 3, 0)
+    block = allocate(words.size)
+    block.view(np.int8).reshape(words.shape)[...] = words
+    return block.reshape(len(words), -1), weights.sum(axis=(0, 1), dtype=np.int64)
+
+
+def in_window_order(isa: InstructionSet, count: int, channels: Array) -> Array:
+    """As `in_zip_order`, with the last block of the first `count` channels moved back so that it ends with them."""
+    block, places = 2 * isa.lanes, np.arange(channels.shape[-1])
+    places[count // block * block :] -= -count % block
+    return in_zip_order(isa, channels[..., places])
+
+
+def _pack_tap_pairs(isa: InstructionSet, allocate: Allocate, taps: Array) -> Array:
+    pairs = taps.reshape(len(taps) // 2, 2, -1, 2 * isa.lanes).transpose(2, 0, 3, 1)
     block = allocate(pairs.nbytes)
     block.view(np.int16).reshape(pairs.shape)[...] = pairs
     _order_words(isa.lanes, isa.pair_packer, block)

@@ -29,6 +29,7 @@ WRAPPER void store_lanes(float *p, vf x, int count) {  /* taking x's address wou
 WRAPPER vf vf_load_halves(const void *p) { return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(p))); }
 WRAPPER void vf_store_halves(void *p, vf x) { vst1_u16(p, vreinterpret_u16_f16(vcvt_f16_f32(x))); }
 WRAPPER vi vi_round(vf x) { return vcvtnq_s32_f32(x); }
+WRAPPER vi vi_round_to_short(vf x) { return (vi)(x + 0x1.8p23f); } /* four times as quick; narrowing drops the rest */
 
 WRAPPER uint32x2_t one_word(const void *p) { uint32_t x; memcpy(&x, p, 4); return vdup_n_u32(x); }
 WRAPPER vi vi_load_shorts(const void *p) { return vmovl_s16(vld1_s16(p)); }
@@ -43,6 +44,7 @@ WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
     int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
     return vmlal_high_s16(vmlal_s16(sum, vget_low_s16(x), vget_low_s16(y)), x, y);
 }
+WRAPPER vi vi_dot_seconds(vi sum, vi a, vi b) { return vmlal_high_s16(sum, (int16x8_t)a, (int16x8_t)b); }
 
 /* A lane must be a literal; each switch folds away once the loop around it is unrolled. */
 #define BY_LANE(index, form) \
@@ -63,4 +65,25 @@ WRAPPER vi vi_dot2_word(vi sum, vi b, words a, int index) { BY_LANE(index, DOT2_
 #define BYTE_DOT_LOWEST (-128)
 #define DOT4_LANE(i) vdotq_laneq_s32(sum, (int8x16_t)b, (int8x16_t)a, i)
 WRAPPER vi vi_dot4_word(vi sum, vi b, words a, int index) { BY_LANE(index, DOT4_LANE) }
+WRAPPER vi vi_dot4(vi sum, vi a, vi b) { return vdotq_s32(sum, (int8x16_t)a, (int8x16_t)b); }
+WRAPPER vi vi_byte_triples(vi a, vi b, vi c, int offset, int half) {
+    int16x8_t pairs = (int16x8_t)vaddq_s8(vtrn1q_s8((int8x16_t)a, (int8x16_t)b), vdupq_n_s8(offset));
+    int16x8_t thirds = (int16x8_t)vaddq_s8((int8x16_t)c, vdupq_n_s8(offset));
+    return (vi)(half ? vzip2q_s16(pairs, thirds) : vzip1q_s16(pairs, thirds));
+}
+#else
+#define FIRST_PAIR(i) (int8x8_t)vdup_laneq_s16((int16x8_t)a, 2 * i)
+#define SECOND_PAIR(i) (int8x16_t)vdupq_laneq_s16((int16x8_t)a, 2 * i + 1)
+WRAPPER int8x8_t first_pair(words a, int index) { BY_LANE(index, FIRST_PAIR) }
+WRAPPER int8x16_t second_pair(words a, int index) { BY_LANE(index, SECOND_PAIR) }
+WRAPPER vi vi_first_products(vi b, words a, int index) {
+    return (vi)vmull_s8(vget_low_s8((int8x16_t)b), first_pair(a, index));
+}
+WRAPPER vi vi_second_products(vi b, words a, int index) {
+    return (vi)vmull_high_s8((int8x16_t)b, second_pair(a, index));
+}
+WRAPPER vi vi_add_second_products(vi products, vi b, words a, int index) {
+    return (vi)vmlal_high_s8((int16x8_t)products, (int8x16_t)b, second_pair(a, index));
+}
+WRAPPER vi vi_add_pairs(vi sum, vi products) { return vpadalq_s16(sum, (int16x8_t)products); }
 #endif

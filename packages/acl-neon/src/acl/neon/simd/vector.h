@@ -124,6 +124,8 @@ WRAPPER vi vi_held(vi x) { return (vi)vf_held((vf)x); }
 #endif
 
 #ifndef ACL_NEON
+#define vi_round_to_short vi_round
+#define vi_dot_seconds vi_dot2
 /* Without a multiply by lane, each word is broadcast straight from memory. */
 typedef const char *words;
 WRAPPER words words_load(const char *p) { return p; }
@@ -154,6 +156,30 @@ WRAPPER void vf_add_three_products(vf *sums, const vf *b, words a, int index) {
 #ifndef ACL_BYTE_DOT
 #define BYTE_DOT_LOWEST 1
 #define vi_dot4_word vi_dot2_word /* never called: the table offers no such kernel */
+#endif
+
+#if defined(ACL_NEON) && defined(ACL_BYTE_DOT)
+#define HAS_BYTE_TRIPLES 1
+#else
+#define HAS_BYTE_TRIPLES 0 /* so these are never called */
+#define vi_byte_triples(a, b, c, offset, half) (a)
+#define vi_dot4 vi_dot2
+#endif
+
+#if defined(ACL_NEON) && !defined(ACL_BYTE_DOT)
+#define HAS_BYTE_PRODUCTS 1
+#else
+#define HAS_BYTE_PRODUCTS 0 /* so these are never called */
+#define vi_first_products(b, a, index) (b)
+#define vi_second_products(b, a, index) (b)
+#define vi_add_second_products(products, b, a, index) (b)
+#define vi_add_pairs vi_add
+#endif
+
+#if defined(ACL_NEON) || defined(ACL_AVX512)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
 #endif
 
 /* Tiles keep their sums in registers only if the loops over them are unrolled completely. Cython cannot put a pragma

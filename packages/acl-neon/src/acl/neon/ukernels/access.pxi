@@ -42,5 +42,6 @@ cdef inline void clamp_all(vf* sums, int count, Clamp clamp) noexcept nogil:
 
 
 cdef inline vi requantized(vi total, vf scale, Clamp clamp) noexcept nogil:
+    """For the caller to narrow to int16."""
     # The bounds are whole numbers, so clamping before rounding gives the same result and cannot overflow.
-    return vi_round(clamped(vf_mul(vf_from_ints(total), scale), clamp))
+    return vi_round_to_short(clamped(vf_mul(vf_from_ints(total), scale), clamp))

@@ -9,10 +9,29 @@ cdef enum Product:  # what a 32-bit word of the operands holds
     FLOATS
     SHORT_PAIRS
     BYTE_QUADS
+    SINGLE_BYTES  # four bytes too, but without a dot product: each product is an int16
+    DOUBLED_BYTES  # the same with two products in each int16, which cannot overflow unless a weight is -128
 
 cdef struct Sums:  # a specialisation uses one of the two, and the compiler drops the other
     vf real[MOST_ROWS][MOST_VECTORS]
     vi whole[MOST_ROWS][MOST_VECTORS]
+
+
+cdef inline void add_byte_products(vi* sums, const vi* weights, words left, int word, int vectors,
+                                   bint doubled) noexcept nogil:
+    """Step by step across the row, so that a core which runs in order does not wait for each product."""
+    cdef vi products[MOST_VECTORS]
+    cdef int j
+    for j in range(vectors):
+        products[j] = vi_first_products(weights[j], left, word)
+    for j in range(vectors):
+        if doubled:
+            products[j] = vi_add_second_products(products[j], weights[j], left, word)
+        else:
+            sums[j] = vi_add_pairs(sums[j], products[j])
+            products[j] = vi_second_products(weights[j], left, word)
+    for j in range(vectors):
+        sums[j] = vi_add_pairs(sums[j], products[j])
 
 
 cdef inline void add_word(Sums* sums, const words* left, int word, const char* weights,
@@ -26,6 +45,9 @@ cdef inline void add_word(Sums* sums, const words* left, int word, const char* w
     for i in range(rows):
         if product == FLOATS and vectors == 3:
             vf_add_three_products(sums.real[i], real, left[i], word)
+            continue
+        if product >= SINGLE_BYTES:
+            add_byte_products(sums.whole[i], whole, left[i], word, vectors, product == DOUBLED_BYTES)
             continue
         for j in range(vectors):
             if product == FLOATS and is_wide(vectors):
@@ -184,7 +206,7 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
             add_word(&sums, left, 0, weights, rows, vectors, product)
             weights = <const char*>opaque(<index>(weights + vectors * VECTOR_BYTES))
             k = opaque(k + 4)
-    if product == BYTE_QUADS and g.residual_columns > 0:
+    if product >= BYTE_QUADS and g.residual_columns > 0:
         subtract_row_terms(<const unsigned*>g.residual + opaque(row), &sums, rows, vectors)
     if product == FLOATS:
         if g.residual_columns >= vectors * LANES:
@@ -204,8 +226,14 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
     return upcoming
 
 
+cdef inline int tile_height(int vectors, Product product) noexcept nogil:
+    if vectors > TILE_VECTORS:
+        return 0
+    return TILE_ROWS(vectors) - (product >= SINGLE_BYTES and vectors > 1)  # which need registers for their products
+
+
 cdef inline void gemm_panel(const Gemm* g, bint resumes, int vectors, Product product) noexcept nogil:
-    cdef int tallest = TILE_ROWS(vectors)
+    cdef int tallest = tile_height(vectors, product)
     cdef index row = 0, remaining = g.out.rows, height, step = 0
     cdef const char* upcoming = g.upcoming
     if g.upcoming_bytes and g.words >= 4:
@@ -272,22 +300,43 @@ cdef void gemm_byte_quads(const Gemm* g) noexcept nogil:
         gemm(g, False, BYTE_QUADS)
 
 
+cdef void gemm_single_bytes(const Gemm* g) noexcept nogil:
+    if HAS_BYTE_PRODUCTS:
+        gemm(g, False, SINGLE_BYTES)
+
+
+cdef void gemm_doubled_bytes(const Gemm* g) noexcept nogil:
+    if HAS_BYTE_PRODUCTS:
+        gemm(g, False, DOUBLED_BYTES)
+
+
 cdef void list_gemms(Table* table) noexcept:
     """The kernel table. A layer takes the cheapest row that suits its types and holds its weights exactly."""
     cdef Element byte = INT8 if BYTE_DOT_LOWEST < 0 else UINT8
-    cdef int[5] tile = [0, TILE_ROWS(1), TILE_ROWS(2), TILE_ROWS(3) if TILE_VECTORS >= 3 else 0,
-                        TILE_ROWS(4) if TILE_VECTORS >= 4 else 0]
-    offer(table, GemmRow(FLOAT32, FLOAT32, FLOAT32, FLOAT32, WHOLE_WORDS, False, 0, 0.5, gemm_floats, resume_floats,
-                         tile))
-    offer(table, GemmRow(CENTRED, CENTRED, CENTRED, CENTRED, table.pair_packer, True, 0, 0.25, gemm_short_pairs, NULL,
-                         tile))
+    cdef int[5] tile = [0, 0, 0, 0, 0]
+    offer(table, FLOATS,
+          GemmRow(FLOAT32, FLOAT32, FLOAT32, FLOAT32, WHOLE_WORDS, False, 0, 0.5, gemm_floats, resume_floats, tile,
+                  False))
+    offer(table, SHORT_PAIRS,
+          GemmRow(CENTRED, CENTRED, CENTRED, CENTRED, table.pair_packer, True, 0, 0.25, gemm_short_pairs, NULL, tile,
+                  False))
     if BYTE_DOT_LOWEST <= 0:
-        offer(table, GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, False, 16, 0.2, gemm_byte_quads, NULL, tile))
-    offer(table, GemmRow(CENTRED, CENTRED, CENTRED, INT32, table.pair_packer, True, 0, 0.25, gemm_exact_sums, NULL,
-                         tile))
+        offer(table, BYTE_QUADS,
+              GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, False, 16, 0.2, gemm_byte_quads, NULL, tile, False))
+    if HAS_BYTE_PRODUCTS:
+        offer(table, SINGLE_BYTES,
+              GemmRow(CENTRED, INT8, INT8, CENTRED, SPLIT_PAIRS, False, 16, 0.23, gemm_single_bytes, NULL, tile, False))
+        offer(table, DOUBLED_BYTES,
+              GemmRow(CENTRED, INT8, INT8, CENTRED, SPLIT_PAIRS, False, 16, 0.22, gemm_doubled_bytes, NULL, tile, True))
+    offer(table, SHORT_PAIRS,
+          GemmRow(CENTRED, CENTRED, CENTRED, INT32, table.pair_packer, True, 0, 0.25, gemm_exact_sums, NULL, tile,
+                  False))
 
 
-cdef inline void offer(Table* table, GemmRow row) noexcept:
+cdef inline void offer(Table* table, Product product, GemmRow row) noexcept:
+    cdef int vectors
+    for vectors in range(1, MOST_VECTORS + 1):
+        row.tile_rows[vectors] = tile_height(vectors, product)
     table.gemms[table.gemm_count] = row
     table.gemm_count += 1
 

@@ -8,6 +8,7 @@ from acl.neon.ukernels.vector cimport *
 include "access.pxi"
 include "gemm.pxi"
 include "depthwise.pxi"
+include "centred_depthwise.pxi"
 include "winograd.pxi"
 include "activation.pxi"
 include "elementwise.pxi"
@@ -24,6 +25,8 @@ list_gemms(&table)
 table.depthwise_floats = depthwise_floats
 table.depthwise_centred = depthwise_centred
 table.sliding_depthwise = sliding_depthwise
+table.slide_pairs = slide_pairs
+table.slide_bytes = &slide_bytes if HAS_BYTE_TRIPLES else NULL
 table.winograd_input = winograd_input
 table.winograd_output = winograd_output
 table.pool = pool

@@ -71,6 +71,7 @@ cdef struct GemmRow:
     # The same, where `bias` holds the sums so far: whole vectors for each row. NULL for integers.
     void (*resume)(const Gemm*) noexcept nogil
     int tile_rows[5]  # by the number of vectors; 0 where there is no such tile
+    bint symmetric  # whether weights must lie above their type's lowest value
 
 # Output pixel p is a weighted sum of the pixels at taps[t] + p * step.
 # Float weights are [tap][channels, padded to whole vectors]. Integer ones are [2 * LANES channels][tap pair][2 zips].
@@ -99,6 +100,23 @@ cdef struct SlidingDepthwise:
     const char* bias
     Clamp clamp
     Block out  # at least LANES columns
+
+# One row of a 3x3 depthwise convolution of a centred image, undilated along the row and padded by a pixel at most.
+# Channels go in blocks of 2 * LANES, of which the last is moved back to end with them. With (row, column) for a tap, a
+# block's weights are either [5 pairs][2 zips] of int16: (0, c) and (1, c) for each c, (2, 0) and (2, 1), zero and
+# (2, 2); or [column][channel] words of int8: the three rows, and zero.
+cdef struct CentredDepthwise:
+    const char* rows[3]
+    index width
+    index pixel_stride
+    index padding
+    int stride  # 1 or 2
+    int offset  # for int8 weights: what makes the input int8 too
+    const char* weights
+    const char* bias  # by block, in the order of the zips, like the scales
+    const float* scales
+    Clamp clamp
+    Block out  # at least one block of columns
 
 # Output pixel p combines, from each of `rows`, `count` pixels `stride` apart that start at offset + p * step.
 cdef struct Pooling:
@@ -250,6 +268,8 @@ cdef struct Table:
     void (*depthwise_floats)(const Depthwise*) noexcept nogil
     void (*depthwise_centred)(const Depthwise*) noexcept nogil
     void (*sliding_depthwise)(const SlidingDepthwise*) noexcept nogil
+    void (*slide_pairs)(const CentredDepthwise*) noexcept nogil
+    void (*slide_bytes)(const CentredDepthwise*) noexcept nogil  # NULL where the set has none
     # `size` is the output tile's, 2 or 4. Point i of (size + 2) squared input pixels goes to out.data + i * out.stride.
     void (*winograd_input)(int size, const char** pixels, Block out) noexcept nogil
     void (*winograd_output)(int size, const WinogradOutput*) noexcept nogil
@@ -280,12 +300,12 @@ cdef struct Table:
 
 cdef class GemmKernel:
     cdef GemmRow row
-    cdef readonly object source, left, weights, target, packer, prefers_tall, least_depth, cycles, tile_rows
+    cdef readonly object source, left, weights, target, packer, prefers_tall, least_depth, cycles, tile_rows, symmetric
 
 
 cdef class InstructionSet:
     cdef const Table* table
-    cdef readonly object name, lanes, pair_packer, gemm_kernels, activations, binaries
+    cdef readonly object name, lanes, pair_packer, slides_bytes, gemm_kernels, activations, binaries
 
 
 cdef inline index size_of(Element element) noexcept nogil:

@@ -33,12 +33,14 @@ class GemmKernel:
     least_depth: int
     cycles: float
     tile_rows: dict[int, int]
+    symmetric: bool
 
 @final
 class InstructionSet:
     name: str
     lanes: int
     pair_packer: Packer
+    slides_bytes: bool
     gemm_kernels: list[GemmKernel]
     activations: Mapping[str, int]
     binaries: Mapping[str, int]

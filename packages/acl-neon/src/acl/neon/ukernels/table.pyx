@@ -8,7 +8,7 @@ cdef GemmKernel describe(GemmRow row):
     cdef GemmKernel kernel = GemmKernel()
     kernel.row, kernel.packer, kernel.prefers_tall = row, row.packer, row.prefers_tall
     kernel.source, kernel.left, kernel.weights, kernel.target = row.source, row.left, row.weights, row.target
-    kernel.least_depth, kernel.cycles = row.least_depth, row.cycles
+    kernel.least_depth, kernel.cycles, kernel.symmetric = row.least_depth, row.cycles, row.symmetric
     kernel.tile_rows = {vectors: rows for vectors, rows in enumerate(row.tile_rows) if rows}
     return kernel
 
@@ -25,6 +25,7 @@ cdef class InstructionSet:
     def __init__(self, str name, module):
         self.table = <const Table*>PyCapsule_GetPointer(module.TABLE, b"acl.neon.table")
         self.name, self.lanes, self.pair_packer = name, self.table.lanes, self.table.pair_packer
+        self.slides_bytes = self.table.slide_bytes != NULL
         self.activations, self.binaries = module.Function.__members__, module.Arithmetic.__members__
         self.gemm_kernels = [describe(self.table.gemms[position]) for position in range(self.table.gemm_count)]
 

@@ -6,6 +6,9 @@ cdef extern from "simd/vector.h" nogil:
         TILE_VECTORS  # the widest GEMM tile
         PAIRS_INTERLEAVED  # whether a vector of int16 pairs is a0 b0 a1 b1 ..., or a0 a1 ... b0 b1 ...
         BYTE_DOT_LOWEST  # the lowest input of vi_dot4_word: 0 or -128; positive where there is no such instruction
+        HAS_BYTE_TRIPLES  # whether vi_byte_triples and vi_dot4 exist
+        HAS_BYTE_PRODUCTS  # whether vi_first_products and the three after it exist
+        REGISTERS
     int TILE_ROWS(int vectors)
 
     ctypedef struct vf:  # float32 lanes
@@ -56,6 +59,7 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_add(vi a, vi b)
     vi vi_mul(vi a, vi b)
     vi vi_round(vf x)  # half to even, for sizes below 2**22
+    vi vi_round_to_short(vf x)  # the same, for lanes that fit int16 and are only narrowed afterwards
     vi vi_lane_numbers()
     vi vi_first_lanes(int count)
     vi vi_narrow(vi a, vi b)  # a's lanes, then b's, as int16
@@ -63,6 +67,10 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_zip_high(vi a, vi b)  # pairs of the last four
     vi vi_unzip(vi low, vi high)  # narrows lanes that came from the two zips back into their first order
     vi vi_dot2(vi total, vi a, vi b)  # adds the dot product of each int16 pair
+    vi vi_dot_seconds(vi total, vi a, vi b)  # the same, where the first of each of a's pairs is zero
+    vi vi_dot4(vi total, vi a, vi b)  # adds the dot product of each four int8
+    # For each int16 of one half of a, b and c, a lane with the three plus `offset` as int8, and then any byte.
+    vi vi_byte_triples(vi a, vi b, vi c, int offset, int half)
 
     words words_load(const char* p)
     words words_load_one(const char* p)  # reads only word 0
@@ -71,6 +79,10 @@ cdef extern from "simd/vector.h" nogil:
     void vf_add_three_products(vf* totals, const vf* b, words a, int index)  # the same, for a row of three vectors
     vi vi_dot2_word(vi total, vi b, words a, int index)
     vi vi_dot4_word(vi total, vi b, words a, int index)  # four bytes of a times four int8 of each lane of b
+    vi vi_first_products(vi b, words a, int index)  # as int16: a word's first two int8 times each pair in b's low half
+    vi vi_second_products(vi b, words a, int index)  # its last two times each pair in the high half
+    vi vi_add_second_products(vi products, vi b, words a, int index)
+    vi vi_add_pairs(vi total, vi products)
 
     Py_ssize_t opaque(Py_ssize_t x)
     void prefetch(const void* p)  # into the second-level cache
