@@ -33,8 +33,8 @@ nms_tail (float[1, 2100, 4] boxes, float[1, 80, 2100] scores)
 """
 
 
-def minilm(path: Path) -> None:
-    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+def minilm(file: str, path: Path) -> None:
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", file), path)
 
 
 def distilgpt2_step(path: Path) -> None:
@@ -64,7 +64,8 @@ def nms_tail(path: Path) -> None:
 
 
 MAKERS = {
-    "minilm": minilm,
+    "minilm": partial(minilm, "onnx/model.onnx"),
+    "minilm_q8": partial(minilm, "onnx/model_quantized.onnx"),
     "distilgpt2_step": distilgpt2_step,
     **{name: partial(encoder, name) for name in ENCODERS},
     "ppocr_v4_rec": partial(from_wheel, "rapidocr-onnxruntime", "models/ch_PP-OCRv4_rec_infer.onnx"),

@@ -18,7 +18,7 @@ from .options import Options
 from .outline import Outline
 from .resizing import Shapes, with_input_shapes
 
-PICKLE_VERSION = 2  # adds a signature and the variables. A model with neither is still written as version 1
+PICKLE_VERSION = 2  # adds a signature, variables and fast math. A model with none is still written as version 1
 
 _FOREIGN_SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch, Keras or .npz file",
@@ -45,6 +45,7 @@ def load(
     device: Any = None,
     shapes: Shapes | None = None,
     signature: str | None = None,
+    fast_math: bool = False,
 ) -> Model:
     """Load an ONNX or TFLite model from a path or from bytes. Its content tells which it is.
 
@@ -55,8 +56,9 @@ def load(
     device: the first target's device, or a dict of devices by target.
     shapes: by input name, shapes to use in place of the file's. None in one leaves that size free.
     signature: which of a TFLite file's signatures to run, in place of its main graph.
+    fast_math: True lets a CPU that has BF16 products use them for convolutions and dense layers.
     """
-    options = Options(target=target, threads=threads, precision=precision, winograd=winograd, fuse=fuse, device=device)
+    options = Options(target=target, threads=threads, precision=precision, winograd=winograd, fuse=fuse, device=device, fast_math=fast_math)
     if isinstance(source, bytes | bytearray | memoryview):
         return _from_bytes(bytes(source), options, shapes, signature)
     if not isinstance(source, str | os.PathLike):
@@ -111,7 +113,9 @@ def _reduce(model: Model) -> tuple[Any, ...]:
     kind, content, options = model._stored()
     if variables := model._variables:
         content = {**content, "variables": [(each.dtype.str, each.shape, each.tobytes()) for each in variables.current]}
-    is_new = kind != "stream" and ("signature" in content or "variables" in content)
+    if not options["fast_math"]:
+        del options["fast_math"]
+    is_new = "fast_math" in options or (kind != "stream" and ("signature" in content or "variables" in content))
     return restore, (PICKLE_VERSION if is_new else 1, kind, content, options)
 
 

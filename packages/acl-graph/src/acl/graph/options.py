@@ -21,6 +21,7 @@ class Options:
     winograd: bool = True
     fuse: bool = True
     device: Any = None
+    fast_math: bool = False
 
     def __post_init__(self) -> None:
         listed = self.target if isinstance(self.target, list | tuple) else [self.target]
@@ -29,7 +30,7 @@ class Options:
             raise ArgumentError(f"a list of targets needs at least one name, and cannot hold 'auto': {self.target!r}")
         if self.precision not in ("f32", "f16"):
             raise ArgumentError(f"precision must be 'f32' or 'f16', not {self.precision!r}")
-        for name in ("winograd", "fuse"):
+        for name in ("winograd", "fuse", "fast_math"):
             if not isinstance(getattr(self, name), bool):
                 raise ArgumentError(f"{name} must be True or False, not {getattr(self, name)!r}")
         self.for_compiling()
@@ -38,7 +39,7 @@ class Options:
 
     def for_compiling(self) -> CompileOptions:
         """With a new, empty cache of weights."""
-        return CompileOptions(threads=self.threads, winograd=self.winograd, fuse=self.fuse)
+        return CompileOptions(threads=self.threads, winograd=self.winograd, fuse=self.fuse, fast_math=self.fast_math)
 
     def _devices_by_target(self, first_target: str) -> dict[str, Any]:
         if isinstance(self.device, Mapping):

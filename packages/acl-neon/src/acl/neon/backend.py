@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -32,6 +33,7 @@ from .lowering.schedule import LOWERINGS, Schedule, schedule
 from .machine import instruction_set
 from .runtime.cpu import supported_instruction_sets
 from .runtime.routine import PreparedRun
+from .ukernels.table import Element
 
 # The programs of one model share a cache of weights, and so their working memory too.
 _WORKSPACES: WeakKeyDictionary[WeightCache, list[object]] = WeakKeyDictionary()
@@ -63,16 +65,22 @@ class NeonBackend(Backend):
         return measure_fma_peak(self._isa), measure_bandwidth()
 
     def convolution_method(self, node: Node[Any], options: CompileOptions) -> ConvolutionMethod:
-        return convolution_method(node, options)
+        return convolution_method(node, self._feasible(options))
 
     def refusal(self, node: Node) -> str | None:
         return refusal(node)
 
     def compile(self, program: Program, options: CompileOptions) -> Executable:
         self.require_support(program)
-        scheduled = schedule(program, self._isa, options)
+        scheduled = schedule(program, self._isa, self._feasible(options))
         scheduled.routine.workspaces = _WORKSPACES.setdefault(options.weights, [])
         return _NeonExecutable(program, scheduled)
+
+    def _feasible(self, options: CompileOptions) -> CompileOptions:
+        """Fast math changes no choice where there is no faster arithmetic."""
+        if options.fast_math and not any(kernel.left == Element.BFLOAT16 for kernel in self._isa.gemm_kernels):
+            return replace(options, fast_math=False)
+        return options
 
 
 class _NeonExecutable(Executable):

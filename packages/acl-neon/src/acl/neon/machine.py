@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from acl.core import ArgumentError
 
-from .runtime.cpu import supported_instruction_sets
+from .runtime.cpu import has_bfloat16_products, supported_instruction_sets
 from .ukernels.table import InstructionSet
 
 _USUAL_L2_BYTES = 512 << 10
@@ -47,7 +47,7 @@ def instruction_set(name: str | None = None) -> InstructionSet:
 
 @functools.cache
 def _load(name: str) -> InstructionSet:
-    return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{name}"))
+    return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{name}"), has_bfloat16_products())
 
 
 def usable_cores() -> int:

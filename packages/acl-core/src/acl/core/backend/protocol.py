@@ -23,6 +23,7 @@ class CompileOptions:
     winograd: bool = True
     fuse: bool = True  # whether the back end may merge nodes into one step
     weights: WeightCache = field(default_factory=WeightCache)
+    fast_math: bool = False  # whether the back end may round the operands of products to 16 bits
 
     def __post_init__(self) -> None:
         if self.threads is not None and (type(self.threads) is not int or not 1 <= self.threads <= 1024):

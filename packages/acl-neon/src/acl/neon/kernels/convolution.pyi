@@ -10,6 +10,7 @@ from acl.neon.ukernels.table import GemmKernel
 
 @final
 class Filters:
+    kernel: GemmKernel
     def __init__(
         self,
         kernel: GemmKernel,

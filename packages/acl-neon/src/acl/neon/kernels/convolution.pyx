@@ -39,6 +39,7 @@ cdef class Filters:
     whose sums are taken off again.
     """
 
+    cdef readonly GemmKernel kernel
     cdef GemmRow gemm
     cdef const int64_t[:, ::1] panels
     cdef index buffer, shift, segments, run, offset, words, nbytes, columns, channels
@@ -49,7 +50,7 @@ cdef class Filters:
         cdef index panel, vectors, size = size_of(kernel.row.left)
         self.gemm, self.buffer, self.panels, self.offset = kernel.row, buffer, panels, offset
         self.segments, self.run, self.converts = segments, run, kernel.row.left != kernel.row.source
-        self.shift, self.joined = shift, joined
+        self.kernel, self.shift, self.joined = kernel, shift, joined
         if (shift >= 0 or joined) and not self.converts:
             raise ValueError("only a kernel that converts its input takes shifted weights or joined runs")
         self.words = ceil_div(segments * run * size, 4) if joined else segments * ceil_div(run * size, 4)
@@ -71,7 +72,7 @@ cdef class GemmLink(Link):
     def __init__(self, Operands operands, Filters filters not None, Epilogue epilogue not None):
         operands.require(filters.gemm.source, filters.gemm.target)
         self.filters, self.epilogue = filters, epilogue
-        self.weight_bytes = filters.columns * filters.segments * filters.run * size_of(filters.gemm.source)
+        self.weight_bytes = filters.columns * filters.segments * filters.run * size_of(filters.gemm.weights)
 
     cdef bint bind_gemm(self, const Setting* setting, const Geometry* geo, Tiling* tiling, index pixels,
                         index readable) noexcept nogil:
@@ -115,6 +116,7 @@ cdef class GemmLink(Link):
             self.table.convert(&conversion, g.starts[0], out, g.out.rows * stride // size)
             return
         for row in range(g.out.rows):
+            memset(out + (row + 1) * stride - 4, 0, 4)  # a zero weight would not cancel a stray NaN
             for segment in range(g.segments):
                 self.table.convert(&conversion, g.starts[row * g.segments + segment] if g.indirect
                                    else g.starts[segment] + row * g.stride, out + row * stride + segment * run * size,
@@ -153,7 +155,7 @@ cdef class GemmLink(Link):
                 g.residual = residual + column * size
                 g.residual_columns = min(g.out.columns, job.geo.second.channels - column)
             if job.tiling.streams_weights and pixels > IDLE_ROWS:
-                self.multiply_in_slices(&g, job.scratch)
+                self.multiply_in_slices(&g, job.scratch + self.converted_bytes(job.tiling))
             elif job.tiling.cold_source:  # prefetch the next block of pixels, and not the next weights
                 g.upcoming_bytes = pixels * stride // (end - first)
                 g.upcoming = starts[0] + pixels * stride + (panel - first) * g.upcoming_bytes
@@ -223,7 +225,8 @@ cdef class Pointwise(GemmLink):
         if not self.bind_gemm(setting, geo, tiling, geo.target.height * geo.target.width, geo.source.channels):
             return False
         if self.filters.gemm.resume != NULL and self.weight_bytes > cache // (2 if tiling.block > FEW_ROWS else 8):
-            tiling.streams_weights, tiling.scratch_bytes = True, tiling.block * WIDEST_PANEL * sizeof(float)
+            tiling.streams_weights = True
+            tiling.scratch_bytes += tiling.block * WIDEST_PANEL * sizeof(float)
         return (self.filters.segments == 1 and self.filters.joined == self.filters.converts
                 and has_pixels(&geo.source, &geo.target, geo.source.channels))
 

@@ -6,7 +6,8 @@ from libc.math cimport INFINITY
 from acl.neon.kernels.epilogue cimport Epilogue
 from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, has_channels, has_pixels, row_at
 from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, padded, round_up, uneven_stride
-from acl.neon.ukernels.table cimport FLOAT32, Block, Clamp, Gemm, GemmKernel, GemmRow, Table, WinogradOutput, index
+from acl.neon.ukernels.table cimport (FLOAT32, Block, Clamp, Conversion, Gemm, GemmKernel, GemmRow, Table,
+                                      WinogradOutput, index, size_of)
 
 
 cdef struct Place:
@@ -27,8 +28,8 @@ cdef struct Grid:  # the image tiles for one frame's sizes
 cdef class Winograd(Kernel):
     """A kernel tile is one block of image tiles for one chunk of the filters; a thread keeps a block for the next.
 
-    `weights` is [chunk][point][panel][input channel][filter]; a chunk has `chunk` filters, a panel `panel`, and the
-    last of each is padded to whole vectors. The second operand is a residual.
+    `weights` is [chunk][point][panel][word of input channels][filter]; a chunk has `chunk` filters, a panel `panel`,
+    and the last of each is padded to whole vectors. The second operand is a residual.
     """
 
     cdef const Table* table
@@ -56,7 +57,7 @@ cdef class Winograd(Kernel):
         if elements(target) == 0:
             return True
         cdef index channels = grid.geo.source.channels, cache = setting.budget.cache_bytes
-        cdef index weight_bytes = self.points * channels * self.whole_vectors(target.channels)
+        cdef index weight_bytes = self.points * self.words(grid) * self.whole_vectors(target.channels)
         cdef index block = cache // (4 * self.points * (channels + self.chunk)), threads = setting.budget.threads
         block = max(24, block) if weight_bytes > cache // 2 else max(12, block // 2)
         grid.down, grid.across = ceil_div(target.height, self.size), ceil_div(target.width, self.size)
@@ -86,6 +87,17 @@ cdef class Winograd(Kernel):
     cdef inline index whole_vectors(self, index floats) noexcept nogil:
         return 4 * round_up(floats, self.table.lanes)
 
+    cdef inline index words(self, const Grid* grid) noexcept nogil:
+        return ceil_div(grid.geo.source.channels * size_of(self.gemm.left), 4)
+
+    cdef void narrow_inputs(self, const Grid* grid, char* scratch, index tiles) noexcept nogil:
+        """To the type that the tile multiplies, in place. The lanes beyond the last channel are zero."""
+        cdef Conversion conversion = Conversion(FLOAT32, self.gemm.left, 0, 1, Clamp(0, 0))
+        cdef index point, count = tiles * round_up(grid.geo.source.channels, self.table.lanes)
+        for point in range(self.points):
+            self.table.convert(&conversion, scratch, scratch, count)
+            scratch += grid.input_stride
+
     cdef void transform_input(self, const Grid* grid, Place at, char* out) noexcept nogil:
         cdef const Image* source = &grid.geo.source
         cdef const char* pixels[36]
@@ -105,8 +117,9 @@ cdef class Winograd(Kernel):
         cdef const char* start
         cdef index point, column, first, end, span = self.size + 2
         cdef Gemm g
-        g.starts, g.indirect, g.stride, g.offset = &start, False, self.whole_vectors(grid.geo.source.channels), 0
-        g.segments, g.words, g.clamp = 1, grid.geo.source.channels, Clamp(-INFINITY, INFINITY)
+        g.starts, g.indirect, g.offset = &start, False, 0
+        g.stride = round_up(grid.geo.source.channels, self.table.lanes) * size_of(self.gemm.left)
+        g.segments, g.words, g.clamp = 1, self.words(grid), Clamp(-INFINITY, INFINITY)
         g.bias, g.scales, g.residual_columns, g.cold = <const char*>&self.zeros[0], NULL, 0, False
         g.upcoming = grid.addresses[self.weights] + 4 * first_filter * self.points * g.words
         g.out.stride = 4 * self.chunk
@@ -157,6 +170,8 @@ cdef class Winograd(Kernel):
             for i in range(tiles):
                 self.transform_input(grid, self.place(grid, first + i),
                                      worker.scratch + i * self.whole_vectors(grid.geo.source.channels))
+            if self.gemm.left != FLOAT32:
+                self.narrow_inputs(grid, worker.scratch, tiles)
         self.multiply(grid, worker.scratch, tiles, first_filter, filters)
         for i in range(tiles):
             self.transform_output(grid, self.place(grid, first + i),

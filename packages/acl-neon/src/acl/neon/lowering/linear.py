@@ -24,9 +24,10 @@ from . import fed_weights
 from .context import Axis, Context, Finished, Linked
 from .epilogue import make_epilogue
 from .location import ELEMENTS, NUMPY_TYPES, Location
-from .methods import LineForm, convolution_method, is_pointwise, line_form, winograd_size
+from .methods import LineForm, convolution_method, is_pointwise, line_form, rounds_operands, square_form
 from .packing import (
     Panels,
+    WindowWeights,
     depthwise_row_bytes,
     in_window_order,
     in_zip_order,
@@ -57,13 +58,15 @@ def lower_convolution(context: Context, node: Node[ops.Conv2D]) -> Linked | Fini
     kernel, direct = node.operand("weights").shape[1:3], method is ConvolutionMethod.DIRECT
     segments = kernel[0] if direct and op.groups == op.dilation[1] == 1 else math.prod(kernel)
     operands = context.operands([*map(context.place, _streamed(node))], window_of(op, kernel))
-    link = (Direct if direct else Indirect)(operands, *_filters(context, node, segments, may_join=not direct))
-    return Linked("direct" if direct else "indirect_gemm", link)
+    filters, epilogue = _filters(context, node, segments, may_join=not direct)
+    link = (Direct if direct else Indirect)(operands, filters, epilogue)
+    return Linked("direct" if direct else _named("indirect_gemm", filters.kernel), link)
 
 
 def lower_pointwise(context: Context, node: Node[ops.Weighted]) -> Linked:
     places = [place.as_image() if context.rings else place.as_rows() for place in map(context.place, _streamed(node))]
-    return Linked("gemm", Pointwise(context.operands(places), *_filters(context, node, 1, may_join=True)))
+    filters, epilogue = _filters(context, node, 1, may_join=True)
+    return Linked(_named("gemm", filters.kernel), Pointwise(context.operands(places), filters, epilogue))
 
 
 def lower_depthwise(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked:
@@ -103,16 +106,16 @@ def _centred_window(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked
     weights, isa = node.operand("weights"), context.isa
     channels = weights.shape[2]
 
-    def pack(data: Array) -> tuple[Array, Array | None]:
+    def pack(data: Array) -> WindowWeights:
         return pack_centred_window(isa, context.slabs.allocate, centred(data, weights.info, np.int16))
 
-    packed, sums = context.packed(weights, "centred window", pack)
-    offset = _byte_offset(node.source.info, Element.INT8)
+    packed = context.packed(weights, "centred window", pack)
+    offset, sums = _byte_offset(node.source.info, Element.INT8), packed.sums
     correction = np.array(0) if sums is None else -offset * sums
     link = CentredWindow(
         context.operands([*map(context.place, _streamed(node))], window_of(node.op, weights.shape)),
-        context.memory.add_constant(packed),
-        packed.strides[0],
+        context.memory.add_constant(packed.blocks),
+        packed.blocks.strides[0],
         weights.info.size,
         make_epilogue(context, node, channels, correction, functools.partial(in_window_order, isa, channels)),
         None if sums is None else offset,
@@ -134,12 +137,18 @@ def lower_matmul(context: Context, node: Node[ops.MatMul]) -> Finished:
     return Finished("matmul", [MatMul(isa, kernel, left, right, target, epilogue)])
 
 
+def _named(method: str, kernel: GemmKernel) -> str:
+    return f"{method}_bf16" if kernel.left == Element.BFLOAT16 else method
+
+
 def _streamed(node: Node[ops.Weighted]) -> list[Value]:
     """The source, the result, and the residual if there is one."""
     return list(filter(None, (node.source, node.output, node.optional("residual"))))
 
 
-def _gemm_kernels(context: Context, node: Node, may_convert: bool = False, depth: int = 0) -> list[GemmKernel]:
+def _gemm_kernels(
+    context: Context, node: Node, may_convert: bool = False, depth: int = 0, may_round: bool = False
+) -> list[GemmKernel]:
     """The rows of the kernel table that take the node's input, the cheapest first."""
     element = ELEMENTS[node.source.data_type]
     usable = (
@@ -148,6 +157,7 @@ def _gemm_kernels(context: Context, node: Node, may_convert: bool = False, depth
         if kernel.source == kernel.target == element
         and depth >= kernel.least_depth
         and (may_convert or kernel.left == element)
+        and (may_round or kernel.left != Element.BFLOAT16)
     )
     return sorted(usable, key=lambda kernel: kernel.cycles)
 
@@ -156,7 +166,7 @@ def _filters(context: Context, node: Node[ops.Weighted], segments: int, may_join
     source, weights = node.source.info, node.operand("weights")
     groups = node.op.groups if isinstance(node.op, ops.Conv2D) else 1
     depth = weights.info.size // weights.shape[0]
-    kernels = _gemm_kernels(context, node, groups == 1, depth)
+    kernels = _gemm_kernels(context, node, groups == 1, depth, may_join and rounds_operands(node, context.options))
     if weights.constant is None:
         buffer = fed_weights.pack_panels(context, weights, kernels[0], groups)
         table = panel_table(context.isa.lanes, kernels[0], weights.shape, groups, depth)
@@ -182,14 +192,14 @@ def _filters(context: Context, node: Node[ops.Weighted], segments: int, may_join
         correction = -offset * (panels.sums - panels.shift * depth)
     buffer, run = context.memory.add_constant(panels.weights), depth // segments
     shift_buffer = -1 if panels.shift_panel is None else context.memory.add_constant(panels.shift_panel)
-    joined, lanes = may_join and panels.sums is not None, context.isa.lanes
+    joined, lanes = may_join and panels.kernel.left != panels.kernel.source, context.isa.lanes
     filters = Filters(panels.kernel, buffer, panels.table, segments, run, lanes, offset, shift_buffer, joined)
     return filters, make_epilogue(context, node, weights.shape[0], correction)
 
 
 def _shift_into(kernel: GemmKernel, weights: Array) -> int | None:
     """What to add to the weights so that the kernel's type holds them and the shift itself; None if nothing does."""
-    if np.can_cast(weights.dtype, NUMPY_TYPES[kernel.weights]):
+    if weights.dtype.kind == "f" or np.can_cast(weights.dtype, NUMPY_TYPES[kernel.weights]):
         return 0
     bounds = np.iinfo(NUMPY_TYPES[kernel.weights].str)
     least, most = bounds.min + kernel.symmetric - min(0, int(weights.min())), bounds.max - max(0, int(weights.max()))
@@ -197,9 +207,10 @@ def _shift_into(kernel: GemmKernel, weights: Array) -> int | None:
 
 
 def _winograd(context: Context, node: Node[ops.Conv2D]) -> Finished:
-    isa, threads, weights, size = context.isa, context.budget.threads, node.operand("weights"), winograd_size(node)
+    form = square_form(node, context.options)
+    isa, threads, weights, size = context.isa, context.budget.threads, node.operand("weights"), form.size
     filters, _, _, channels = weights.shape
-    gemm = _gemm_kernels(context, node)[0]
+    gemm = _gemm_kernels(context, node, True, channels, form.rounds)[0]
     panel = isa.lanes * tall_tile_vectors(gemm)
     chunks = ceil_div(filters * (4 if threads > 1 else 1), _WINOGRAD_CHUNK)  # small ones share out more evenly
     chunk = round_up(ceil_div(filters, chunks), panel)
@@ -208,13 +219,14 @@ def _winograd(context: Context, node: Node[ops.Conv2D]) -> Finished:
     else:
         packed = context.packed(
             weights,
-            ("winograd", size, chunk),
-            lambda data: pack_winograd(isa, context.slabs.allocate, data, size, chunk, panel, threads),
+            (form, chunk),
+            lambda data: pack_winograd(isa, gemm, context.slabs.allocate, data, size, chunk, panel, threads),
         )
         buffer = context.memory.add_constant(packed)
     operands = context.operands([*map(context.place, _streamed(node))], window_of(node.op, (3, 3)))
     epilogue = make_epilogue(context, node, filters)
-    return Finished(f"winograd_f{size}3", [Winograd(operands, gemm, size, buffer, channels, chunk, panel, epilogue)])
+    kernel = Winograd(operands, gemm, size, buffer, channels, chunk, panel, epilogue)
+    return Finished(_named(f"winograd_f{size}3", gemm), [kernel])
 
 
 def _line_winograd(context: Context, node: Node[ops.Conv2D], form: LineForm) -> Finished:

@@ -33,6 +33,19 @@ class LineForm(NamedTuple):
     groups: int
 
 
+class SquareForm(NamedTuple):
+    """Winograd's F(size, 3) along both axes."""
+
+    size: int
+    rounds: bool  # whether it multiplies in BF16, whose error F(4, 3) would magnify too much
+
+
+def rounds_operands(node: Node[ops.Weighted], options: CompileOptions) -> bool:
+    """Whether the layer may multiply in BF16."""
+    weights = node.operand("weights")
+    return options.fast_math and weights.constant is not None and weights.data_type.is_float
+
+
 def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> ConvolutionMethod:
     op, source, weights = node.op, node.source.info, node.operand("weights").info
     if op.method is not None:
@@ -41,7 +54,8 @@ def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> Convo
     may_transform = options.winograd and node.operand("weights").constant is not None  # or each run would pay for it
     if may_transform and op.suits_winograd(source, weights) and channels >= _LEAST_WINOGRAD_CHANNELS:
         pixels = node.output.info.size // filters
-        if _winograd_cost(node, winograd_size(node)) < 9 * channels * filters * larger(pixels, _WEIGHT_COST):
+        plain = 9 * channels * filters * larger(pixels, _WEIGHT_COST) * _product_cost(rounds_operands(node, options))
+        if _winograd_cost(node, square_form(node, options)) < plain:
             return ConvolutionMethod.WINOGRAD
     if may_transform and _suits_line_winograd(node):
         return ConvolutionMethod.WINOGRAD
@@ -79,9 +93,14 @@ def _suits_line_winograd(node: Node[ops.Conv2D]) -> bool:
     )
 
 
-def winograd_size(node: Node) -> int:
-    """The side of the output tile: 4, or 2 on maps so small that the larger weights would cost more than they save."""
-    return min((2, 4), key=lambda size: _winograd_cost(node, size))
+def square_form(node: Node[ops.Conv2D], options: CompileOptions) -> SquareForm:
+    """Tiles of 4, or of 2 on maps so small that the larger weights would cost more than they save."""
+    forms = SquareForm(2, rounds_operands(node, options)), SquareForm(4, False)
+    return min(forms, key=lambda form: _winograd_cost(node, form))
+
+
+def _product_cost(rounds: bool) -> int:
+    return 1 if rounds else 2
 
 
 def _winograd_tiles(node: Node, size: int) -> int:
@@ -89,11 +108,11 @@ def _winograd_tiles(node: Node, size: int) -> int:
     return batch * ceil_div(height, size) * ceil_div(width, size)
 
 
-def _winograd_cost(node: Node, size: int) -> int:
+def _winograd_cost(node: Node, form: SquareForm) -> int:
     filters, _, _, channels = node.operand("weights").shape
-    tiles = _winograd_tiles(node, size)
-    per_point = channels * filters * larger(tiles, _WEIGHT_COST) + _TRANSFORM_COST * tiles * (channels + filters)
-    return (size + 2) ** 2 * per_point
+    tiles = _winograd_tiles(node, form.size)
+    products = channels * filters * larger(tiles, _WEIGHT_COST) * _product_cost(form.rounds)
+    return (form.size + 2) ** 2 * (products + _product_cost(False) * _TRANSFORM_COST * tiles * (channels + filters))
 
 
 def is_pointwise(node: Node[ops.Conv2D]) -> bool:

@@ -30,9 +30,15 @@ class Panels:
     weights: Array
     table: Array  # as `Filters` takes it
     kernel: GemmKernel
-    sums: Array | None  # of each filter's weights, where the kernel converts its input
+    sums: Array | None  # of each filter's weights, where the kernel adds an offset to its input
     shift: int = 0  # which was added to each weight, so that it fits the kernel's bytes
     shift_panel: Array | None = None  # as `Filters` takes it
+
+
+@dataclass(frozen=True, eq=False)
+class WindowWeights:
+    blocks: Array  # as `CentredWindow` takes them
+    sums: Array | None = None  # of each channel's weights, where they became bytes
 
 
 def tall_tile_vectors(kernel: GemmKernel) -> int:
@@ -79,10 +85,11 @@ def pack_panels(
     threads: int,
 ) -> Panels:
     """`weights` are (filters, ...): floats or centred integers, which the kernel's type of weights can hold."""
-    filters, shape, converts = len(weights) // groups, weights.shape, kernel.left != kernel.source
-    sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if converts else None
+    filters, shape, rounds = len(weights) // groups, weights.shape, kernel.weights == Element.BFLOAT16
+    is_offset = kernel.left != kernel.source and not rounds
+    sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if is_offset else None
     if kernel.weights != Element.FLOAT32:
-        narrow = weights.astype(NUMPY_TYPES[kernel.weights], copy=False)
+        narrow = isa.as_bfloat16(weights) if rounds else weights.astype(NUMPY_TYPES[kernel.weights], copy=False)
         weights = _as_words(narrow.reshape(len(weights), segments, -1))
     words, depth = math.prod(weights.shape[1:]), (math.prod(weights.shape[1:-1]), weights.shape[-1])
     grouped = weights.view(np.int32).reshape(groups, filters, *depth)
@@ -105,20 +112,36 @@ def pack_panels(
 
 
 def pack_winograd(
-    isa: InstructionSet, allocate: Allocate, weights: Array, size: int, chunk: int, panel: int, threads: int
+    isa: InstructionSet,
+    kernel: GemmKernel,
+    allocate: Allocate,
+    weights: Array,
+    size: int,
+    chunk: int,
+    panel: int,
+    threads: int,
 ) -> Array:
     """(O, 3, 3, I) weights, transformed and laid out as `Winograd` takes them."""
     filters, channels = len(weights), weights.shape[3]
     matrix, taps = FILTER_TRANSFORMS[size].astype(np.float32), weights.reshape(filters, 9, channels)
-    points = len(matrix) ** 2
-    block = allocate(4 * points * channels * round_up(filters, isa.lanes))
+    points, rounds = len(matrix) ** 2, kernel.weights == Element.BFLOAT16
+    words = ceil_div(channels, 2) if rounds else channels
+    block = allocate(4 * points * words * round_up(filters, isa.lanes))
+
+    def transform_to_pairs(source: Array, matrix: Array, target: Array) -> None:
+        floats = np.zeros((points, 2 * words, target.shape[2]), np.float32)
+        transform_filters(source, matrix, floats[:, :channels])
+        halves = isa.as_bfloat16(floats)
+        target.view(np.uint32)[...] = halves[:, 1::2].astype(np.uint32) << 16 | halves[:, ::2]
+
+    transform = transform_to_pairs if rounds else transform_filters
     jobs = []
     for first in range(0, filters, chunk):
         count = round_up(min(chunk, filters - first), isa.lanes)
-        by_point = block.view(np.float32)[first * points * channels :][: count * points * channels].reshape(points, -1)
+        by_point = block.view(np.float32)[first * points * words :][: count * points * words].reshape(points, -1)
         for column in range(0, count, panel):
-            target = by_point[:, column * channels :][:, : panel * channels].reshape(points, channels, -1)
-            jobs.append(functools.partial(transform_filters, taps[first + column :][:panel], matrix, target))
+            target = by_point[:, column * words :][:, : panel * words].reshape(points, words, -1)
+            jobs.append(functools.partial(transform, taps[first + column :][:panel], matrix, target))
     share(jobs, block.nbytes, threads)
     return block
 
@@ -163,19 +186,19 @@ def pack_depthwise(isa: InstructionSet, allocate: Allocate, weights: Array) -> A
     return _pack_tap_pairs(isa, allocate, in_zip_order(isa, padded))
 
 
-def pack_centred_window(isa: InstructionSet, allocate: Allocate, weights: Array) -> tuple[Array, Array | None]:
-    """(3, 3, C) centred int16 as `CentredWindow` takes them, and each channel's sum if they became bytes."""
+def pack_centred_window(isa: InstructionSet, allocate: Allocate, weights: Array) -> WindowWeights:
+    """Of (3, 3, C) centred int16."""
     channels = weights.shape[2]
     padded = np.zeros((4, 3, round_up(channels, 2 * isa.lanes)), np.int16)
     padded[:3, :, :channels] = weights
     padded = in_window_order(isa, channels, padded)
     if not (isa.slides_bytes and np.array_equal(weights, weights.astype(np.int8))):
         rows, columns = [0, 1, 0, 1, 0, 1, 2, 2, 3, 2], [0, 0, 1, 1, 2, 2, 0, 1, 0, 2]  # row 3 is zeros
-        return _pack_tap_pairs(isa, allocate, padded[rows, columns]), None
+        return WindowWeights(_pack_tap_pairs(isa, allocate, padded[rows, columns]))
     words = padded.reshape(4, 3, -1, 2 * isa.lanes).transpose(2, 1, 3, 0)
     block = allocate(words.size)
     block.view(np.int8).reshape(words.shape)[...] = words
-    return block.reshape(len(words), -1), weights.sum(axis=(0, 1), dtype=np.int64)
+    return WindowWeights(block.reshape(len(words), -1), weights.sum(axis=(0, 1), dtype=np.int64))
 
 
 def in_window_order(isa: InstructionSet, count: int, channels: Array) -> Array:

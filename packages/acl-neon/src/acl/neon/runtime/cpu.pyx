@@ -40,11 +40,24 @@ cdef extern from *:
     #else
     #define HAS_DOTPROD 0
     #endif
+
+    #if defined(__x86_64__) && !defined(ACL_SIMDE)
+    #define HAS_BFLOAT16 (HAS("avx512bf16") && __builtin_cpu_is("amd"))
+    #elif defined(__aarch64__) && defined(__linux__) && defined(HWCAP2_BF16)
+    #define HAS_BFLOAT16 ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0)
+    #else
+    #define HAS_BFLOAT16 0
+    #endif
     """
-    bint HAS_AVX2, HAS_AVX512, HAS_VNNI, HAS_NEON, HAS_DOTPROD
+    bint HAS_AVX2, HAS_AVX512, HAS_VNNI, HAS_NEON, HAS_DOTPROD, HAS_BFLOAT16
 
 
 def supported_instruction_sets():
     """Their names, the fastest first."""
     found = {"avx512vnni": HAS_VNNI, "avx512": HAS_AVX512, "avx2": HAS_AVX2, "neondot": HAS_DOTPROD, "neon": HAS_NEON}
     return [name for name, present in found.items() if present] + ["generic"]
+
+
+def has_bfloat16_products():
+    """Whether the vector unit has them at twice F32's rate. Intel's and Apple's cores are not known to."""
+    return HAS_BFLOAT16

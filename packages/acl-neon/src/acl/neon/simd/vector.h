@@ -176,6 +176,34 @@ WRAPPER void vf_add_three_products(vf *sums, const vf *b, words a, int index) {
 #define vi_add_pairs vi_add
 #endif
 
+/* These are assembly, so that the set with the byte dot product serves processors with and without them. */
+#if defined(ACL_BYTE_DOT) && defined(ACL_AVX512) && !defined(ACL_SIMDE)
+#define HAS_BFLOAT16 1
+WRAPPER vi vi_round_to_bfloat16(vf a, vf b) {
+    vi both;
+    __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both) : "v"(a), "v"(b));
+    return both;
+}
+WRAPPER vf vf_dot2_word(vf sum, vi b, words a, int index) {
+    __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(b), "v"(words_splat(a, index)));
+    return sum;
+}
+#elif defined(ACL_BYTE_DOT) && defined(ACL_NEON) && defined(__linux__)
+#define HAS_BFLOAT16 1
+#define WITH_BFLOAT16 ".arch armv8.2-a+dotprod+bf16\n\t"
+WRAPPER vi vi_round_to_bfloat16(vf a, vf b) {
+    vi both;
+    __asm__(WITH_BFLOAT16 "bfcvtn %0.4h, %1.4s\n\tbfcvtn2 %0.8h, %2.4s" : "=&w"(both) : "w"(a), "w"(b));
+    return both;
+}
+#define BFLOAT16_LANE(i) ({ __asm__(WITH_BFLOAT16 "bfdot %0.4s, %1.8h, %2.2h[" #i "]" : "+w"(sum) : "w"(b), "w"(a)); sum; })
+WRAPPER vf vf_dot2_word(vf sum, vi b, words a, int index) { BY_LANE(index, BFLOAT16_LANE) }
+#else
+#define HAS_BFLOAT16 0 /* so these are never called */
+#define vi_round_to_bfloat16(a, b) ((vi)(a))
+#define vf_dot2_word(sum, b, a, index) (sum)
+#endif
+
 #if defined(ACL_NEON) || defined(ACL_AVX512)
 #define REGISTERS 32
 #else

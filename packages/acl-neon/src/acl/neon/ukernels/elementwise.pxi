@@ -157,6 +157,18 @@ cdef inline void convert_run(Conversion c, const char* source, char* target, ind
         copy_short(target, tail, count * size_of(target_type))
 
 
+cdef inline void round_to_bfloat16(const char* source, char* target, index count) noexcept nogil:
+    """The target may start where the source does."""
+    cdef char tail[VECTOR_BYTES]
+    while count >= 2 * LANES:
+        vi_store(target, vi_round_to_bfloat16(vf_load(source), vf_load(source + VECTOR_BYTES)))
+        source, target, count = source + 2 * VECTOR_BYTES, target + VECTOR_BYTES, count - 2 * LANES
+    if count:
+        vi_store(tail, vi_round_to_bfloat16(fetch(source, count),
+                                            fetch(source + VECTOR_BYTES, max(0, count - LANES))))
+        copy_short(target, tail, 2 * count)
+
+
 cdef void convert(const Conversion* c, const char* source, char* target, index count) noexcept nogil:
     cdef short before = <short>c.before
     cdef index i
@@ -170,6 +182,8 @@ cdef void convert(const Conversion* c, const char* source, char* target, index c
     elif c.source == CENTRED and (c.target == UINT8 or c.target == INT8):
         for i in range(count):
             target[i] = <char>((<const short*>source)[i] + before)
+    elif HAS_BFLOAT16 and c.target == BFLOAT16:
+        round_to_bfloat16(source, target, count)
     elif c.source == FLOAT16 and c.target == FLOAT32:
         convert_run(c[0], source, target, count, FLOAT16, FLOAT32)
     elif c.source == FLOAT32 and c.target == FLOAT16:

@@ -7,6 +7,7 @@ cdef enum:
 
 cdef enum Product:  # what a 32-bit word of the operands holds
     FLOATS
+    BFLOAT_PAIRS
     SHORT_PAIRS
     BYTE_QUADS
     SINGLE_BYTES  # four bytes too, but without a dot product: each product is an int16
@@ -54,6 +55,8 @@ cdef inline void add_word(Sums* sums, const words* left, int word, const char* w
                 sums.real[i][j] = vf_fma_word_in_order(sums.real[i][j], real[j], left[i], word)
             elif product == FLOATS:
                 sums.real[i][j] = vf_fma_word(sums.real[i][j], real[j], left[i], word)
+            elif product == BFLOAT_PAIRS:
+                sums.real[i][j] = vf_dot2_word(sums.real[i][j], whole[j], left[i], word)
             elif product == SHORT_PAIRS:
                 sums.whole[i][j] = vi_dot2_word(sums.whole[i][j], whole[j], left[i], word)
             else:
@@ -194,7 +197,7 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
                     prefetch(upcoming)
                     prefetch(upcoming + prefetch_step)
                     upcoming = <const char*>opaque(<index>(upcoming + 2 * prefetch_step))
-                if product == FLOATS and is_wide(vectors):
+                if product <= BFLOAT_PAIRS and is_wide(vectors):
                     prefetch_row(weights + word * vectors * VECTOR_BYTES + NEAR_BYTES, vectors)
                 add_word(&sums, left, word, weights + word * vectors * VECTOR_BYTES, rows, vectors, product)
             weights = <const char*>opaque(<index>(weights + 4 * vectors * VECTOR_BYTES))
@@ -208,7 +211,7 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
             k = opaque(k + 4)
     if product >= BYTE_QUADS and g.residual_columns > 0:
         subtract_row_terms(<const unsigned*>g.residual + opaque(row), &sums, rows, vectors)
-    if product == FLOATS:
+    if product <= BFLOAT_PAIRS:
         if g.residual_columns >= vectors * LANES:
             add_residual(g, &sums, row, rows, vectors, vectors * LANES)
         elif g.residual_columns > 0:
@@ -285,6 +288,19 @@ cdef void resume_floats(const Gemm* g) noexcept nogil:
     gemm_float_tiles(g, opaque(True))
 
 
+cdef void gemm_bfloat_tiles(const Gemm* g, bint resumes) noexcept nogil:
+    if HAS_BFLOAT16:
+        gemm(g, resumes, BFLOAT_PAIRS)
+
+
+cdef void gemm_bfloats(const Gemm* g) noexcept nogil:
+    gemm_bfloat_tiles(g, opaque(False))
+
+
+cdef void resume_bfloats(const Gemm* g) noexcept nogil:
+    gemm_bfloat_tiles(g, opaque(True))
+
+
 cdef void gemm_short_pairs(const Gemm* g) noexcept nogil:
     gemm(g, False, SHORT_PAIRS)
 
@@ -320,6 +336,10 @@ cdef void list_gemms(Table* table) noexcept:
     offer(table, SHORT_PAIRS,
           GemmRow(CENTRED, CENTRED, CENTRED, CENTRED, table.pair_packer, True, 0, 0.25, gemm_short_pairs, NULL, tile,
                   False))
+    if HAS_BFLOAT16:
+        offer(table, BFLOAT_PAIRS,
+              GemmRow(FLOAT32, BFLOAT16, BFLOAT16, FLOAT32, WHOLE_WORDS, False, 16, 0.25, gemm_bfloats, resume_bfloats,
+                      tile, False))
     if BYTE_DOT_LOWEST <= 0:
         offer(table, BYTE_QUADS,
               GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, False, 16, 0.2, gemm_byte_quads, NULL, tile, False))

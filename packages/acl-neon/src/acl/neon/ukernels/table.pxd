@@ -15,6 +15,7 @@ cpdef enum Element:
     INT32
     INT64
     BOOLEAN
+    BFLOAT16  # only ever the operands of a product
 
 cpdef enum Reduction:
     SUM
@@ -155,7 +156,7 @@ cdef struct Activation:
     float b
 
 # out = (x + before) * scale; integers are then clamped (NaN to the lowest) and rounded.
-# To and from bytes only `before` applies, except that bytes may also become floats.
+# To and from bytes only `before` applies, except that bytes may also become floats. Floats become BFLOAT16 as they are.
 cdef struct Conversion:
     Element source
     Element target
@@ -270,9 +271,9 @@ cdef struct Table:
     void (*sliding_depthwise)(const SlidingDepthwise*) noexcept nogil
     void (*slide_pairs)(const CentredDepthwise*) noexcept nogil
     void (*slide_bytes)(const CentredDepthwise*) noexcept nogil  # NULL where the set has none
-    # `size` is the output tile's, 2 or 4. Point i of (size + 2) squared input pixels goes to out.data + i * out.stride.
-    void (*winograd_input)(int size, const char** pixels, Block out) noexcept nogil
-    void (*winograd_output)(int size, const WinogradOutput*) noexcept nogil
+    # A square tile has 16 or 36 points, and a line 5 to 8. Point i goes to out.data + i * out.stride.
+    void (*winograd_input)(int points, const char** pixels, Block out) noexcept nogil
+    void (*winograd_output)(int points, const WinogradOutput*) noexcept nogil
     void (*pool)(const Pooling*) noexcept nogil
     void (*binary)(const Binary*) noexcept nogil
     void (*activate)(const Activation*, const char* source, index stride, Block out) noexcept nogil
@@ -311,4 +312,4 @@ cdef class InstructionSet:
 cdef inline index size_of(Element element) noexcept nogil:
     if element == FLOAT32 or element == INT32:
         return 4
-    return 8 if element == INT64 else 2 if element == FLOAT16 or element == CENTRED else 1
+    return 8 if element == INT64 else 2 if element == FLOAT16 or element == BFLOAT16 or element == CENTRED else 1

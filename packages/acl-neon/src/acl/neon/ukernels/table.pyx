@@ -1,5 +1,7 @@
 """Python's view of one instruction set's micro-kernels."""
 
+import numpy as np
+
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
@@ -22,12 +24,24 @@ cdef class GemmKernel:
 cdef class InstructionSet:
     """`activations` and `binaries` give the code of each function that it has, by the name of core's member."""
 
-    def __init__(self, str name, module):
+    def __init__(self, str name, module, bint has_bfloat16):
         self.table = <const Table*>PyCapsule_GetPointer(module.TABLE, b"acl.neon.table")
         self.name, self.lanes, self.pair_packer = name, self.table.lanes, self.table.pair_packer
         self.slides_bytes = self.table.slide_bytes != NULL
         self.activations, self.binaries = module.Function.__members__, module.Arithmetic.__members__
-        self.gemm_kernels = [describe(self.table.gemms[position]) for position in range(self.table.gemm_count)]
+        self.gemm_kernels = [describe(self.table.gemms[position]) for position in range(self.table.gemm_count)
+                             if has_bfloat16 or self.table.gemms[position].left != BFLOAT16]
+
+    def as_bfloat16(self, floats):
+        """The bits of an array's nearest values. Only for a set that has such a row."""
+        cdef Conversion conversion = Conversion(FLOAT32, BFLOAT16, 0, 1, Clamp(0, 0))
+        rounded = np.empty(floats.shape, np.uint16)
+        cdef const float[::1] source = np.ravel(floats)
+        cdef unsigned short[::1] target = rounded.reshape(-1)
+        if source.shape[0]:
+            with nogil:
+                self.table.convert(&conversion, <const char*>&source[0], <char*>&target[0], source.shape[0])
+        return rounded
 
     def spin_fma(self, index rounds):
         return self.table.spin_fma(rounds)

@@ -8,6 +8,7 @@ cdef extern from "simd/vector.h" nogil:
         BYTE_DOT_LOWEST  # the lowest input of vi_dot4_word: 0 or -128; positive where there is no such instruction
         HAS_BYTE_TRIPLES  # whether vi_byte_triples and vi_dot4 exist
         HAS_BYTE_PRODUCTS  # whether vi_first_products and the three after it exist
+        HAS_BFLOAT16  # whether vi_round_to_bfloat16 and vf_dot2_word exist, for a processor that has them too
         REGISTERS
     int TILE_ROWS(int vectors)
 
@@ -60,6 +61,7 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_mul(vi a, vi b)
     vi vi_round(vf x)  # half to even, for sizes below 2**22
     vi vi_round_to_short(vf x)  # the same, for lanes that fit int16 and are only narrowed afterwards
+    vi vi_round_to_bfloat16(vf a, vf b)  # a's lanes, then b's; half to even
     vi vi_lane_numbers()
     vi vi_first_lanes(int count)
     vi vi_narrow(vi a, vi b)  # a's lanes, then b's, as int16
@@ -77,6 +79,7 @@ cdef extern from "simd/vector.h" nogil:
     vf vf_fma_word(vf total, vf b, words a, int index)
     vf vf_fma_word_in_order(vf total, vf b, words a, int index)  # the same, kept in order and in place
     void vf_add_three_products(vf* totals, const vf* b, words a, int index)  # the same, for a row of three vectors
+    vf vf_dot2_word(vf total, vi b, words a, int index)  # of pairs of bfloat16
     vi vi_dot2_word(vi total, vi b, words a, int index)
     vi vi_dot4_word(vi total, vi b, words a, int index)  # four bytes of a times four int8 of each lane of b
     vi vi_first_products(vi b, words a, int index)  # as int16: a word's first two int8 times each pair in b's low half
