@@ -28,7 +28,7 @@ help:
 	@echo 'make test-slow           sanitizers, emulators, installs, whole models on software GPUs'
 	@echo 'make dist                sdists and wheels, into dist/'
 	@echo 'make bench [ARGS=...]    CPU latency, transformers, sequences and changing shapes beside other engines; try ARGS=--help'
-	@echo 'make bench-resources     start-up, memory, scaling, idle CPU, new shapes, long texts and the GEMM tile'
+	@echo 'make bench-resources     start-up, memory, scaling, idle CPU, new shapes, long texts, low precision and the GEMM tile'
 	@echo 'make bench-arm           instructions and estimated cycles on an emulated Arm, beside other engines'
 	@echo 'make clean               remove what was built here'
 
@@ -56,8 +56,8 @@ dist: dist/.built
 classifiers: system-build
 	@scripts/classifiers.sh "$$ACL_TEST_CLASSIFIERS"
 
-stream-models: system-build
-	@scripts/stream_models.sh "$$ACL_TEST_STREAMS"
+stream-models: classifiers
+	@scripts/stream_models.sh "$$ACL_TEST_STREAMS" "$$ACL_TEST_CLASSIFIERS"
 
 clean:
 	rm -rf .venv .tox .cache build dist *.egg-info packages/*/build packages/*/src/*.egg-info

@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
-# Prepare the models of the transformer, sequence and changing-shape benchmarks that FOLDER lacks: stream_models.sh FOLDER
+# Prepare the benchmarks' models that FOLDER lacks, but for the classifiers: stream_models.sh FOLDER CLASSIFIERS
 # The tools go into an environment of their own, which is removed afterwards. The exports need PyTorch (about 6 GB).
 set -euo pipefail
-folder=$1 scripts=$(dirname "$0")
+folder=$1 classifiers=$2 scripts=$(dirname "$0")
 
 missing=()
 want() { for name; do [ -f "$folder/$name.onnx" ] || missing+=("$name"); done; }
 want distilgpt2_step vit_tiny swin_tiny mobilevit_xs whisper_tiny_encoder detr_r50 crnn_bilstm r3d_18
 exports=${#missing[@]}
-want minilm ppocr_v4_rec ppocr_v4_det silero_vad piper nms_tail
+want minilm minilm_q8 ppocr_v4_rec ppocr_v4_det silero_vad piper nms_tail
+floats=${#missing[@]}
+want resnet50_qdq vit_tiny_qdq minilm_qdq
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 echo "Preparing ${missing[*]} in $folder. This may take some minutes, once."
@@ -17,7 +19,8 @@ tools=$(mktemp -d "$folder/.tools-XXXXXX")  # /tmp may be too small
 trap 'rm -rf "$tools"' EXIT
 "$scripts/new_venv.sh" "$tools"
 add() { TMPDIR=$tools "$tools/bin/python" -m pip install --quiet --no-compile --no-cache-dir "$@"; }
-add huggingface_hub onnx
+add huggingface_hub onnx onnxruntime sympy
 add --no-deps rapidocr-onnxruntime==1.4.4 silero-vad
 [ "$exports" = 0 ] || add 'torch>=2.9' 'transformers>=5' torchvision timm onnxscript scikit-image
-"$tools/bin/python" "$scripts/prepare_stream_models.py" "$folder" "${missing[@]}"
+[ "$floats" = 0 ] || "$tools/bin/python" "$scripts/prepare_stream_models.py" "$folder" "${missing[@]:0:floats}"
+"$tools/bin/python" "$scripts/prepare_8_bit_models.py" "$folder" "$classifiers" "${missing[@]:floats}"

@@ -1,6 +1,7 @@
 """Each engine as a function from a model file to a call with NumPy arrays in and out.
 
-Peers are pinned to F32 on float models. Nothing else is imported here, because start-up is timed through this module:
+Peers are pinned to F32 on float models, unless fast math is asked for.
+Nothing else is imported here, because start-up is timed through this module:
 `python -m benchmarks.cpu.engines ENGINE MODEL INPUT.npy THREADS` prints its peak memory at the first result.
 """
 
@@ -14,10 +15,10 @@ Run = Callable[[np.ndarray], list[np.ndarray]]
 RunFeed = Callable[[Feed], list[np.ndarray]]
 
 
-def load_acl(path: str, threads: int) -> Callable[[np.ndarray | Feed], list[np.ndarray]]:
+def load_acl(path: str, threads: int, fast_math: bool = False) -> Callable[[np.ndarray | Feed], list[np.ndarray]]:
     import acl.graph
 
-    return acl.graph.load(path, threads=threads).run
+    return acl.graph.load(path, threads=threads, fast_math=fast_math).run
 
 
 def load_onnxruntime(path: str, threads: int) -> Callable[[np.ndarray | Feed], list[np.ndarray]]:
@@ -32,11 +33,11 @@ def load_onnxruntime(path: str, threads: int) -> Callable[[np.ndarray | Feed], l
     return lambda x: session.run(None, x if type(x) is dict else {name: x})
 
 
-def openvino_settings(threads: int) -> dict[str, str | int]:
+def openvino_settings(threads: int, fast_math: bool = False) -> dict[str, str | int]:
     return {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": "bf16" if fast_math else "f32",
         "ENABLE_HYPER_THREADING": True,  # or it runs one thread where two virtual CPUs share a core
     }
 
@@ -49,7 +50,7 @@ def load_openvino_dynamic(path: str, threads: int) -> RunFeed:
     return lambda feed: list(request.infer(feed, share_inputs=True).to_tuple())
 
 
-def load_openvino(path: str, threads: int) -> Callable[[np.ndarray | Feed], list[np.ndarray]]:
+def load_openvino(path: str, threads: int, fast_math: bool = False) -> Callable[[np.ndarray | Feed], list[np.ndarray]]:
     """Compiled for the shapes of its first call, since it is faster with every dimension fixed."""
     import openvino
 
@@ -61,7 +62,7 @@ def load_openvino(path: str, threads: int) -> Callable[[np.ndarray | Feed], list
             model = core.read_model(path)
             if model.is_dynamic():
                 model.reshape({name: list(a.shape) for name, a in x.items()} if type(x) is dict else list(x.shape))
-            request = core.compile_model(model, "CPU", openvino_settings(threads)).create_infer_request()
+            request = core.compile_model(model, "CPU", openvino_settings(threads, fast_math)).create_infer_request()
         return list(request.infer(x, share_inputs=True).to_tuple())
 
     return run

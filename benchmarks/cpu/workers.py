@@ -24,11 +24,11 @@ class Session:
     """The worker's side: loaded models with their inputs, by key."""
 
     def __init__(self, engine: str, threads: int) -> None:
-        self.engine, self.threads = ENGINES[engine], threads
+        self.loader, self.threads = ENGINES[engine].load, threads
         self.jobs: dict[str, tuple[Run, np.ndarray | Feed]] = {}
 
     def load(self, key: str, path: str, x: np.ndarray | Feed) -> list[np.ndarray]:
-        run = self.engine.load(path, self.threads)
+        run = self.loader(path, self.threads)
         self.jobs[key] = run, x
         return run(x)
 

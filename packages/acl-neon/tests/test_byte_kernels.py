@@ -1,4 +1,4 @@
-"""8-bit layers whose kernel depends on the range of the weights, against the reference's exact results."""
+"""8-bit layers whose kernel depends on the shapes or the range of the weights, against the reference."""
 
 import numpy as np
 import pytest
@@ -45,7 +45,9 @@ def test_the_largest_products_do_not_overflow(isa, extremes, side, filters):
 
 
 @TYPES
-@pytest.mark.parametrize(("channels", "side", "stride", "dilation"), [(1, 5, 1, 1), (3, 3, 2, 1), (16, 3, 1, 1), (5, 3, 1, 2)])
+@pytest.mark.parametrize(
+    ("channels", "side", "stride", "dilation"), [(1, 5, 1, 1), (3, 3, 2, 1), (16, 3, 1, 1), (5, 3, 1, 2)]
+)
 def test_direct_convolution_converts_its_rows(isa, data_type, channels, side, stride, dilation):
     def layer(draft):
         window = {"stride": (stride, stride), "dilation": (dilation, dilation), "padding": ((1, 2), (2, 1))}
@@ -53,3 +55,54 @@ def test_direct_convolution_converts_its_rows(isa, data_type, channels, side, st
         return draft.weighted(ops.Conv2D, source, shape, method=ops.ConvolutionMethod.DIRECT, **window)
 
     assert_exact(isa, data_type, layer)
+
+
+@pytest.mark.parametrize("data_type", [DataType.F32, DataType.QASYMM8], ids=["f32", "uint8"])
+@pytest.mark.parametrize(
+    ("width", "channels", "dilation"), [(2, 3, 1), (37, 1, 1), (23, 3, 2), (19, 8, 1), (40, 10, 1)]
+)
+def test_depthwise_takes_pixels_of_few_channels_together(isa, data_type, width, channels, dilation):
+    def layer(draft):
+        window = {"stride": (2, 1), "padding": ((1, 2), (2, 1)), "dilation": (1, dilation)}
+        return draft.weighted(ops.DepthwiseConv2D, draft.tensor(2, 3, width, channels), (2, 3, channels), **window)
+
+    assert_exact(isa, data_type, layer)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((40, 1), 1), ((40, 2), 1), ((30, 37), 1), ((3, 64), 1), ((2, 19, 3), 1)])
+@pytest.mark.parametrize("beta", [0.01, 1, 8])
+def test_softmax_divides_exactly(isa, shape, axis, beta):
+    def layer(draft):
+        # Each step is one unit of the 16-bit fraction, so that a quotient that is off by one shows.
+        fine = QuantizationInfo(2**-16, 0)
+        source = draft.tensor(*shape)
+        return [draft.add(ops.Softmax(axis, beta, quantization=each), source) for each in (fine, draft.quantization(1))]
+
+    assert_exact(isa, DataType.QASYMM8, layer)
+
+
+@TYPES
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("length", [1, 21, 32, 32768, 32769])
+def test_arg_max_settles_ties(isa, data_type, last, length):
+    def layer(draft):
+        stored = draft.random.choice([0, 1, 127], (1 if length > 99 else 9, length)).astype(data_type.dtype)
+        return draft.add(ops.ArgMax(1, last=last), draft.given(stored, QuantizationInfo(1, 127)))
+
+    assert_exact(isa, data_type, layer)
+
+
+@TYPES
+def test_functions_of_one_tensor_become_one_table(isa, data_type):
+    def layers(draft):
+        x = draft.given(np.arange(259) % 256 + np.iinfo(data_type.dtype).min, draft.quantization())
+        gate = draft.binary("add", draft.activate(x, "tanh"), draft.fixed(1))
+        return [
+            draft.binary("mul", draft.binary("mul", x, gate), draft.fixed(1)),
+            draft.binary("add", x, draft.fixed(259)),
+        ]
+
+    assert_exact(isa, data_type, layers)
+    program, _ = Case("bytes", frozenset(), data_type, layers).build()
+    kernels = "+".join(step.kernel for step in NeonBackend(isa).compile(program, CompileOptions()).steps)
+    assert (kernels.count("table"), kernels.count("mul"), kernels.count("add")) == (1, 0, 1)

@@ -1,5 +1,6 @@
 """Files, bytes and pickles."""
 
+import copyreg
 import pickle
 import subprocess
 import sys
@@ -129,6 +130,19 @@ def test_pickles_of_format_2_keep_the_signature_and_the_variables():
         assert summing.run([1, 2])[0].tolist() == [-12, -24]
         summing.reset()
         assert summing.run([1, 2])[0].tolist() == [-11, -22]
+
+
+def test_pickles_of_format_2_keep_fast_math():
+    model = pickle.loads(Path(__file__).with_name("format_2_fast_math.pickle").read_bytes())
+    assert model.run([[1, 2]])[0].tolist() == [[7, 10]]
+    version, _, _, options = copyreg.dispatch_table[type(model)](model)[1]
+    assert (version, options["fast_math"]) == (2, True)
+
+
+def test_a_model_without_new_options_is_written_as_the_first_release_reads_it(source):
+    model = load(source, "reference")
+    version, _, _, options = copyreg.dispatch_table[type(model)](model)[1]
+    assert (version, set(options)) == (1, {"target", "threads", "precision", "winograd", "fuse", "device"})
 
 
 def test_a_later_format_is_refused():

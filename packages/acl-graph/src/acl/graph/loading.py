@@ -58,7 +58,15 @@ def load(
     signature: which of a TFLite file's signatures to run, in place of its main graph.
     fast_math: True lets a CPU that has BF16 products use them for convolutions and dense layers.
     """
-    options = Options(target=target, threads=threads, precision=precision, winograd=winograd, fuse=fuse, device=device, fast_math=fast_math)
+    options = Options(
+        target=target,
+        threads=threads,
+        precision=precision,
+        winograd=winograd,
+        fuse=fuse,
+        device=device,
+        fast_math=fast_math,
+    )
     if isinstance(source, bytes | bytearray | memoryview):
         return _from_bytes(bytes(source), options, shapes, signature)
     if not isinstance(source, str | os.PathLike):

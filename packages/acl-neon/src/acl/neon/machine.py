@@ -12,7 +12,7 @@ from typing import NamedTuple
 from acl.core import ArgumentError
 
 from .runtime.cpu import has_bfloat16_products, supported_instruction_sets
-from .ukernels.table import InstructionSet
+from .ukernels.table import Element, InstructionSet
 
 _USUAL_L2_BYTES = 512 << 10
 _MOST_CACHES = 8
@@ -47,7 +47,9 @@ def instruction_set(name: str | None = None) -> InstructionSet:
 
 @functools.cache
 def _load(name: str) -> InstructionSet:
-    return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{name}"), has_bfloat16_products())
+    lacking = [*([] if has_bfloat16_products() else [Element.BFLOAT16]), *([Element.UINT8] if name == "avx2" else [])]
+    module = "avx2" if name == "avxvnni" else name  # they differ in one row of the kernel table
+    return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{module}"), lacking)
 
 
 def usable_cores() -> int:

@@ -11,7 +11,7 @@ def can_slide(kernel: int, stride: int, dilation: int) -> bool: ...
 @disjoint_base
 class DepthwiseLink(Link):
     def __init__(
-        self, operands: Operands, weights: int, weight_stride: int, weight_count: int, epilogue: Epilogue
+        self, operands: Operands, weights: int, weight_stride: int, weight_count: int, epilogue: Epilogue, fold: int = 1
     ) -> None: ...
 
 @final

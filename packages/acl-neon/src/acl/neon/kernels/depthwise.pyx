@@ -15,15 +15,15 @@ from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, Block, CentredDepthwise,
 cdef class DepthwiseLink(Link):
     """The buffer `weights` has rows of `weight_stride` bytes: for each tap if floats, and else for each two vectors."""
 
-    cdef index weights, weight_stride
+    cdef index weights, weight_stride, fold
     cdef Epilogue epilogue
     cdef bint centred
 
     def __init__(self, Operands operands, index weights, index weight_stride, index weight_count,
-                 Epilogue epilogue not None):
+                 Epilogue epilogue not None, index fold=1):
         self.centred = operands.source.element == CENTRED
         operands.require(CENTRED if self.centred else FLOAT32, operands.source.element)
-        self.weights, self.weight_stride, self.epilogue = weights, weight_stride, epilogue
+        self.weights, self.weight_stride, self.epilogue, self.fold = weights, weight_stride, epilogue, max(1, fold)
         self.weight_bytes = weight_count * size_of(operands.source.element)
 
     cdef index block_vectors(self, index taps) noexcept nogil:
@@ -31,12 +31,13 @@ cdef class DepthwiseLink(Link):
 
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
         cdef index taps = geo.down.kernel * geo.across.kernel, lanes = self.table.lanes, channels = geo.target.channels
-        cdef index rows = ceil_div(channels, 2 * lanes) if self.centred else taps
-        cdef index row_bytes = 4 * lanes * self.block_vectors(taps) if self.centred else 4 * round_up(channels, lanes)
+        cdef index folded = self.fold * channels
+        cdef index rows = ceil_div(folded, 2 * lanes) if self.centred else taps
+        cdef index row_bytes = 4 * lanes * self.block_vectors(taps) if self.centred else 4 * round_up(folded, lanes)
         tiling.parts, tiling.least_band = channel_parts(geo), 4 if geo.target.height < 10 else 1
         tiling.cycles = <double>elements(&geo.target) * taps / lanes
         tiling.scratch_bytes = (geo.down.kernel + taps + 1) * sizeof(char*)
-        return (has_channels(&geo.source, channels) and self.epilogue.covers(setting, channels)
+        return (has_channels(&geo.source, channels) and self.epilogue.covers(setting, folded)
                 and row_bytes <= self.weight_stride and rows * self.weight_stride <= setting.buffer_bytes[self.weights])
 
 
@@ -46,7 +47,10 @@ cdef inline index zero_row_bytes(const Geometry* geo) noexcept nogil:
 
 @cython.final
 cdef class GeneralDepthwise(DepthwiseLink):
-    """Any size, stride and dilation. Taps in the padding point at a row of zeros, with which the scratch starts."""
+    """Any size, stride and dilation. Taps in the padding point at a row of zeros, with which the scratch starts.
+
+    Where the weights and the epilogue repeat `fold` times, so many adjacent pixels of few channels go as one.
+    """
 
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
         cdef bint fits = DepthwiseLink.bind(self, setting, geo, tiling)
@@ -59,12 +63,15 @@ cdef class GeneralDepthwise(DepthwiseLink):
         cdef char* zeros = job.scratch
         cdef const char** rows = <const char**>(zeros + zero_row_bytes(geo))
         cdef index y, x, ky, kx, position, taps = geo.down.kernel * geo.across.kernel
+        cdef index step = geo.across.stride * geo.source.pixel_stride, pixels
+        cdef bint folds = (self.fold > 1 and geo.across.stride == 1
+                           and step == geo.target.pixel_stride == (channels.end - channels.first) * geo.source.itemsize)
         cdef Block out
         cdef Depthwise d
         if not job.resumes:
             memset(zeros, 0, zero_row_bytes(geo))
         kernel = self.table.depthwise_centred if self.centred else self.table.depthwise_floats
-        d.taps, d.step = rows + geo.down.kernel, geo.across.stride * geo.source.pixel_stride
+        d.taps, d.step = rows + geo.down.kernel, step * (self.fold if folds else 1)
         d.tap_count = round_up(taps, 2) if self.centred else taps
         d.weight_stride, d.clamp = self.weight_stride, self.epilogue.clamp
         d.bias, d.scales = self.epilogue.bias_at(job.addresses, channels.first), &self.epilogue.scales[channels.first]
@@ -84,10 +91,14 @@ cdef class GeneralDepthwise(DepthwiseLink):
                         d.taps[ky * geo.across.kernel + kx] = (rows[ky] + position * geo.source.pixel_stride
                                                                if 0 <= position < geo.source.width else zeros)
                 d.taps[taps] = d.taps[taps - 1]  # an odd tap's partner, whose weights are zero
-                d.out = Block(out.data + x * out.stride, out.stride,
-                              inside.end - x if inside.first <= x < inside.end else 1, out.columns)
+                pixels = inside.end - x if inside.first <= x < inside.end else 1
+                d.out = Block(out.data + x * out.stride, out.stride, pixels, out.columns)
+                if folds:
+                    d.out.stride, d.out.rows = d.step, max(1, pixels // self.fold)
+                    d.out.columns *= min(pixels, self.fold)
+                    pixels = min(pixels, d.out.rows * self.fold)
                 kernel(&d)
-                x += d.out.rows
+                x += pixels
             self.epilogue.finish(self.table, out)
 
 

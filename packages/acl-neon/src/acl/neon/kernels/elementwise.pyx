@@ -107,6 +107,7 @@ cdef class LookUp(Elementwise):
     """`results[left - lowest[0], right - lowest[1]]` of centred values. With one column, `right` is ignored."""
 
     cdef const short[:, ::1] results
+    cdef int wide_results[256]  # of the first column
     cdef int left_lowest, right_lowest
 
     def __init__(self, Operands operands, const short[:, ::1] results not None, lowest):
@@ -115,6 +116,8 @@ cdef class LookUp(Elementwise):
             raise ValueError("a table needs 256 entries for each operand")
         self.results, self.cycles = results, 1 + operands.has_second
         self.left_lowest, self.right_lowest = lowest
+        for row in range(256):
+            self.wide_results[row] = results[row, 0]
 
     cdef void apply(self, Operand first, Operand second, Block out) noexcept nogil:
         cdef index row, column, width = self.results.shape[1]
@@ -129,8 +132,7 @@ cdef class LookUp(Elementwise):
             right = <const short*>(second.data + row * second.stride)
             target = <short*>(out.data + row * out.stride)
             if width == 1:
-                for column in range(out.columns):
-                    target[column] = results[<unsigned char>(left[column] - left_lowest)]
+                self.table.look_up(self.wide_results, left_lowest, <const char*>left, <char*>target, out.columns)
             else:
                 for column in range(out.columns):
                     target[column] = results[256 * <unsigned char>(left[column * left_step] - left_lowest)

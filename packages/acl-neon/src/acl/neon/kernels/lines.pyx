@@ -4,11 +4,15 @@ cimport cython
 from libc.math cimport INFINITY, powf, rint, rintf
 from libc.stdint cimport INT32_MAX, int64_t
 
-from acl.neon.kernels.link cimport Job, Link, Tiling, row_of
+from acl.neon.kernels.link cimport Job, Link, Span, Tiling, row_of, target_row
 from acl.neon.kernels.pooling cimport Scaling, scale_for, scaling_of
-from acl.neon.runtime.image cimport Geometry, Operands, elements, has_pixels, has_shape
-from acl.neon.runtime.kernel cimport Setting
-from acl.neon.ukernels.table cimport CENTRED, FLOAT32, INT32, INT64, MAXIMUM, SUM, Clamp, Lines, Reduction, index
+from acl.neon.runtime.image cimport Geometry, Operands, elements, has_pixels, has_shape, run_of_rows
+from acl.neon.runtime.kernel cimport Setting, padded
+from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, INT32, INT64, LONGEST_KEYED_LINE, MAXIMUM, SUM, Block,
+                                      CentredLine, Clamp, Lines, Reduction, index)
+
+cdef enum:
+    SUMMED_APART = 8  # sums that do not wait for each other
 
 ctypedef fused number:
     float
@@ -82,7 +86,7 @@ cdef class Softmax(LineLink):
 
 @cython.final
 cdef class CentredSoftmax(LineLink):
-    """The scratch holds the terms, which are `exponentials` scaled for the lines' length as core's rule has it."""
+    """The scratch holds `exponentials`, scaled for the lines' length as core's rule has it, and then one line."""
 
     cdef const double[::1] exponentials
     cdef int fraction_bits
@@ -92,38 +96,38 @@ cdef class CentredSoftmax(LineLink):
     def __init__(self, Operands operands, along_channels, const double[::1] exponentials not None, int bits,
                  float scale, bounds):
         operands.require(CENTRED, CENTRED)
-        if exponentials.shape[0] != 256:
-            raise ValueError("a softmax table has 256 terms")
+        if exponentials.shape[0] != 256 or not 0 <= bits <= 16:
+            raise ValueError("a softmax has a table of 256 terms, and 16 bits of fraction at most")
         self.exponentials, self.fraction_bits, self.scale = exponentials, bits, scale
         self.clamp.lowest, self.clamp.highest = bounds
-        self.cycles, self.line_cycles = 4, 60
+        self.cycles, self.line_cycles = 2, 60
 
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
-        tiling.scratch_bytes = 256 * sizeof(int)
+        cdef index length = geo.source.channels if self.along_channels else geo.source.width
+        tiling.scratch_bytes = 256 * sizeof(int) + padded(length * sizeof(int)) + padded(length * sizeof(short))
         return LineLink.bind(self, setting, geo, tiling)
 
     cdef void compute(self, const Job* job) noexcept nogil:
         cdef index i, unit = INT32_MAX // (job.geo.source.channels if self.along_channels else job.geo.source.width)
         for i in range(0 if job.resumes else 256):
-            (<int*>job.scratch)[i] = <int>rint(self.exponentials[i] * unit)
+            (<int*>job.scratch)[255 - i] = <int>rint(self.exponentials[i] * unit)
         LineLink.compute(self, job)
 
     cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
-        cdef const int* terms = <const int*>job.scratch
-        cdef const short* line
+        cdef CentredLine line = CentredLine(source, target, length, <const int*>job.scratch, <int*>job.scratch + 256,
+                                            self.fraction_bits, self.scale, self.clamp)
+        cdef short* gathered = <short*>(<char*>line.terms + padded(length * sizeof(int)))
         cdef index lane, i
-        cdef int64_t total, term
-        cdef short peak
+        if inner == 1:
+            self.table.softmax_centred(&line)
+            return
+        line.source = line.target = <char*>gathered
         for lane in range(inner):
-            line = <const short*>source + lane
-            peak = line[largest(line, length, inner, False) * inner]
-            total = 0
             for i in range(length):
-                total += terms[<unsigned char>(peak - line[i * inner])]
+                gathered[i] = (<const short*>source)[lane + i * inner]
+            self.table.softmax_centred(&line)
             for i in range(length):
-                term = terms[<unsigned char>(peak - line[i * inner])]
-                (<short*>target)[lane + i * inner] = requantized((term << self.fraction_bits) // total, self.scale,
-                                                                 self.clamp)
+                (<short*>target)[lane + i * inner] = gathered[i]
 
 
 @cython.final
@@ -192,8 +196,22 @@ cdef class ReduceChannels(LineLink):
 
 cdef inline double reduce_line(const number* line, index length, Reduction kind) noexcept nogil:
     cdef double total = 0 if kind == SUM else -INFINITY if kind == MAXIMUM else INFINITY
-    cdef index i
-    for i in range(length):
+    cdef double parts[SUMMED_APART]
+    cdef index i, lane, whole = length - length % SUMMED_APART if kind == SUM else 0
+    cdef int64_t exact = 0
+    if number is short and kind == SUM:
+        for i in range(length):
+            exact += <int64_t>line[i]
+        return exact
+    if whole:
+        for lane in range(SUMMED_APART):
+            parts[lane] = 0
+        for i in range(whole // SUMMED_APART):
+            for lane in range(SUMMED_APART):
+                parts[lane] += line[i * SUMMED_APART + lane]
+        for lane in range(SUMMED_APART):
+            total += parts[lane]
+    for i in range(whole, length):
         if kind == SUM:
             total += line[i]
         elif line[i] != line[i] or (line[i] > total if kind == MAXIMUM else line[i] < total):
@@ -221,6 +239,21 @@ cdef class ArgMax(LineLink):
         operands.require(CENTRED if operands.source.element == CENTRED else FLOAT32,
                          INT32 if operands.target.element == INT32 else INT64)
         self.last, self.results, self.cycles = last, 1, 2
+
+    cdef void compute(self, const Job* job) noexcept nogil:
+        cdef const Geometry* geo = job.geo
+        cdef index y = job.rows.first, rows
+        cdef Block out
+        if not self.along_channels or geo.source.element != CENTRED or geo.source.channels > LONGEST_KEYED_LINE:
+            LineLink.compute(self, job)
+            return
+        while y < job.rows.end:
+            rows = min(run_of_rows(&geo.source, y, job.rows.end), run_of_rows(&geo.target, y, job.rows.end))
+            out = target_row(job, y, Span(0, 1))
+            out.rows *= rows
+            self.table.arg_max_centred(row_of(job, &geo.source, y), geo.source.pixel_stride, geo.source.channels,
+                                       self.last, geo.target.element, out)
+            y += rows
 
     cdef void apply(self, const Job* job, const char* source, char* target, index length, index inner) noexcept nogil:
         cdef index lane, found

@@ -33,6 +33,12 @@ cdef bint holds(const Strided* matrices, const Strided* like, index rows, index 
             and (columns <= 1 or matrices.strides[last] == matrices.itemsize))
 
 
+cdef inline void zip_rows(const short* first, const short* second, short* pairs, index count) noexcept nogil:
+    cdef index j
+    for j in range(count):
+        pairs[2 * j], pairs[2 * j + 1] = first[j], second[j]
+
+
 @cython.final
 cdef class MatMul(Kernel):
     """The views have the same leading axes, and may broadcast along them. The epilogue is the same for each panel."""
@@ -73,18 +79,22 @@ cdef class MatMul(Kernel):
 
     cdef void pack(self, const Product* p, index matrix, index column, index columns, char* packed) noexcept nogil:
         cdef index lanes = self.lanes, width = round_up(columns, lanes), k, j
+        cdef index stride = p.right.strides[p.right.rank - 2]
         cdef const char* row = matrix_row(&p.right, matrix, 0) + column * p.right.itemsize
         cdef short* pair_row
         memset(packed, 0, 4 * p.words * width)
         for k in range(p.depth):
             if self.gemm.weights == FLOAT32:
                 memcpy(packed + 4 * k * width, row, 4 * columns)
+            elif self.gemm.packer == WHOLE_WORDS and (k % 2 or k + 1 < p.depth):
+                if k % 2:
+                    zip_rows(<const short*>(row - stride), <const short*>row, <short*>packed + (k - 1) * width, columns)
             else:
                 pair_row = <short*>packed + k // 2 * 2 * width
                 for j in range(columns):
                     pair_row[2 * j + k % 2 if self.gemm.packer == WHOLE_WORDS
                              else j + (j // lanes + k % 2) * lanes] = (<const short*>row)[j]
-            row += p.right.strides[p.right.rank - 2]
+            row += stride
 
     cdef void run_tile(self, const void* state, index tile, Worker* worker) noexcept nogil:
         cdef const Product* p = <const Product*>state

@@ -93,8 +93,8 @@ cdef class Winograd(Kernel):
     cdef void narrow_inputs(self, const Grid* grid, char* scratch, index tiles) noexcept nogil:
         """To the type that the tile multiplies, in place. The lanes beyond the last channel are zero."""
         cdef Conversion conversion = Conversion(FLOAT32, self.gemm.left, 0, 1, Clamp(0, 0))
-        cdef index point, count = tiles * round_up(grid.geo.source.channels, self.table.lanes)
-        for point in range(self.points):
+        cdef index _, count = tiles * round_up(grid.geo.source.channels, self.table.lanes)
+        for _ in range(self.points):
             self.table.convert(&conversion, scratch, scratch, count)
             scratch += grid.input_stride
 

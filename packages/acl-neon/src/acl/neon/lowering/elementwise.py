@@ -15,6 +15,7 @@ from ..runtime.image import Operands
 from .context import Context, Linked
 from .epilogue import UNBOUNDED, clamp_or_function, kernel_activation
 from .location import merge_axes
+from .tables import Tabulated
 
 
 def lower_activation(context: Context, node: Node[ops.Activation]) -> Linked:
@@ -28,6 +29,11 @@ def lower_activation(context: Context, node: Node[ops.Activation]) -> Linked:
         table = _centred_table(quantized.activation_table(activation, info, output)[:, None], output)
         return Linked("table", LookUp(operands, table, (_lowest(info), 0)))
     return Linked(activation.function.value, Activate(operands, kernel_activation(context.isa, activation)))
+
+
+def lower_table(context: Context, node: Node[Tabulated]) -> Linked:
+    table = _centred_table(np.frombuffer(node.op.results, node.output.info.dtype)[:, None], node.output.info)
+    return Linked("table", LookUp(_operands(context, node), table, (_lowest(node.source.info), 0)))
 
 
 def lower_binary(context: Context, node: Node[ops.Binary]) -> Linked:

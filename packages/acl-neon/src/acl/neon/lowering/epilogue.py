@@ -57,19 +57,20 @@ def make_epilogue(
     channels: int,
     correction: Array | int = 0,
     reorder: Callable[[Array], Array] = np.asarray,
+    repeats: int = 1,
 ) -> Epilogue:
     """For a weighted operator or a matrix product. `correction` is added to an integer bias."""
     quantized, activation = node.output.data_type.is_quantized, node.op.epilogue or IDENTITY
-    bias = np.zeros(round_up(channels, SLACK) + SLACK, np.int32 if quantized else np.float32)
+    bias = np.zeros(round_up(repeats * channels, SLACK) + SLACK, np.int32 if quantized else np.float32)
     scales = np.zeros(len(bias), np.float32)
     if isinstance(node.op, ops.Weighted) and (given := node.optional("bias")):
         if given.constant is None:
             buffer = fed_weights.pack_bias(context, given, len(bias))
             return Epilogue(buffer, scales, *clamp_or_function(context.isa, activation))
-        bias[:channels] = given.read()
+        bias[: repeats * channels] = np.tile(given.read(), repeats)
     if not quantized:
         return Epilogue(context.memory.add_constant(bias), scales, *clamp_or_function(context.isa, activation))
     rule = product_rule(node.source.info, node.operand(1).info, node.output.info, activation)
-    bias[:channels] += np.asarray(correction).astype(np.int32)
-    scales[:channels] = rule.scales
+    bias[: repeats * channels] += np.asarray(correction).astype(np.int32)
+    scales[: repeats * channels].reshape(repeats, channels)[...] = rule.scales
     return Epilogue(context.memory.add_constant(reorder(bias)), reorder(scales), rule.centred_bounds)

@@ -27,6 +27,7 @@ _LEAST_GATHERED_ROW = 16
 def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Program:
     rules: Rules = {
         ops.Binary: [_broadcast_explicitly],
+        ops.Conv2D: [_filter_one_channel],
         ops.Convert: [_drop_if_idle, _cast_by_way_of_f32],
         ops.DepthwiseConv2D: [forms.add_residual_apart, forms.remove_depth_multiplier],
         ops.Fourier: [shorten_fourier],
@@ -68,6 +69,18 @@ def _with_plain_ends(program: Program) -> Program:
 
 def _plain(value: Value) -> DataType:
     return DataType.of(value.info.dtype)
+
+
+def _filter_one_channel(rw: Rewriter, node: Node[ops.Conv2D]) -> Value | None:
+    """The depthwise kernel fills its lanes with adjacent pixels, where the GEMM tile would use one."""
+    op, weights = node.op, node.operand("weights")
+    filters, height, width, _ = weights.shape
+    if filters != 1 or node.source.shape[3] != 1 or op.method is not None or not weights.data_type.is_float:
+        return None
+    depthwise = ops.DepthwiseConv2D(
+        activation=op.activation, stride=op.stride, padding=op.padding, dilation=op.dilation
+    )
+    return rw.add(depthwise, node.source, rw.add(ops.Reshape((height, width, 1)), weights), *node.inputs[2:])
 
 
 def _drop_if_idle(rw: Rewriter, node: Node) -> Value | None:

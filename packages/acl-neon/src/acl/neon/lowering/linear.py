@@ -72,16 +72,18 @@ def lower_pointwise(context: Context, node: Node[ops.Weighted]) -> Linked:
 def lower_depthwise(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked:
     op, weights, isa = node.op, node.operand("weights"), context.isa
     height, width, channels = weights.shape
+    block = isa.lanes * (1 if weights.data_type.is_float else 2)
+    is_fixed = all(value.constant is not None for value in node.operands[1:])
+    fold = block // math.gcd(block, channels) if channels < block and op.stride[1] == 1 and is_fixed else 1
 
     def pack(data: Array) -> Array:
         values = centred(data, weights.info, np.int16) if weights.data_type.is_quantized else data
-        return pack_depthwise(isa, context.slabs.allocate, values)
+        return pack_depthwise(isa, context.slabs.allocate, np.tile(values, fold))
 
-    vectors = 1 if weights.data_type.is_float else 2
     slides = (
         op.tuned
         and (weights.data_type.is_float or height == width == 3)
-        and channels >= vectors * isa.lanes
+        and channels >= block
         and can_slide(width, op.stride[1], op.dilation[1])
         and all(side <= width // 2 for side in op.padding[1])
     )
@@ -90,14 +92,15 @@ def lower_depthwise(context: Context, node: Node[ops.DepthwiseConv2D]) -> Linked
     if weights.constant is None:
         buffer, row_bytes = fed_weights.pack_depthwise(context, weights), depthwise_row_bytes(channels)
     else:
-        packed = context.packed(weights, "depthwise", pack)
+        packed = context.packed(weights, ("depthwise", fold), pack)
         buffer, row_bytes = context.memory.add_constant(packed), packed.strides[0]
     link = (SlidingWindow if slides else GeneralDepthwise)(
         context.operands([*map(context.place, _streamed(node))], window_of(op, weights.shape)),
         buffer,
         row_bytes,
         weights.info.size,
-        make_epilogue(context, node, channels, reorder=functools.partial(in_zip_order, isa)),
+        make_epilogue(context, node, channels, reorder=functools.partial(in_zip_order, isa), repeats=fold),
+        fold,
     )
     return Linked(f"depthwise_{height}x{width}" if slides else "depthwise", link)
 

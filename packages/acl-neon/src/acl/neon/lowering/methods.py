@@ -12,7 +12,7 @@ from acl.core.geometry import ceil_div
 from acl.core.sizes import larger
 
 _MOST_DIRECT_CHANNELS = 8
-_MOST_DIRECT_8_BIT_CHANNELS = 16  # the indirect method would make bytes of each tap's few channels apart
+_MOST_DIRECT_8_BIT_CHANNELS = 64  # the indirect method would make bytes of each tap's few channels apart
 _LEAST_WINOGRAD_CHANNELS = 12
 # What a transform costs for one point of one channel, and what streaming one weight from memory costs, both in
 # multiply-adds of the GEMM tile.

@@ -42,6 +42,7 @@ from .memory_map import MemoryMap
 from .methods import convolution_method
 from .order import arrange
 from .recurrent import lower_recurrent
+from .tables import Tabulated, tabulate
 
 Lowerings = dict[type[ops.Operator], Callable[[Context, Node[Any]], Linked | Finished]]
 
@@ -90,7 +91,7 @@ LOWERINGS: Lowerings = {
     ops.NonMaxSuppression: selection.lower_suppression,
     **integers.LOWERINGS,
 }
-_REAL_LOWERINGS: Lowerings = {**LOWERINGS, DynamicDense: lower_dynamic_dense}
+_REAL_LOWERINGS: Lowerings = {**LOWERINGS, DynamicDense: lower_dynamic_dense, Tabulated: elementwise.lower_table}
 _EXACT_LOWERINGS: Lowerings = {
     **LOWERINGS,
     ops.Activation: exact.lower_activation,
@@ -111,7 +112,7 @@ class Schedule:
 
 def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> Schedule:
     program = legalize(program, LOWERINGS)
-    program = arrange(merge_projections(fuse_dynamic_layers(program)) if options.fuse else program, options)
+    program = arrange(merge_projections(fuse_dynamic_layers(tabulate(program))) if options.fuse else program, options)
 
     def reads_planes(node: Node[Any]) -> bool:
         return isinstance(node.op, ops.Conv2D) and convolution_method(node, options) is ConvolutionMethod.DIRECT

@@ -5,8 +5,10 @@ cdef extern from *:
     #if defined(__x86_64__)
     #include <cpuid.h>
     static int has_f16c(void) { unsigned a, b, c, d; return __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C); }
+    static int newer_features(void) { unsigned a, b, c, d; return __get_cpuid_count(7, 1, &a, &b, &c, &d) ? a : 0; }
     #define HAS(feature) __builtin_cpu_supports(feature)
     #define HAS_AVX2 (HAS("avx2") && HAS("fma") && has_f16c())
+    #define HAS_AVX_VNNI (HAS_AVX2 && (newer_features() & 1 << 4))
     #ifdef ACL_SIMDE
     #define HAS_AVX512 HAS_AVX2
     #define HAS_VNNI HAS_AVX2
@@ -16,6 +18,7 @@ cdef extern from *:
     #endif
     #else
     #define HAS_AVX2 0
+    #define HAS_AVX_VNNI 0
     #define HAS_AVX512 0
     #define HAS_VNNI 0
     #endif
@@ -42,19 +45,20 @@ cdef extern from *:
     #endif
 
     #if defined(__x86_64__) && !defined(ACL_SIMDE)
-    #define HAS_BFLOAT16 (HAS("avx512bf16") && __builtin_cpu_is("amd"))
+    #define HAS_BFLOAT16 (HAS_VNNI && (newer_features() & 1 << 5) && __builtin_cpu_is("amd"))
     #elif defined(__aarch64__) && defined(__linux__) && defined(HWCAP2_BF16)
     #define HAS_BFLOAT16 ((getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0)
     #else
     #define HAS_BFLOAT16 0
     #endif
     """
-    bint HAS_AVX2, HAS_AVX512, HAS_VNNI, HAS_NEON, HAS_DOTPROD, HAS_BFLOAT16
+    bint HAS_AVX2, HAS_AVX_VNNI, HAS_AVX512, HAS_VNNI, HAS_NEON, HAS_DOTPROD, HAS_BFLOAT16
 
 
 def supported_instruction_sets():
     """Their names, the fastest first."""
-    found = {"avx512vnni": HAS_VNNI, "avx512": HAS_AVX512, "avx2": HAS_AVX2, "neondot": HAS_DOTPROD, "neon": HAS_NEON}
+    found = {"avx512vnni": HAS_VNNI, "avx512": HAS_AVX512, "avxvnni": HAS_AVX_VNNI, "avx2": HAS_AVX2,
+             "neondot": HAS_DOTPROD, "neon": HAS_NEON}
     return [name for name, present in found.items() if present] + ["generic"]
 
 

@@ -44,3 +44,14 @@ WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
     __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(b), "xm"(a));
     return sum;
 }
+
+/* AVX-VNNI. As assembly it needs no build of its own: the table offers its kernel only where the processor has it. */
+#ifdef RECENT_ASSEMBLER
+#define BYTE_DOT_LOWEST 0
+WRAPPER vi vi_dot4_word(vi sum, vi b, const char *a, int index) {
+    int32_t word;
+    memcpy(&word, a + 4 * index, 4);
+    __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(vi_splat(word)), "x"(b));
+    return sum;
+}
+#endif

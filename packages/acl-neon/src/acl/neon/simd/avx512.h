@@ -33,19 +33,31 @@ WRAPPER void vf_store_halves(void *p, vf whole) {
     two_halves x = {whole};
     for (int i = 0; i < 2; i++) _mm_storeu_si128((__m128i *)p + i, Y(cvtps_ph)(x.half[i], 0));
 }
-WRAPPER vi vi_round(vf x) { return (vi)(x + 0x1.8p23f) - (vi)vf_splat(0x1.8p23f); }
 
 #ifdef ACL_SIMDE /* which lacks these conversions, and whose masked load reads the whole vector */
+WRAPPER vi vi_round(vf x) { return (vi)(x + 0x1.8p23f) - (vi)vf_splat(0x1.8p23f); }
 #define EACH_LANE(type) vi r; for (int i = 0; i < LANES; i++) r[i] = ((const type *)p)[i]; return r
 WRAPPER vf vf_load_part(const void *p, int count) { vf x = {0}; copy_short(&x, p, 4 * count); return x; }
 WRAPPER vi vi_load_shorts(const void *p) { EACH_LANE(int16_t); }
 WRAPPER vi vi_load_uint8(const void *p) { EACH_LANE(uint8_t); }
 WRAPPER vi vi_load_int8(const void *p) { EACH_LANE(int8_t); }
 #else
+WRAPPER vi vi_round(vf x) { return (vi)_mm512_cvtps_epi32(x); }
 WRAPPER vf vf_load_part(const void *p, int count) { return _mm512_maskz_loadu_ps((1u << count) - 1, p); }
 WRAPPER vi vi_load_shorts(const void *p) { return (vi)_mm512_cvtepi16_epi32(_mm256_loadu_si256(p)); }
 WRAPPER vi vi_load_uint8(const void *p) { return (vi)_mm512_cvtepu8_epi32(_mm_loadu_si128(p)); }
 WRAPPER vi vi_load_int8(const void *p) { return (vi)_mm512_cvtepi8_epi32(_mm_loadu_si128(p)); }
+
+#define LOOKS_UP_VECTORS 1
+WRAPPER vi vi_look_up(const vi *table, vi indices) {
+    zmm found[8], at = (zmm)indices;
+    for (int i = 0; i < 8; i++) found[i] = _mm512_permutex2var_epi32((zmm)table[2 * i], at, (zmm)table[2 * i + 1]);
+    for (int count = 4; count; count /= 2) {
+        __mmask16 upper = _mm512_test_epi32_mask(at, (zmm)vi_splat(32 * count));
+        for (int i = 0; i < count; i++) found[i] = _mm512_mask_blend_epi32(upper, found[i], found[i + count]);
+    }
+    return (vi)found[0];
+}
 #endif
 
 WRAPPER void vi_store_shorts(void *p, vi x) { *(sixteen_shorts *)p = __builtin_convertvector(x, sixteen_shorts); }

@@ -7,6 +7,11 @@
 
 #define WRAPPER static inline __attribute__((always_inline, unused))
 
+/* Older compilers come with assemblers that lack AVX-VNNI and BF16. */
+#if __GNUC__ >= 11 || __clang_major__ >= 13
+#define RECENT_ASSEMBLER
+#endif
+
 /* Micro-kernels are specialised by inlining calls with constant arguments, so inlining must not be left to chance. */
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
@@ -70,16 +75,18 @@ WRAPPER vf vf_load_every_other(const void *p) {
 #endif
 }
 
-WRAPPER vf vf_lane_total(vf x) {
-    for (int distance = LANES / 2; distance; distance /= 2) {
+WRAPPER vf partners(vf x, int distance) {
 #ifdef __clang__
-        vf partners;
-        for (int i = 0; i < LANES; i++) partners[i] = x[i ^ distance];
-        x += partners;
+    vf swapped;
+    for (int i = 0; i < LANES; i++) swapped[i] = x[i ^ distance];
+    return swapped;
 #else
-        x += __builtin_shuffle(x, vi_lane_numbers() ^ distance);
+    return __builtin_shuffle(x, vi_lane_numbers() ^ distance);
 #endif
-    }
+}
+
+WRAPPER vf vf_lane_total(vf x) {
+    for (int distance = LANES / 2; distance; distance /= 2) x += partners(x, distance);
     return x;
 }
 
@@ -99,7 +106,31 @@ WRAPPER void copy_short(void *to, const void *from, int bytes) {
     if (bytes & 2) { memcpy((char *)to + done, (const char *)from + done, 2); done += 2; }
     if (bytes & 1) { memcpy((char *)to + done, (const char *)from + done, 1); }
 }
-WRAPPER void vf_store_part(void *p, vf x, int count) { copy_short(p, &x, 4 * count); }
+
+/* Taking x's address would keep all of a tile's sums on the stack. */
+#if defined(ACL_AVX512) && !defined(ACL_SIMDE)
+#include <immintrin.h>
+WRAPPER void vi_store_bytes(void *p, vi x, int count) { _mm512_mask_storeu_epi8(p, (1ull << count) - 1, (__m512i)x); }
+#elif defined(ACL_SIMDE) && defined(ACL_AVX512)
+WRAPPER void vi_store_bytes(void *p, vi x, int count) { copy_short(p, &x, count); }
+#else
+WRAPPER void vi_store_bytes(void *p, vi x, int count) {
+    typedef uint64_t eights __attribute__((vector_size(4 * LANES)));
+    eights all = (eights)x;
+    uint64_t first = all[0], second = all[1];
+    char *to = (char *)p;
+    if (LANES > 4 && (count & 16)) {
+        memcpy(to, &first, 8), memcpy(to + 8, &second, 8);
+        to += 16, first = all[LANES / 2 - 2], second = all[LANES / 2 - 1];
+    }
+    if (count & 8) memcpy(to, &first, 8), to += 8, first = second;
+    uint32_t four = (uint32_t)first;
+    if (count & 4) memcpy(to, &four, 4), to += 4, first >>= 32;
+    uint16_t two = (uint16_t)first;
+    if (count & 2) memcpy(to, &two, 2);
+}
+#endif
+WRAPPER void vf_store_part(void *p, vf x, int count) { vi_store_bytes(p, (vi)x, 4 * count); }
 
 #if defined(ACL_AVX512)
 #include "avx512.h"
@@ -118,6 +149,16 @@ WRAPPER vf vf_held(vf x) { __asm__ volatile("" : "+v"(x)); return x; }
 WRAPPER vf vf_held(vf x) { return x; }
 #endif
 WRAPPER vi vi_held(vi x) { return (vi)vf_held((vf)x); }
+
+WRAPPER vf vf_lane_max(vf x) {
+    for (int distance = LANES / 2; distance; distance /= 2) x = vf_max(x, partners(x, distance));
+    return x;
+}
+
+#ifndef LOOKS_UP_VECTORS
+#define LOOKS_UP_VECTORS 0 /* so this is never called */
+#define vi_look_up(table, indices) (indices)
+#endif
 
 #ifndef ACL_AVX2
 #define vf_add_product(sum, a, b) vf_fma(a, b, sum)
@@ -153,7 +194,7 @@ WRAPPER void vf_add_three_products(vf *sums, const vf *b, words a, int index) {
 }
 #endif
 
-#ifndef ACL_BYTE_DOT
+#ifndef BYTE_DOT_LOWEST
 #define BYTE_DOT_LOWEST 1
 #define vi_dot4_word vi_dot2_word /* never called: the table offers no such kernel */
 #endif
@@ -177,7 +218,7 @@ WRAPPER void vf_add_three_products(vf *sums, const vf *b, words a, int index) {
 #endif
 
 /* These are assembly, so that the set with the byte dot product serves processors with and without them. */
-#if defined(ACL_BYTE_DOT) && defined(ACL_AVX512) && !defined(ACL_SIMDE)
+#if defined(ACL_BYTE_DOT) && defined(RECENT_ASSEMBLER) && defined(ACL_AVX512) && !defined(ACL_SIMDE)
 #define HAS_BFLOAT16 1
 WRAPPER vi vi_round_to_bfloat16(vf a, vf b) {
     vi both;
@@ -188,7 +229,7 @@ WRAPPER vf vf_dot2_word(vf sum, vi b, words a, int index) {
     __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(b), "v"(words_splat(a, index)));
     return sum;
 }
-#elif defined(ACL_BYTE_DOT) && defined(ACL_NEON) && defined(__linux__)
+#elif defined(ACL_BYTE_DOT) && defined(RECENT_ASSEMBLER) && defined(ACL_NEON) && defined(__linux__)
 #define HAS_BFLOAT16 1
 #define WITH_BFLOAT16 ".arch armv8.2-a+dotprod+bf16\n\t"
 WRAPPER vi vi_round_to_bfloat16(vf a, vf b) {
@@ -200,7 +241,7 @@ WRAPPER vi vi_round_to_bfloat16(vf a, vf b) {
 WRAPPER vf vf_dot2_word(vf sum, vi b, words a, int index) { BY_LANE(index, BFLOAT16_LANE) }
 #else
 #define HAS_BFLOAT16 0 /* so these are never called */
-#define vi_round_to_bfloat16(a, b) ((vi)(a))
+#define vi_round_to_bfloat16(a, b) ((vi)((a) + (b)))
 #define vf_dot2_word(sum, b, a, index) (sum)
 #endif
 

@@ -18,12 +18,10 @@ cdef inline void put(char* p, vf x, index count) noexcept nogil:
 
 
 cdef inline void put_shorts(char* p, vi x, index count) noexcept nogil:
-    cdef short lanes[LANES]
     if count >= LANES:
         vi_store_shorts(p, x)
     else:
-        vi_store_shorts(lanes, x)
-        copy_short(p, lanes, 2 * count)
+        vi_store_bytes(p, vi_narrow(x, x), 2 * count)
 
 
 cdef inline vf clamped(vf x, Clamp clamp) noexcept nogil:

@@ -57,7 +57,7 @@ cdef inline void depthwise_centred_run(const Depthwise* d, index pixel, index ta
             if channel + 2 * LANES <= d.out.columns:
                 vi_store(out, result)
             else:
-                copy_short(out, &result, 2 * (d.out.columns - channel))
+                vi_store_bytes(out, result, 2 * (d.out.columns - channel))
         channel += 2 * LANES
 
 

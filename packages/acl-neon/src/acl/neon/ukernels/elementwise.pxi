@@ -159,14 +159,12 @@ cdef inline void convert_run(Conversion c, const char* source, char* target, ind
 
 cdef inline void round_to_bfloat16(const char* source, char* target, index count) noexcept nogil:
     """The target may start where the source does."""
-    cdef char tail[VECTOR_BYTES]
     while count >= 2 * LANES:
         vi_store(target, vi_round_to_bfloat16(vf_load(source), vf_load(source + VECTOR_BYTES)))
         source, target, count = source + 2 * VECTOR_BYTES, target + VECTOR_BYTES, count - 2 * LANES
     if count:
-        vi_store(tail, vi_round_to_bfloat16(fetch(source, count),
-                                            fetch(source + VECTOR_BYTES, max(0, count - LANES))))
-        copy_short(target, tail, 2 * count)
+        vi_store_bytes(target, vi_round_to_bfloat16(fetch(source, count),
+                                                    fetch(source + VECTOR_BYTES, max(0, count - LANES))), 2 * count)
 
 
 cdef void convert(const Conversion* c, const char* source, char* target, index count) noexcept nogil:

@@ -99,31 +99,38 @@ cdef inline void store_floats(const Gemm* g, Sums* sums, index row, int rows, in
 cdef inline void store_centred(const Gemm* g, Sums* sums, index row, int rows, int vectors, index last) noexcept nogil:
     cdef char* out = g.out.data + row * g.out.stride
     cdef index stride = g.out.stride
-    cdef const float* scales = g.scales
     cdef Clamp clamp = g.clamp
-    cdef vi results[MOST_VECTORS]
+    cdef vf scales[MOST_VECTORS]
+    cdef vi first, both
     cdef int i, j
+    for j in range(vectors):
+        scales[j] = vf_load(g.scales + j * LANES)
     for i in range(rows):
-        for j in range(vectors):
-            results[j] = requantized(sums.whole[i][j], vf_load(scales + j * LANES), clamp)
-        for j in range(vectors):
-            if last < LANES or j == vectors - 1 and j % 2 == 0:
-                put_shorts(out + j * 2 * LANES, results[j], last if j == vectors - 1 else LANES)
-            elif j % 2 == 1:
-                vi_store(out + (j - 1) * 2 * LANES, vi_narrow(results[j - 1], results[j]))
+        for j in range(0, vectors, 2):
+            first = requantized(sums.whole[i][j], scales[j], clamp)
+            if j == vectors - 1:
+                put_shorts(out + j * 2 * LANES, first, last)
+                continue
+            both = vi_narrow(first, requantized(sums.whole[i][j + 1], scales[j + 1], clamp))
+            if j + 2 == vectors and last < LANES:
+                vi_store_bytes(out + j * 2 * LANES, both, 2 * (LANES + last))
+            else:
+                vi_store(out + j * 2 * LANES, both)
         out += stride
 
 
 cdef inline void store_sums(const Gemm* g, Sums* sums, index row, int rows, int vectors, index last) noexcept nogil:
     cdef char* out = g.out.data + row * g.out.stride
-    cdef char tail[VECTOR_BYTES]
+    cdef index stride = g.out.stride
     cdef int i, j
     for i in range(rows):
-        for j in range(vectors):
-            vi_store(&tail[0] if j == vectors - 1 and last < LANES else out + j * VECTOR_BYTES, sums.whole[i][j])
+        for j in range(vectors - 1):
+            vi_store(out + j * VECTOR_BYTES, sums.whole[i][j])
         if last < LANES:
-            put(out + (vectors - 1) * VECTOR_BYTES, vf_load(tail), last)
-        out += g.out.stride
+            vi_store_bytes(out + (vectors - 1) * VECTOR_BYTES, sums.whole[i][vectors - 1], 4 * last)
+        else:
+            vi_store(out + (vectors - 1) * VECTOR_BYTES, sums.whole[i][vectors - 1])
+        out += stride
 
 
 cdef inline void prefetch_row(const char* start, int vectors) noexcept nogil:
@@ -342,7 +349,8 @@ cdef void list_gemms(Table* table) noexcept:
                       tile, False))
     if BYTE_DOT_LOWEST <= 0:
         offer(table, BYTE_QUADS,
-              GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, False, 16, 0.2, gemm_byte_quads, NULL, tile, False))
+              GemmRow(CENTRED, byte, INT8, CENTRED, WHOLE_WORDS, REGISTERS == 16, 16, 0.2, gemm_byte_quads, NULL, tile,
+                      False))
     if HAS_BYTE_PRODUCTS:
         offer(table, SINGLE_BYTES,
               GemmRow(CENTRED, INT8, INT8, CENTRED, SPLIT_PAIRS, False, 16, 0.23, gemm_single_bytes, NULL, tile, False))

@@ -14,6 +14,7 @@ include "activation.pxi"
 include "elementwise.pxi"
 include "pooling.pxi"
 include "normalization.pxi"
+include "centred_lines.pxi"
 include "attention.pxi"
 include "recurrent.pxi"
 include "fourier.pxi"
@@ -39,6 +40,9 @@ table.blend = blend
 table.blend_centred = blend_centred
 table.blend_and_round = blend_and_round
 table.softmax = softmax
+table.softmax_centred = softmax_centred
+table.arg_max_centred = arg_max_centred
+table.look_up = look_up
 table.normalize = normalize
 table.attend = attend
 table.recur = recur

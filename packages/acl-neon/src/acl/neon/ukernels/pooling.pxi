@@ -105,7 +105,7 @@ cdef void blend_centred(const char** runs, const char* weights, index taps, char
         if count - i >= LANES:
             vi_store(out + 4 * i, total)
         else:
-            copy_short(out + 4 * i, &total, 4 * (count - i))
+            vi_store_bytes(out + 4 * i, total, 4 * (count - i))
         i += LANES
 
 

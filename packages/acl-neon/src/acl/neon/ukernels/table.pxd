@@ -183,6 +183,20 @@ cdef struct Lines:
     index length
     index inner
 
+# One line of an 8-bit softmax, as core's rule has it.
+cdef struct CentredLine:
+    const char* source
+    char* target
+    index length
+    const int* table  # 256 terms, of which the last is the largest value's
+    int* terms  # scratch for the line, in whole vectors
+    int fraction_bits  # 16 at most
+    float scale
+    Clamp clamp
+
+cdef enum:
+    LONGEST_KEYED_LINE = 32768  # for which a centred value and its position fit one float
+
 cdef enum:
     MASK = 1  # among attention's terms
     MOST_ATTENDED_KEYS = 64
@@ -288,6 +302,12 @@ cdef struct Table:
     void (*blend_and_round)(const char** runs, const char* weights, index taps, float scale, char* out,
                             index count) noexcept nogil
     void (*softmax)(const Lines*, float beta, bint log) noexcept nogil
+    void (*softmax_centred)(const CentredLine*) noexcept nogil
+    # Writes an INT32 or INT64 for each of out.rows lines.
+    void (*arg_max_centred)(const char* source, index stride, index length, bint last, Element element,
+                            Block out) noexcept nogil
+    # Centred values, of which `lowest` has the first of the table's 256 entries.
+    void (*look_up)(const int* table, int lowest, const char* source, char* target, index count) noexcept nogil
     # Scale and offset run along the line if inner is 1, and across the lines otherwise.
     void (*normalize)(const Lines*, bint centres, float epsilon, const float* scale, const float* offset) noexcept nogil
     void (*attend)(const Attending*) noexcept nogil

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import IntFlag
 from types import ModuleType
 from typing import final
@@ -47,6 +47,6 @@ class InstructionSet:
     gemm_kernels: list[GemmKernel]
     activations: Mapping[str, int]
     binaries: Mapping[str, int]
-    def __init__(self, name: str, module: ModuleType, has_bfloat16: bool) -> None: ...
+    def __init__(self, name: str, module: ModuleType, lacking: Collection[Element] = ()) -> None: ...
     def as_bfloat16(self, floats: Array) -> Array: ...
     def spin_fma(self, rounds: int) -> float: ...

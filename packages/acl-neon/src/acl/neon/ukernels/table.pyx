@@ -24,13 +24,14 @@ cdef class GemmKernel:
 cdef class InstructionSet:
     """`activations` and `binaries` give the code of each function that it has, by the name of core's member."""
 
-    def __init__(self, str name, module, bint has_bfloat16):
+    def __init__(self, str name, module, lacking=()):
+        """`lacking` are the elements whose products the module has, and the processor has not."""
         self.table = <const Table*>PyCapsule_GetPointer(module.TABLE, b"acl.neon.table")
         self.name, self.lanes, self.pair_packer = name, self.table.lanes, self.table.pair_packer
         self.slides_bytes = self.table.slide_bytes != NULL
         self.activations, self.binaries = module.Function.__members__, module.Arithmetic.__members__
         self.gemm_kernels = [describe(self.table.gemms[position]) for position in range(self.table.gemm_count)
-                             if has_bfloat16 or self.table.gemms[position].left != BFLOAT16]
+                             if self.table.gemms[position].left not in lacking]
 
     def as_bfloat16(self, floats):
         """The bits of an array's nearest values. Only for a set that has such a row."""

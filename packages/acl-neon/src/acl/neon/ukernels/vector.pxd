@@ -9,6 +9,7 @@ cdef extern from "simd/vector.h" nogil:
         HAS_BYTE_TRIPLES  # whether vi_byte_triples and vi_dot4 exist
         HAS_BYTE_PRODUCTS  # whether vi_first_products and the three after it exist
         HAS_BFLOAT16  # whether vi_round_to_bfloat16 and vf_dot2_word exist, for a processor that has them too
+        LOOKS_UP_VECTORS  # whether vi_look_up exists
         REGISTERS
     int TILE_ROWS(int vectors)
 
@@ -47,6 +48,7 @@ cdef extern from "simd/vector.h" nogil:
     vf vf_from_ints(vi x)
     vf vf_zip(vf a, vf b, int half)  # a0 b0 a1 b1 ... from the first (0) or second (1) half of each
     vf vf_lane_total(vf x)  # in every lane
+    vf vf_lane_max(vf x)
     float vf_lane(vf x, int lane)
 
     vi vi_load(const void* p)
@@ -55,6 +57,8 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_load_int8(const void* p)
     void vi_store(void* p, vi x)
     void vi_store_shorts(void* p, vi x)
+    void vi_store_bytes(void* p, vi x, int count)  # an even number, and fewer than a vector has
+    vi vi_look_up(const vi* table, vi indices)  # of 256 entries, by the low bytes
     vi vi_held(vi x)
     vi vi_splat(int x)
     vi vi_add(vi a, vi b)
