@@ -41,6 +41,21 @@ HELPER void multiply(float *sums, const uint *a, uint b0, uint b1, bool is_half,
     SYNCHRONISE();
 }
 
+#ifdef BYTES_T
+HELPER void multiply_bytes(int *sums, const uint *a, uint b0, uint b1, local uint *words) {
+    const int lane = ID % 32;
+    vstore8((uint8)(a[0], a[1], a[2], a[3], b0, b1, 0, 0), lane, words);
+    SYNCHRONISE();
+    UNROLL for (int i = 0; i < 32; i++) {
+        const int word = i / 4, row = lane / 4, column = lane % 4 * 2 + i % 2;
+        const uint x = words[(4 * row + word % 4) * 8 + i % 4 / 2 + word / 4 * 2];
+        sums[i % 4] = plus_dot(sums[i % 4], x, words[(4 * column + word % 4) * 8 + 4 + word / 4]);
+    }
+    SYNCHRONISE();
+}
+#endif
+
+#define MULTIPLY_BYTES(sums, a, b0, b1) multiply_bytes(sums, a, b0, b1, WARP_WORDS)
 #define LOAD_MATRICES(r, at) load_matrices(r, at, false, WARP_WORDS)
 #define LOAD_TRANSPOSED(r, at) load_matrices(r, at, true, WARP_WORDS)
 #define MULTIPLY_F16(sums, a, b0, b1) multiply(sums, a, b0, b1, true, WARP_WORDS)

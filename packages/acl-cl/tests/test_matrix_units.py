@@ -15,7 +15,7 @@ from acl.core.gpu.tuning import spaces
 from acl.core.testing import Case, check, gpu_cases
 from acl.core.testing.gpu_free_sizes import FREE_CASES_BY_NAME
 
-F32, F16 = DataType.F32, DataType.F16
+F32, F16, S8 = DataType.F32, DataType.F16, DataType.QASYMM8_SIGNED
 
 
 @pytest.fixture
@@ -40,6 +40,7 @@ def infinities(draft):
 PRODUCTS = [
     (Tiling("gemm_mma", 32, 32, 4, 8, 64, ks=4, splits=2), F16, convolution),
     (Tiling("gemm_mma", 32, 32, 4, 8, 32, ks=2), F32, infinities),
+    (Tiling("gemm_mma", 32, 32, 4, 8, 32, ks=2), S8, lambda draft: draft.conv(draft.tensor(1, 7, 6, 32), 38, 3)),
 ]
 
 
@@ -48,9 +49,9 @@ PRODUCTS = [
     ("tiling", "data_type", "recipe"), PRODUCTS, ids=[f"{row[0]}-{row[1].name}" for row in PRODUCTS]
 )
 def test_products(limited, monkeypatch, tiling, data_type, recipe):
-    backend, case = limited(is_gpu=True, matrix_units=True, local_bytes=49136), Case("", frozenset(), data_type, recipe)
+    backend = limited(is_gpu=True, matrix_units=True, byte_products=True, local_bytes=49136)
     monkeypatch.setattr(backend, "tilings", lambda problem: [tiling])
-    assert check(backend, case)
+    assert check(backend, Case("", frozenset(), data_type, recipe))
 
 
 @pytest.mark.slow

@@ -50,10 +50,10 @@ def test_each_kind_of_tiling(limited, monkeypatch, tiling, data_type, recipe):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("data_type", [F32, F16], ids=lambda data_type: data_type.name)
+@pytest.mark.parametrize("data_type", [F32, F16, S8], ids=lambda data_type: data_type.name)
 def test_every_tile_size(limited, monkeypatch, data_type):
-    """F16 takes the tensor-core tiles where the device has them, and otherwise one tile."""
-    backend, recipe, offered = limited(is_gpu=True), convolution(40, 136, 1), []
+    """F16 and 8 bits take the tensor-core tiles where the device has them, and otherwise one tile."""
+    backend, recipe, offered = limited(is_gpu=True), convolution(48 if data_type is S8 else 40, 136, 1), []
     program, _ = Case("", frozenset(), data_type, recipe).build()
     tilings = backend.tilings
     monkeypatch.setattr(backend, "tilings", lambda problem: offered.append(tilings(problem)) or offered[-1])

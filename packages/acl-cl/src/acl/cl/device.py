@@ -134,6 +134,7 @@ def _retire(reference: weakref.ref[ClDevice]) -> None:
 
 def _limits(device: cl.Device) -> Limits:
     is_nvidia = "cl_nv_device_attribute_query" in device.extensions
+    is_recent_nvidia = is_nvidia and device.compute_capability_major_nv >= 8
     return Limits(
         group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
         local_bytes=device.local_mem_size - 16,  # NVIDIA's compiler keeps a word for itself
@@ -144,5 +145,6 @@ def _limits(device: cl.Device) -> Limits:
         is_gpu=not device.type & cl.device_type.CPU,
         is_discrete=bool(device.type & cl.device_type.GPU) and not device.host_unified_memory,
         fast_local_memory=device.local_mem_type == cl.device_local_mem_type.LOCAL,
-        matrix_units=is_nvidia and device.compute_capability_major_nv >= 8,
+        matrix_units=is_recent_nvidia,
+        byte_products="cl_khr_integer_dot_product" in device.extensions,
     )

@@ -30,18 +30,18 @@ KERNEL {
                 UNROLL for (int j = 0; j < QUADS; j++) weights[t][j] = WEIGHTS(k + c + t, columns[j]);
             UNROLL for (int i = 0; i < TM; i++) {
 #if VC == 4
-                sum4 x = 0;
+                sum4 x = PADDING;
                 if (INSIDE(patches[i] + tap)) x = CENTRED(load_src((patches[i] + tap).z + c));
                 UNROLL for (int j = 0; j < QUADS; j++) {
-                    sums[i][j] += x.x * weights[0][j];
-                    sums[i][j] += x.y * weights[1][j];
-                    sums[i][j] += x.z * weights[2][j];
-                    sums[i][j] += x.w * weights[3][j];
+                    ADD_PRODUCTS(sums[i][j], x.x, weights[0][j]);
+                    ADD_PRODUCTS(sums[i][j], x.y, weights[1][j]);
+                    ADD_PRODUCTS(sums[i][j], x.z, weights[2][j]);
+                    ADD_PRODUCTS(sums[i][j], x.w, weights[3][j]);
                 }
 #else
-                sum1 x = 0;
+                sum1 x = PADDING;
                 if (INSIDE(patches[i] + tap)) x = CENTRED(load_src((patches[i] + tap).z + c * SRC_CHANNEL).x);
-                UNROLL for (int j = 0; j < QUADS; j++) sums[i][j] += x * weights[0][j];
+                UNROLL for (int j = 0; j < QUADS; j++) ADD_PRODUCTS(sums[i][j], x, weights[0][j]);
 #endif
             }
         }

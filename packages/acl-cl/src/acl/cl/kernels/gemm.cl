@@ -30,7 +30,7 @@ HELPER void fetch(const ivec3 *patches, int k, int end, Fetched *a, sum4 *b ARGS
     const uint id = get_local_id(0);
     const ivec3 term = term_of(k + A_TERM PASS);
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
-        a[i] = 0;
+        a[i] = PADDING;
         if ((BM % A_DOWN == 0 || A_ROW(i) < BM) && k + A_TERM < end && INSIDE(patches[i] + term))
             a[i] = CENTRED(FETCH((patches[i] + term).z));
     }
@@ -87,10 +87,10 @@ KERNEL {
             UNROLL for (int i = 0; i < TM / 4; i++) {
                 const sum4 x = a[t * (A_PITCH / 4) + i * ROWS];
                 UNROLL for (int j = 0; j < QUADS; j++) {
-                    sums[4 * i][j] += x.x * weights[j];
-                    sums[4 * i + 1][j] += x.y * weights[j];
-                    sums[4 * i + 2][j] += x.z * weights[j];
-                    sums[4 * i + 3][j] += x.w * weights[j];
+                    ADD_PRODUCTS(sums[4 * i][j], x.x, weights[j]);
+                    ADD_PRODUCTS(sums[4 * i + 1][j], x.y, weights[j]);
+                    ADD_PRODUCTS(sums[4 * i + 2][j], x.z, weights[j]);
+                    ADD_PRODUCTS(sums[4 * i + 3][j], x.w, weights[j]);
                 }
             }
         }

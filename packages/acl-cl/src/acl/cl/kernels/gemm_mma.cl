@@ -1,4 +1,4 @@
-// `gemm` on NVIDIA's tensor cores, with F32 sums. Operands go to local memory in units of 16 bytes, STAGES - 1 steps
+// `gemm` on NVIDIA's tensor cores, with F32 or integer sums. Operands go to local memory in units of 16 bytes, STAGES - 1 steps
 // ahead. A warp computes 8 * TM rows x 4 * TN columns, and KS warps share each step's terms.
 #include "slices"
 #include "matrix_units"
@@ -34,6 +34,12 @@ HELPER void fetch(local uint4 *stage, const ivec3 *patches, int k, int end ARGS)
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
         const bool wanted = k + a * UNIT < end && INSIDE(patches[i] + term);
         local uint4 *target = stage + swizzled(A_ROW(i), a, A_UNITS);
+#if defined(BYTES_T) && !POINTWISE
+        if (!wanted) {
+            *target = (uint4)(PADDING);
+            continue;
+        }
+#endif
         start_copy(target, address_in_src(wanted ? (patches[i] + term).z : 0), wanted);
     }
     const int n = FIRST_COLUMN + b * UNIT;
@@ -66,7 +72,37 @@ HELPER void lay_out(local float4 *out, float sums[][4]) {
     }
 }
 #else
+// Of each 32 columns, product j takes those at 4 * n + j, so that a lane loads its weights as one quad.
+HELPER void lay_out(local sum4 *out, sum1 sums[][4]) {
+    UNROLL for (int j = 0; j < TN / 2; j += 4) {
+        UNROLL for (int t = 0; t < 4; t++) {
+            const int at = (LANE / 4 + t / 2 * 8) * OUT_PITCH + 2 * j + LANE % 4 * 2 + t % 2;
+            out[at] = sum4_of(sums[j][t], sums[j + 1][t], sums[j + 2][t], sums[j + 3][t]);
+        }
+    }
+}
+#endif
+
+#if SRC_T == F32
 #include "split_products"
+#elif SRC_T == S32
+HELPER void accumulate(int sums[][TN / 2][4], local const uint4 *a, int first, local const uint4 *b, int left ARGS) {
+    UNROLL for (int t = 0; t < 4; t += 2) {
+        uint x[TM / 2][4];
+        UNROLL for (int i = 0; i < TM / 2; i++)
+            LOAD_MATRICES(x[i], a + 16 * i * A_UNITS + swizzled(LANE % 16, first + LANE / 16 + t, A_UNITS));
+        UNROLL for (int j = 0; j < TN / 2; j += 4) {
+            local const uint4 *quads = b + 4 * t * B_UNITS + B_PLACE(LANE % 4, left + 2 * j + LANE / 4);
+            const uint4 low = quads[0], high = quads[4 * B_UNITS];
+            UNROLL for (int i = 0; i < TM / 2; i++) {
+                MULTIPLY_BYTES(sums[i][j], x[i], low.x, high.x);
+                MULTIPLY_BYTES(sums[i][j + 1], x[i], low.y, high.y);
+                MULTIPLY_BYTES(sums[i][j + 2], x[i], low.z, high.z);
+                MULTIPLY_BYTES(sums[i][j + 3], x[i], low.w, high.w);
+            }
+        }
+    }
+}
 #endif
 
 KERNEL {
@@ -82,8 +118,8 @@ KERNEL {
         if (k < end) fetch(shared + ahead * STAGE_UNITS, patches, k, end PASS);
         END_BATCH();
     }
-    float sums[TM / 2][TN / 2][4];
-    UNROLL for (int i = 0; i < TM * TN; i++) sums[i / (2 * TN)][i / 4 % (TN / 2)][i % 4] = 0.0f;
+    sum1 sums[TM / 2][TN / 2][4];
+    UNROLL for (int i = 0; i < TM * TN; i++) sums[i / (2 * TN)][i / 4 % (TN / 2)][i % 4] = 0;
 
     int stage = 0, spent = (STAGES - 1) * STAGE_UNITS;
     for (int k = FIRST_TERM; k < end; k += BK) {
@@ -103,23 +139,25 @@ KERNEL {
     // Through local memory the slices are added up, and a lane gets whole quads: OWN of each 16 rows.
 #define OWN (TN / 2 / KS)
 #define OWN_ROW(j) (((j) * KS + slice) * (32 / TN) + over(LANE, TN))
-    local float4 *out = (local float4 *)shared;
+    local sum4 *out = (local sum4 *)shared;
     const int quad = modulo(ID, TN), n = FIRST_COLUMN + left + 4 * quad;
-    const float4 bias = bias_quad(n PASS);
+    const sum4 bias = bias_quad(n PASS);
     uint spoilt = 0;
     SYNCHRONISE();
     UNROLL for (int i = 0; i < TM / 2; i++) {
         const int m = FIRST_ROW + top + 16 * i;
-        float4 residuals[OWN];
+        sum4 residuals[OWN];
         UNROLL for (int j = 0; j < OWN; j++) residuals[j] = residual_quad(m + OWN_ROW(j), n PASS);
         if (i > 0) SYNCHRONISE_TILE();
         lay_out(out + warp * 16 * OUT_PITCH, sums[i]);
         SYNCHRONISE_TILE();
         UNROLL for (int j = 0; j < OWN; j++) {
-            local const float4 *parts = out + (tile * 16 + OWN_ROW(j)) * OUT_PITCH + quad;
-            float4 total = parts[0];
+            local const sum4 *parts = out + (tile * 16 + OWN_ROW(j)) * OUT_PITCH + quad;
+            sum4 total = parts[0];
             UNROLL for (int other = 1; other < KS; other++) total += parts[other * WARP_TILES * 16 * OUT_PITCH];
+#if SRC_T == F32
             spoilt |= (uint)isnan(total.x + total.y + total.z + total.w) << (i * OWN + j);
+#endif
             store_quad(m + OWN_ROW(j), n, total + residuals[j] + bias PASS);
         }
     }

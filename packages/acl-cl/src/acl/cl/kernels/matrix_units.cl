@@ -30,6 +30,13 @@ HELPER void start_copy(local uint4 *target, global const void *source, bool want
 #define MULTIPLY_F16(sums, a, b0, b1) MATRIX_PRODUCT("m16n8k16", "f16.f16", sums, a, b0, b1)
 #define MULTIPLY_TF32(sums, a, b0, b1) MATRIX_PRODUCT("m16n8k8", "tf32.tf32", sums, a, b0, b1)
 
+// The same to integer sums, of 8 words of four bytes.
+#define MULTIPLY_BYTES(sums, a, b0, b1)                                                    \
+    __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32." BYTES_NAME "8.s8.s32 "        \
+                     "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"                \
+                     : "+r"((sums)[0]), "+r"((sums)[1]), "+r"((sums)[2]), "+r"((sums)[3])   \
+                     : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"(b0), "r"(b1))
+
 // The `x` of the lane whose number differs in `bits`.
 HELPER float exchanged(float x, int bits ARGS) {
     float other;

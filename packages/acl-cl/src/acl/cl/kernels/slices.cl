@@ -6,6 +6,12 @@ typedef float sum1;
 #else
 typedef int sum1;
 #endif
+#ifdef BYTES_T
+#include "byte_products"
+#else
+#define PADDING 0
+#define ADD_PRODUCTS(sums, x, weights) sums += (x) * (weights)
+#endif
 #define WEIGHTS(k, n) load_weights(BATCH * WEIGHT_BATCH + (k) * NP + (n))
 
 HELPER void store_biased(int m, int n, sum4 sums ARGS) {

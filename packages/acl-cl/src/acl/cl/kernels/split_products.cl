@@ -1,6 +1,5 @@
 // The products of `gemm_mma` in F32, from split operands.
 
-// Of each 32 columns, product j takes those at 4 * n + j, so that a lane loads its weights as one quad.
 HELPER void accumulate(float sums[][TN / 2][4], local const uint4 *a, int first, local const uint4 *b, int left ARGS) {
     uint weights[2 * TN], weights_rest[2 * TN];
     UNROLL for (int j = 0; j < TN / 2; j += 4) {
@@ -23,15 +22,6 @@ HELPER void accumulate(float sums[][TN / 2][4], local const uint4 *a, int first,
             }
             UNROLL for (int t = 0; t < 4; t += 2) MULTIPLY_TF32(part, x + 2 * t, weights[4 * j + t], weights[4 * j + t + 1]);
             UNROLL for (int t = 0; t < 4; t++) sums[i][j][t] += part[t];
-        }
-    }
-}
-
-HELPER void lay_out(local float4 *out, float sums[][4]) {
-    UNROLL for (int j = 0; j < TN / 2; j += 4) {
-        UNROLL for (int t = 0; t < 4; t++) {
-            const int at = (LANE / 4 + t / 2 * 8) * OUT_PITCH + 2 * j + LANE % 4 * 2 + t % 2;
-            out[at] = (float4)(sums[j][t], sums[j + 1][t], sums[j + 2][t], sums[j + 3][t]);
         }
     }
 }

@@ -41,6 +41,7 @@ class Limits:
     is_discrete: bool = False  # whether it is a GPU with memory of its own
     fast_local_memory: bool = True  # False where local memory is only cached global memory, as on Mali
     matrix_units: bool = False  # whether the kernel `gemm_mma` is there
+    byte_products: bool = False  # whether `gemm` and `direct` can multiply words of four bytes
 
 
 class GroupSizeError(DeviceError):

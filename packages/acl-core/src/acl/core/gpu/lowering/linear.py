@@ -36,6 +36,7 @@ class Operands:
     arguments: Numbers
     source_zero: int = 0
     rows: Slot | None = None  # which of the source's rows each row of the product is
+    bytes_type: Element | None = None  # of the source, where a term is a word of four bytes
 
     @classmethod
     def of(cls, recorder: Recorder, node: Node, params: Slot, channels: int, source: Value | None = None) -> Operands:
@@ -74,8 +75,10 @@ class Operands:
 
 def convolve(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling, rows: Array | None = None) -> None:
     """Conv2D and Dense. The latter may read its input's `rows` in another order."""
-    groups, tile = problem.batches, tiling.winograd
-    if has_fed_weights(node):
+    groups, tile, words = problem.batches, tiling.winograd, problem.in_words(recorder.limits)
+    if words:
+        params = weights.word_params(recorder, node, groups)
+    elif has_fed_weights(node):
         params = weights.fed_params(recorder, node, problem, tile)
     elif tile:
         params = weights.params_of(
@@ -88,7 +91,10 @@ def convolve(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling, r
     operands = Operands.of(recorder, node, params, groups * round_up(problem.n, 4))
     if rows is not None:
         operands = replace(operands, rows=recorder.table(rows))
-    (_winograd if tile else _multiply)(recorder, problem, tiling, operands)
+    if words:
+        padding = operands.source_zero % 256 * 0x01010101
+        operands = replace(operands, source_zero=padding, bytes_type=Element.of(problem.data_type.dtype))
+    (_winograd if tile else _multiply)(recorder, words or problem, tiling, operands)
 
 
 def convolve_depthwise(recorder: Recorder, node: Node, problem: Problem, tiling: Tiling) -> None:
@@ -176,6 +182,7 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
         "VC": 1 if problem.planar else vector_width(c),
         "POINTWISE": problem.pointwise and recorder.limits.is_gpu,
         **({"REORDERS_ROWS": 1} if operands.rows else {}),
+        **({"BYTES_T": operands.bytes_type} if operands.bytes_type else {}),
     }
     if tiling.kernel == "gemm_mma" and operands.constants.get("ACTIVATION") == ACTIVATIONS[ActivationFunction.GELU]:
         constants["ROUGH_ERF"] = 1
@@ -221,7 +228,7 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
 
 def _types(problem: Problem) -> dict[str, int]:
     source = Element.of(problem.data_type.dtype)
-    weight = source if problem.data_type in (DataType.F32, DataType.F16) else Element.S16
+    weight = Element.S16 if problem.data_type.is_quantized else source
     return {"SRC_T": Element.F32 if problem.from_f32 else source, "WEIGHT_T": weight, "V": vector_width(problem.n)}
 
 

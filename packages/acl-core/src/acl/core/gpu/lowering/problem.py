@@ -13,6 +13,7 @@ from ...ir.program import Node
 from ...ops import ConvolutionMethod
 from ...sizes import as_fixed, as_planned, estimate, is_free, surely_equal
 from ...types import DataType
+from ..driver.device import Limits
 from .choices import keep_near, sure_divisor, typical
 
 
@@ -41,6 +42,7 @@ class Problem:
     separable: bool = False  # whether the window is a depthwise layer's, and a 1x1 convolution to `n` follows it
     general: bool = False  # whether a depthwise kernel for any size was asked for
     methods: tuple[ConvolutionMethod, ...] = (ConvolutionMethod.DIRECT, ConvolutionMethod.GEMM)
+    byte_weights: bool = False  # whether the weights are constants that are signed bytes once they are centred
 
     @cached_property
     def key(self) -> str:
@@ -52,6 +54,7 @@ class Problem:
             return value.name if isinstance(value, Enum) else str(value)
 
         values = ((field.name, getattr(self, field.name), field.default) for field in fields(self))
+        values = (each for each in values if each[0] != "byte_weights")  # stored keys are older than it
         return " ".join(f"{name}={text(value)}" for name, value, default in values if value != default)
 
     @cached_property
@@ -69,10 +72,18 @@ class Problem:
 
     @property
     def suits_matrix_units(self) -> bool:
-        """Whether both operands are floats in aligned runs of 16 bytes, in every run. No guard."""
+        """Whether both operands are floats or bytes in aligned runs of 16 bytes, in every run. No guard."""
+        if self.byte_weights:
+            return sure_divisor(16, self.c) == 16
         if self.data_type is DataType.F16:
             return sure_divisor(8, self.c, self.n) == 8
-        return self.data_type is DataType.F32 and sure_divisor(4, self.c) == 4
+        return self.data_type in (DataType.F32, DataType.S32) and sure_divisor(4, self.c) == 4
+
+    def in_words(self, limits: Limits) -> Problem | None:
+        """An 8-bit problem with four channels to each term, if the device can multiply those."""
+        if limits.byte_products and self.byte_weights and sure_divisor(4, self.c) == 4:
+            return replace(self, data_type=DataType.S32, c=self.c // 4, byte_weights=False)
+        return None
 
     @property
     def planned(self) -> Problem:
@@ -119,7 +130,8 @@ def problem_of(node: Node, *, winograd: bool = True) -> Problem | None:
         terms = (
             weights.shape[-2 if isinstance(op, ops.MatMul) else -1] if is_free(source.shape[-1]) else source.shape[-1]
         )
-        return Problem(data_type=source.data_type, images=rows, c=terms, n=output[-1], batches=batches, separate=True)
+        flat = Problem(data_type=source.data_type, images=rows, c=terms, n=output[-1], batches=batches, separate=True)
+        return replace(flat, byte_weights=isinstance(op, ops.Dense) and _has_byte_weights(node))
     problem = Problem(
         data_type=source.data_type,
         images=output[0],
@@ -136,6 +148,7 @@ def problem_of(node: Node, *, winograd: bool = True) -> Problem | None:
         return replace(problem, depthwise=True, general=not op.tuned, methods=())
     assert isinstance(op, ops.Conv2D)
     problem = replace(problem, c=problem.c // op.groups, n=problem.n // op.groups, batches=op.groups)
+    problem = replace(problem, byte_weights=_has_byte_weights(node))
     if op.method is not None:
         return replace(problem, methods=(op.method,))
     if winograd and not has_fed_weights(node) and op.suits_winograd(source, weights):
@@ -146,6 +159,14 @@ def problem_of(node: Node, *, winograd: bool = True) -> Problem | None:
 def has_fed_weights(node: Node) -> bool:
     """Whether the weights or the bias of a weighted layer are known only in a run."""
     return any(value is not None and value.constant is None for value in node.inputs[1:3])
+
+
+def _has_byte_weights(node: Node) -> bool:
+    source, weights = (value.info for value in node.operands[:2])
+    if not source.data_type.is_quantized or weights.quantization is None or has_fed_weights(node):
+        return False
+    middle = 128 if weights.dtype.kind == "u" else 0
+    return not is_free(source.shape[-1]) and all(zero == middle for zero in weights.quantization.zero_points)
 
 
 def separable_of(depthwise: Problem, pointwise: Problem) -> Problem | None:

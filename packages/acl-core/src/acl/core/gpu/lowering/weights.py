@@ -17,7 +17,7 @@ from ...numerics.winograd import FILTER_TRANSFORMS
 from ...types import Array
 from ..driver.launch import Element, Slot
 from .problem import Problem
-from .recorder import Recorder
+from .recorder import Recorder, zero_point
 
 
 def rule_of(node: Node) -> Requantization | None:
@@ -39,6 +39,20 @@ def params_of(
     recorder: Recorder, node: Node, form: Hashable, arrange: Callable[[Array], Array], groups: int = 1
 ) -> Slot:
     return recorder.packed(*_packing(node, form, arrange, groups))
+
+
+def word_params(recorder: Recorder, node: Node, groups: int) -> Slot:
+    """With four terms' weights in each word. The input is not centred, so the bias takes its zero point's share."""
+    constant, form, pack = _packing(node, "words", lambda filters: by_groups(filters, groups), groups)
+    zero, channels = zero_point(node.source.info), round_up(int(node.output.shape[-1]) // groups, 4)
+
+    def in_words(stored: Array) -> Array:
+        head, matrices = np.split(pack(stored), [8 * groups * channels])
+        quads = matrices.view(np.int16).reshape(groups, -1, 4, channels)
+        head.view(np.int32)[: groups * channels] -= zero * quads.sum((1, 2), np.int32).ravel()
+        return np.concatenate([head, quads.swapaxes(2, 3).astype(np.int8, order="C").view(np.uint8).ravel()])
+
+    return recorder.packed(constant, (form, zero), in_words)
 
 
 def fed_params(recorder: Recorder, node: Node, problem: Problem, winograd: int = 0) -> Slot:

@@ -7,21 +7,24 @@ import operator
 from collections.abc import Sequence
 
 from ...geometry import ceil_div
+from ...types import DataType
 from ..driver.device import Limits
 from ..lowering.problem import Problem
 from ..lowering.tiling import Tiling
 
-# For each of `matrix_work`'s counts, by the size of an element. Fitted to 2,100 timings of 56 layers on an H200.
+# For each of `matrix_work`'s counts, by the type of a term. Fitted to 2,100 timings of 56 layers on an H200.
+# A word of four bytes is taken to cost what two halves do.
 _MATRIX_CYCLES = {
-    2: (0.000558, 0.000529, 0.0251, 0.00441, 0.106, 0.0545, 267.0, 115.0, 0.069, 0.748, 1140.0),
-    4: (0.00565, 0.00539, 0.0242, 0.0252, 0.137, 0.0475, 529.0, 0, 0.19, 21.2, 1390.0),
+    DataType.F16: (0.000558, 0.000529, 0.0251, 0.00441, 0.106, 0.0545, 267.0, 115.0, 0.069, 0.748, 1140.0),
+    DataType.F32: (0.00565, 0.00539, 0.0242, 0.0252, 0.137, 0.0475, 529.0, 0, 0.19, 21.2, 1390.0),
+    DataType.S32: (0.00112, 0.00106, 0.0502, 0.00882, 0.106, 0.0545, 267.0, 115.0, 0.138, 0.748, 1140.0),
 }
 
 
 def product_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
     """Roughly in cycles. The factors are fitted to the times of 11,000 tilings of classifiers' layers on an H100."""
     if tiling.kernel == "gemm_mma":
-        cycles = matrix_cycles(matrix_work(problem, tiling, limits), _MATRIX_CYCLES[problem.data_type.dtype.itemsize])
+        cycles = matrix_cycles(matrix_work(problem, tiling, limits), _MATRIX_CYCLES[problem.data_type])
     else:
         cycles = _plain_cycles(problem, tiling, limits)
     results = problem.m * problem.n * problem.batches

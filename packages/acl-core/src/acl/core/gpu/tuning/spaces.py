@@ -111,6 +111,7 @@ _MATRIX_SIZES = {
     ),
 }
 MATRIX_TILES = {kind: [Tiling("gemm_mma", *sizes) for sizes in rows] for kind, rows in _MATRIX_SIZES.items()}
+MATRIX_TILES[DataType.S32] = MATRIX_TILES[DataType.F32]  # words of four bytes lie as floats do
 SEPARABLES = [
     Tiling("separable", *sizes)
     for sizes in (
@@ -146,7 +147,7 @@ def tilings(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
         return tuple(_depthwise(problem, limits))
     if problem.separable:
         return _separable(problem, limits)
-    costs = {}
+    costs, problem = {}, problem.in_words(limits) or problem
     for tile in (0, 4, 2) if ConvolutionMethod.WINOGRAD in problem.methods else (0,):
         product = problem.transformed(tile) if tile else problem
         if tile and 4 * product.batches * max(product.m, product.c) * max(product.c, product.n) > limits.buffer_bytes:
@@ -195,7 +196,8 @@ def _separable(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
 
 def _products(problem: Problem, limits: Limits) -> Iterator[tuple[Tiling, int]]:
     """Tile sizes, each with the numbers of splits that the loop limit needs or that fill an idle device."""
-    on_matrix_units = MATRIX_TILES[problem.data_type] if limits.matrix_units and problem.suits_matrix_units else ()
+    suits_matrix_units = limits.matrix_units and problem.suits_matrix_units
+    on_matrix_units = MATRIX_TILES.get(problem.data_type, ()) if suits_matrix_units else ()
     m, n, k = problem.m, problem.n, problem.k
     on_cpu = [] if limits.is_gpu else [_ON_CPU, _ROW_ON_CPU]
     for tiling in (*on_cpu, *_GEMMS, *_DIRECTS, *on_matrix_units, _SINGLE):
