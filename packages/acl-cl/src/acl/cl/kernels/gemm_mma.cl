@@ -155,7 +155,7 @@ KERNEL {
             local const sum4 *parts = out + (tile * 16 + OWN_ROW(j)) * OUT_PITCH + quad;
             sum4 total = parts[0];
             UNROLL for (int other = 1; other < KS; other++) total += parts[other * WARP_TILES * 16 * OUT_PITCH];
-#if SRC_T == F32
+#if SUM_T == F32
             spoilt |= (uint)isnan(total.x + total.y + total.z + total.w) << (i * OWN + j);
 #endif
             store_quad(m + OWN_ROW(j), n, total + residuals[j] + bias PASS);
