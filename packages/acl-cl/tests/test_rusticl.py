@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+LAUNCHER = Path(__file__).parents[3] / "scripts" / "rusticl_python.sh"
 SCRIPT = """
 from dataclasses import replace
 from acl.cl.backend import ClBackend
@@ -20,7 +21,15 @@ print(sum(check(backend, case, refusals=GPU_REFUSALS) for case in CASES if "samp
 @pytest.mark.slow
 @pytest.mark.parametrize("is_gpu", [True, False], ids=["planned as for a board", "planned as for a CPU"])
 def test_conformance_on_rusticl(is_gpu):
-    launcher = Path(__file__).parents[3] / "scripts" / "rusticl_python.sh"
-    done = subprocess.run([launcher, "-c", SCRIPT.format(is_gpu=is_gpu)], capture_output=True, text=True)
+    done = subprocess.run([LAUNCHER, "-c", SCRIPT.format(is_gpu=is_gpu)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     assert int(done.stdout) > 140
+
+
+@pytest.mark.slow
+def test_its_dot_products_and_cut_grids():
+    """PoCL lacks cl_khr_integer_dot_product."""
+    files = [Path(__file__).with_name(name) for name in ("test_byte_products.py", "test_families.py")]
+    command = [LAUNCHER, "-m", "pytest", "-p", "no:cacheprovider", "-m", "not slow", *files]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:]

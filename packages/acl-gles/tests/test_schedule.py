@@ -2,8 +2,10 @@ import itertools
 import random
 
 import numpy as np
+import pytest
 
-from acl.gles.schedule import Hazards, split_grid
+from acl.core.gpu.driver.grids import split_grid
+from acl.gles.schedule import Hazards
 
 
 def waits(*dispatches):
@@ -29,11 +31,13 @@ def test_a_barrier_comes_exactly_where_a_dispatch_conflicts_with_one_since_the_l
         overlapping = [buffers] if waited else [*overlapping, buffers]
 
 
-def test_split_grids_cover_each_group_once():
+@pytest.mark.parametrize("most_in_all", [None, 1, 3, 10])
+def test_split_grids_cover_each_group_once(most_in_all):
     limit = 4, 3, 2
     for groups in itertools.product((1, 4, 9), (1, 7), (2, 3)):
         visits = np.zeros(groups, int)
-        for first, counts in split_grid(groups, limit):
+        for first, counts in split_grid(groups, limit, most_in_all):
+            assert most_in_all is None or np.prod(counts) <= most_in_all
             assert all(1 <= count <= most for count, most in zip(counts, limit))
             assert all(start + count <= end for start, count, end in zip(first, counts, groups))
             visits[tuple(slice(start, start + count) for start, count in zip(first, counts))] += 1

@@ -16,6 +16,7 @@ import pyopencl as cl
 from acl.core import AclError, DeviceError
 from acl.core.gpu import Device, Launch, Limits
 from acl.core.gpu.driver.device import GroupSizeError
+from acl.core.gpu.driver.families import family_of
 from acl.core.gpu.driver.launch import Slot
 from acl.core.types import Array
 
@@ -101,10 +102,10 @@ class ClDevice(Device[cl.Buffer]):
         self.finish()
         queue = self._timed_queue
         for _ in range(min(len(dispatches) // 4 + 1, 64) if self.limits.is_gpu else 0):
-            self._delay.enqueue_with_event(queue)
-        events = [dispatch.enqueue_with_event(queue) for dispatch in dispatches]
+            self._delay.enqueue_with_events(queue)
+        events = [dispatch.enqueue_with_events(queue) for dispatch in dispatches]
         queue.finish()
-        return [(event.profile.end - event.profile.start) * 1e-9 for event in events]
+        return [sum(event.profile.end - event.profile.start for event in parts) * 1e-9 for parts in events]
 
     def _failure(self, status: int, detail: str) -> AclError:
         if status in _OUT_OF_MEMORY:
@@ -134,7 +135,7 @@ def _retire(reference: weakref.ref[ClDevice]) -> None:
 
 def _limits(device: cl.Device) -> Limits:
     is_nvidia = "cl_nv_device_attribute_query" in device.extensions
-    is_recent_nvidia = is_nvidia and device.compute_capability_major_nv >= 8
+    family = family_of(device.name)
     return Limits(
         group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
         local_bytes=device.local_mem_size - 16,  # NVIDIA's compiler keeps a word for itself
@@ -144,7 +145,8 @@ def _limits(device: cl.Device) -> Limits:
         compute_units=device.max_compute_units,
         is_gpu=not device.type & cl.device_type.CPU,
         is_discrete=bool(device.type & cl.device_type.GPU) and not device.host_unified_memory,
-        fast_local_memory=device.local_mem_type == cl.device_local_mem_type.LOCAL,
-        matrix_units=is_recent_nvidia,
-        byte_products="cl_khr_integer_dot_product" in device.extensions,
+        fast_local_memory=device.local_mem_type == cl.device_local_mem_type.LOCAL and family is None,
+        matrix_units=is_nvidia and device.compute_capability_major_nv >= 8,
+        byte_products=not is_nvidia and "cl_khr_integer_dot_product" in device.extensions,
+        family=family,
     )

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 import pyopencl as cl
 
 from acl.core.gpu import Launch
+from acl.core.gpu.driver.grids import split_grid
 from acl.core.types import Array
 
 from .source import argument_vectors
@@ -46,12 +47,17 @@ class ClDispatch:
             self._kernel.set_arg(first + len(vectors), sizes)
             self._sizes = sizes
 
-    def enqueue_with_event(self, queue: cl.CommandQueue) -> cl.Event:
-        return cl.enqueue_nd_range_kernel(queue, self._kernel, tuple(self._total), self.group)
+    def enqueue_with_events(self, queue: cl.CommandQueue) -> list[cl.Event]:
+        """One event for each part of the grid."""
+        if not self._launch.is_cut:
+            return [cl.enqueue_nd_range_kernel(queue, self._kernel, tuple(self._total), self.group)]
+        return _enqueue_parts(queue, self._kernel, self._total, self._launch)
 
     def _cover(self, total: ctypes.Array[ctypes.c_size_t]) -> None:
         self._total = total
-        if function := _enqueue_function():
+        if self._launch.is_cut:
+            self.enqueue = functools.partial(_enqueue_cut, self._queue, self._kernel, total, self._launch)
+        elif function := _enqueue_function():
             handles = ctypes.c_void_p(self._queue.int_ptr), ctypes.c_void_p(self._kernel.int_ptr)
             grid = total, _Sizes(*self.group)
             self.enqueue = functools.partial(function, *handles, 3, None, *grid, 0, None, None)
@@ -63,6 +69,25 @@ def _enqueue_plainly(
     queue: cl.CommandQueue, kernel: cl.Kernel, total: ctypes.Array[ctypes.c_size_t], group: tuple[int, ...]
 ) -> int:
     cl.enqueue_nd_range_kernel(queue, kernel, tuple(total), group)
+    return 0
+
+
+def _enqueue_parts(
+    queue: cl.CommandQueue, kernel: cl.Kernel, total: ctypes.Array[ctypes.c_size_t], launch: Launch
+) -> list[cl.Event]:
+    size, events = launch.group_size, []
+    groups = total[0] // size, total[1], total[2]
+    for (x, *first), (count, *counts) in split_grid(groups, groups, launch.most_groups):
+        items, offset = (count * size, *counts), (x * size, *first)
+        events.append(cl.enqueue_nd_range_kernel(queue, kernel, items, (size, 1, 1), offset))
+        queue.flush()  # a watchdog times all that one flush hands over
+    return events
+
+
+def _enqueue_cut(
+    queue: cl.CommandQueue, kernel: cl.Kernel, total: ctypes.Array[ctypes.c_size_t], launch: Launch
+) -> int:
+    _enqueue_parts(queue, kernel, total, launch)
     return 0
 
 

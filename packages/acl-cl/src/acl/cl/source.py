@@ -43,6 +43,7 @@ def source_of(launch: Launch) -> str:
         f"ARGS , {', '.join(handed_on)}",
         f"PASS , {', '.join(each.split()[-1].lstrip('*') for each in handed_on)}",
     ]
+    macros += ["IS_CUT"] * launch.is_cut
     head = f"kernel __attribute__((reqd_work_group_size(WG, 1, 1))) void {launch.kernel}({', '.join(parameters)}) {{"
     head += "".join(f" local {kind} {name}{size};" for kind, name, size in shared)
     accessors = "".join(_accessor(view, view.buffer in launch.writes) for view in views)

@@ -10,6 +10,7 @@ import moderngl
 
 from acl.core import DeviceError, LimitError
 from acl.core.gpu import Limits
+from acl.core.gpu.driver.families import family_of
 
 from .egl import EglContext, function
 
@@ -57,11 +58,9 @@ class Context:
         """The device's limits, and the most groups that one dispatch takes along each axis."""
         renderer = self.egl.renderer.lower()
         traits: dict[str, Any] = {
-            "loop_iterations": _LLVMPIPE_LOOP_ITERATIONS if self.egl.is_software else None,
+            **traits_of(self.egl.renderer, is_software=self.egl.is_software),
             "compute_units": self._compute_units(),
-            "is_gpu": not self.egl.is_software,
             "is_discrete": "nvidia" in self.egl.vendor.lower() and "tegra" not in renderer,  # GL does not say so
-            "fast_local_memory": not (self.egl.is_software or "mali" in renderer or "v3d" in renderer),
         }
         if guaranteed_only:
             return Limits(**traits), GUARANTEED_GROUPS
@@ -137,6 +136,17 @@ class Context:
         while len(errors) < _MOST_ERROR_FLAGS and (error := self._get_error()):
             errors.append(error)
         return errors
+
+
+def traits_of(renderer: str, *, is_software: bool) -> dict[str, Any]:
+    """The limits that only a renderer's name tells."""
+    family = family_of(renderer)
+    return {
+        "loop_iterations": _LLVMPIPE_LOOP_ITERATIONS if is_software else None,
+        "is_gpu": not is_software,
+        "fast_local_memory": not (is_software or family),
+        "family": family,
+    }
 
 
 def _create_beside_default(egl: EglContext) -> moderngl.Context:

@@ -18,12 +18,13 @@ import numpy as np
 from acl.core import DeviceError
 from acl.core.geometry import round_up
 from acl.core.gpu import Device, Launch
+from acl.core.gpu.driver.grids import Triple, split_grid
 from acl.core.types import Array
 
 from . import source
 from .blocks import to_pack
 from .context import GUARANTEED_BINDINGS, STORAGE_BARRIER, TRANSFER_BARRIER, Context
-from .schedule import Hazards, Triple, split_grid
+from .schedule import Hazards
 
 _IDLE_SHADERS = 256  # kept after their last plan is gone
 _READBACK_BYTES = 2**22
@@ -70,6 +71,7 @@ class GlesDispatch:
         self.shader, self.uniform = shader, shader.gl.get(source.ARGUMENTS, None)
         self.kept_bytes = 0 if self.uniform is None else 16 * self.uniform.array_length
         self.parts = [(arguments[: self.kept_bytes], counts) for arguments, counts in parts]
+        self.most_groups = launch.most_groups
         self._device, self._launch, self._packed = device, launch, packed
 
     def bind(self, buffers: Sequence[Any]) -> None:
@@ -147,18 +149,19 @@ class GlesDevice(Device[Owned]):
         shared = []
         for row, (first, *others) in enumerate(families):
             start = row * words.strides[0]
-            shared.append((first.parts, slice(start, start + first.kept_bytes - source.FIRST_GROUP.size)))
+            span = slice(start, start + first.kept_bytes - source.FIRST_GROUP.size)
+            shared.append((first.parts, span, first.most_groups))
             for dispatch in others:
                 dispatch.parts = first.parts
         origin, (most_x, most_y, most_z) = source.FIRST_GROUP.pack(0, 0, 0), self.group_limit
 
         def update() -> None:
             data = words.tobytes()
-            for (parts, span), (x, y, z) in zip(shared, groups.tolist()):
-                if x <= most_x and y <= most_y and z <= most_z:
+            for (parts, span, most), (x, y, z) in zip(shared, groups.tolist()):
+                if most is None and x <= most_x and y <= most_y and z <= most_z:
                     parts[:] = [(origin + data[span], (x, y, z))]
                 else:
-                    grids = split_grid((x, y, z), self.group_limit)
+                    grids = split_grid((x, y, z), self.group_limit, most)
                     parts[:] = [(source.FIRST_GROUP.pack(*first) + data[span], counts) for first, counts in grids]
 
         return update
@@ -215,7 +218,7 @@ class GlesDevice(Device[Owned]):
         collect()
 
     def _prepare(self, launch: Launch) -> GlesDispatch:
-        grids = list(split_grid(launch.groups, self.group_limit))
+        grids = list(split_grid(launch.groups, self.group_limit, launch.most_groups))
         is_split = len(grids) > 1 or launch.is_free  # a free grid may outgrow one dispatch
         parts = [(source.pack_arguments(launch, first if is_split else None), counts) for first, counts in grids]
         packed = to_pack(launch, self.bindings)
@@ -259,6 +262,8 @@ class GlesDevice(Device[Owned]):
                     dispatch.uniform.write(arguments)
                     shader.arguments = arguments
                 shader.gl.run(*counts)
+                if dispatch.most_groups and len(dispatch.parts) > 1:  # a watchdog times all that one flush hands over
+                    self.context.flush()
             if position == next_flush:
                 self.context.flush()
                 next_flush += _FLUSH_INTERVAL

@@ -1,11 +1,8 @@
-"""Where memory barriers go, and how a grid is cut into dispatches that GL accepts."""
+"""Where memory barriers go."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Sequence, Set
-
-Triple = tuple[int, int, int]
+from collections.abc import Set
 
 
 class Hazards:
@@ -30,9 +27,3 @@ class Hazards:
     def clear(self) -> None:
         self._used.clear()
         self._written.clear()
-
-
-def split_grid(groups: Sequence[int], limit: Sequence[int]) -> Iterator[tuple[Triple, Triple]]:
-    """The first group and the group counts of dispatches that cover `groups`. GL ignores one beyond its limit."""
-    for x, y, z in itertools.product(*(range(0, count, most) for count, most in zip(groups, limit))):
-        yield (x, y, z), (min(limit[0], groups[0] - x), min(limit[1], groups[1] - y), min(limit[2], groups[2] - z))

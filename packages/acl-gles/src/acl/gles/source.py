@@ -10,10 +10,10 @@ import numpy as np
 
 from acl.core.geometry import ceil_div
 from acl.core.gpu import Launch
+from acl.core.gpu.driver.grids import Triple
 from acl.core.gpu.kernels.source import Sources
 
 from .blocks import declarations
-from .schedule import Triple
 from .unroll import unroll
 
 ARGUMENTS = "arguments"

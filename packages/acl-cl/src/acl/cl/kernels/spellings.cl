@@ -6,7 +6,11 @@
 #define UNROLL _Pragma("unroll")
 #define ID ((int)get_local_id(0))
 #define ITEM ((int)get_global_id(0))
+#ifdef IS_CUT  // a group's number leaves out the offset at which a part of the grid starts
+#define GROUP ((int3)((int)(get_group_id(0) + get_global_offset(0) / WG), (int)get_global_id(1), (int)get_global_id(2)))
+#else
 #define GROUP ((int3)((int)get_group_id(0), (int)get_group_id(1), (int)get_group_id(2)))
+#endif
 #define SYNCHRONISE() barrier(CLK_LOCAL_MEM_FENCE)
 
 typedef float4 vec4;

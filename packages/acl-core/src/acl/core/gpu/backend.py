@@ -117,7 +117,8 @@ class GpuBackend(Backend):
 
     def measure_peaks(self) -> tuple[float, float]:
         """The rates of our own matrix product and of our own copy."""
-        side, elements = (2048, 2**24) if self.device.limits.is_gpu else (256, 2**22)
+        limits = self.device.limits
+        side, elements = (512, 2**22) if limits.family else (2048, 2**24) if limits.is_gpu else (256, 2**22)
         product, copy = ProgramBuilder(), ProgramBuilder()
         matrix = np.random.default_rng(0).random((side, side), np.float32)
         dense = product.add(ops.Dense(), product.input("x", TensorInfo.of(matrix)), product.constant(matrix))
@@ -126,7 +127,7 @@ class GpuBackend(Backend):
         def seconds(program: Program) -> float:
             executable = self.compile(program, CompileOptions())
             executable.run([np.resize(matrix, program.inputs[0].shape)])
-            repeats = 10 if self.device.limits.is_gpu else 1
+            repeats = 10 if limits.is_gpu else 1
             return race(self.device, [executable.dispatches * repeats], rounds=3)[0] / repeats
 
         return 2 * side**3 / seconds(product.finish([dense])), 8 * elements / seconds(copy.finish([source]))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol
 from ...errors import DeviceError, LimitError
 from ...geometry import round_up
 from ...types import Array
+from .families import Family
 from .launch import Launch
 
 # Device memory, which only the device that made it looks into. It allows weak references, and is freed when collected.
@@ -42,6 +43,7 @@ class Limits:
     fast_local_memory: bool = True  # False where local memory is only cached global memory, as on Mali
     matrix_units: bool = False  # whether the kernel `gemm_mma` is there
     byte_products: bool = False  # whether `gemm` and `direct` can multiply words of four bytes
+    family: Family | None = None
 
 
 class GroupSizeError(DeviceError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -76,10 +77,16 @@ class Launch:
     groups: tuple[int, int, int]
     free_arguments: Mapping[str, int | Derived] = field(default_factory=dict)
     free_groups: tuple[int, int, int] | None = None
+    most_groups: int | None = None  # in one of the driver's dispatches, where a watchdog ends long ones
 
     @property
     def is_free(self) -> bool:
         return bool(self.free_arguments or self.free_groups)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether `most_groups` makes several dispatches of it, in any run."""
+        return self.most_groups is not None and (self.is_free or math.prod(self.groups) > self.most_groups)
 
     @property
     def slots(self) -> dict[str, Slot]:
@@ -92,4 +99,5 @@ class Launch:
     @property
     def variant(self) -> tuple[object, ...]:
         """Equal for launches that can share one compiled kernel."""
-        return self.kernel, repr(self.constants), tuple(self.arguments), len(self.free_arguments), tuple(self.slots)
+        names = tuple(self.arguments), len(self.free_arguments), tuple(self.slots)
+        return self.kernel, repr(self.constants), *names, self.is_cut

@@ -111,7 +111,8 @@ def attend(recorder: Recorder, node: Node[ops.Attention], after: Sequence[Node] 
     slots = {name.lower(): recorder.beneath(each) for name, each in operands.items()}
     slots["dst"] = recorder.slot((node, *after)[-1].output)
     numbers = {**arguments, "SCALE": float(op.scale), "FILL": float(op.fill)}
-    recorder.add(kernel, constants, numbers, slots, (ceil_div(queries, rows) * heads, 1, 1))
+    grid = ceil_div(queries, rows) * heads, 1, 1
+    recorder.add(kernel, constants, numbers, slots, grid, group_work=(rows, keys, depth + width))
 
 
 def _suits_matrix_units(node: Node[ops.Attention], limits: Limits) -> bool:

@@ -11,7 +11,7 @@ from ...activation import IDENTITY, ActivationFunction
 from ...geometry import ceil_div, round_up
 from ...ir.program import Node, Value
 from ...sizes import estimate, is_free, surely_equal
-from ...types import Array, DataType
+from ...types import Array
 from ..driver.launch import Constants, Element, Numbers, Slot
 from ..kernels.formulas import ACTIVATIONS
 from . import weights
@@ -114,7 +114,8 @@ def convolve_depthwise(recorder: Recorder, node: Node, problem: Problem, tiling:
     arguments["MULTIPLIER"] = problem.n // problem.c
     tiles = problem.images * ceil_div(problem.output[0], tiling.tm) * ceil_div(problem.output[1], tiling.tn)
     baked = arguments if tiling.baked else _WINDOW if unrolled else ()
-    recorder.add_flat("depthwise", constants, arguments, operands.slots, tiles * padded // 4, baked)
+    work = 4, tiling.tm, tiling.tn, *problem.kernel
+    recorder.add_flat("depthwise", constants, arguments, operands.slots, tiles * padded // 4, baked, work)
 
 
 def convolve_separable(recorder: Recorder, depthwise: Node[Any], node: Node, problem: Problem, tiling: Tiling) -> None:
@@ -205,14 +206,15 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     }
     grid = ceil_div(m, tiling.bm) * ceil_div(n, tiling.bn), splits, batches
     baked = arguments if tiling.baked else _WINDOW if recorder.limits.is_gpu else ()
+    work = tiling.bm, tiling.bn, chunk
     if surely_equal(splits, 1):
-        recorder.add(tiling.kernel, {**constants, **operands.constants}, arguments, operands.slots, grid, baked)
+        recorder.add(tiling.kernel, {**constants, **operands.constants}, arguments, operands.slots, grid, baked, work)
         return
     guard(tiling.splits * m * n * batches <= 2**30)  # as `spaces` asks, for the kernels' indices
     sums = recorder.scratch(4 * splits * m * n * batches)
     sum_type = Element.of(problem.data_type.dtype).summed_as
     bare = operands.for_bare_sums(operands.source, sums, sum_type)
-    recorder.add(tiling.kernel, {**constants, **bare.constants}, arguments, bare.slots, grid, baked)
+    recorder.add(tiling.kernel, {**constants, **bare.constants}, arguments, bare.slots, grid, baked, work)
     finishing = {"SRC_T": sum_type, "V": vector_width(n), **operands.constants}
     totals = {**results, **operands.arguments, "SPLITS": splits, "BATCHES": batches, "SRC_ZERO": 0}
     items = m * batches * padded // 4

@@ -19,7 +19,7 @@ from ..driver.device import Device
 from ..driver.faults import Faults
 from ..driver.launch import Constants, Derived, Element, Launch, Slot
 from ..kernels.formulas import ACTIVATIONS, CLAMP
-from .choices import sure_divisor
+from .choices import ceiling, sure_divisor
 from .strides import Layout
 
 Arguments = Mapping[str, int | float | Derived]  # an int may be free
@@ -106,8 +106,12 @@ class Recorder:
         slots: Slots,
         groups: tuple[int, int, int],
         baked: Collection[str] = (),
+        group_work: Sequence[int] = (),
     ) -> None:
-        """Add a launch, which writes the slots in _WRITTEN. The arguments in `baked` become constants, unless free."""
+        """Add a launch, which writes the slots in _WRITTEN. The arguments in `baked` become constants, unless free.
+
+        The product of `group_work` is a group's multiply-adds, for a kernel that can take much longer than a copy.
+        """
         free = {name: each for name, each in arguments.items() if isinstance(each, Derived) or is_free(each)}
         planned = {name: _planned(each) for name, each in arguments.items()}
         constants = {**_DEFAULT_TYPES, **constants, **{name: planned[name] for name in baked if name not in free}}
@@ -121,7 +125,8 @@ class Recorder:
             writes = {name: reads.pop(name) for name in _WRITTEN if name in reads}
             varying: dict[str, Any] = {name: each for name, each in free.items() if name in passed}
             free_groups = groups if is_free(groups) else None
-            self.launches.append(Launch(kernel, compiled, passed, reads, writes, grid, varying, free_groups))
+            most = self._most_groups(group_work)
+            self.launches.append(Launch(kernel, compiled, passed, reads, writes, grid, varying, free_groups, most))
 
     def add_flat(
         self,
@@ -131,13 +136,20 @@ class Recorder:
         slots: Slots,
         items: int,
         baked: Collection[str] = (),
+        item_work: Sequence[int] = (),
     ) -> None:
         """Add a launch of `items` independent work-items, or of rows where `constants` has LANES."""
         groups = ceil_div(items, self.group_size // int(constants.get("LANES", 1))), 1, 1
-        self.add(kernel, {**constants, "WG": self.group_size}, {**arguments, "ITEMS": items}, slots, groups, baked)
+        constants, arguments = {**constants, "WG": self.group_size}, {**arguments, "ITEMS": items}
+        self.add(kernel, constants, arguments, slots, groups, baked, item_work and (self.group_size, *item_work))
 
     def ends(self, node: Node) -> Slots:
         return {"src": self.slot(node.source), "dst": self.slot(node.output)}
+
+    def _most_groups(self, group_work: Sequence[int]) -> int | None:
+        if self.limits.family is None or not group_work:
+            return None
+        return max(1, self.limits.family.dispatch_multiply_adds // max(1, math.prod(map(ceiling, group_work))))
 
 
 def derived(compute: Callable[..., float], *sizes: int) -> float | Derived:

@@ -76,6 +76,14 @@ def _rounds(problem: Problem, tiling: Tiling, limits: Limits) -> int:
     return ceil_div(groups, limits.compute_units)
 
 
+def memory_accesses(problem: Problem, tiling: Tiling) -> float:
+    """Of `direct` and Winograd's transforms. By Mesa's estimates, these and not the arithmetic set a Mali's pace."""
+    product = problem.transformed(tiling.winograd) if tiling.winograd else problem
+    items = ceil_div(product.m, tiling.tm) * ceil_div(product.n, tiling.tn)
+    transforms = product.m * (2 * product.c + product.n / 2) if tiling.winograd else 0
+    return product.batches * (items * product.k * (tiling.tm + tiling.tn) / 4 + transforms)
+
+
 def separable_cost(problem: Problem, tiling: Tiling, limits: Limits) -> float:
     """Roughly in cycles, fitted to MobileNetV2's layers at batches 1 to 32 on an H200."""
     rounds = ceil_div(ceil_div(problem.m, tiling.bm) * ceil_div(problem.n, tiling.bn), limits.compute_units)

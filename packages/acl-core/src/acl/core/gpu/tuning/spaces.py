@@ -11,9 +11,10 @@ from ...geometry import ceil_div
 from ...ops import ConvolutionMethod
 from ...types import DataType
 from ..driver.device import Limits
+from ..driver.families import Family
 from ..lowering.problem import Problem
 from ..lowering.tiling import APART, LOOPS_PER_MULTIPLY_ADD, Tiling
-from .costs import product_cost, separable_cost
+from .costs import memory_accesses, product_cost, separable_cost
 
 _SHORT_MULTIPLY_ADDS = 7e5  # for each compute unit
 
@@ -156,7 +157,22 @@ def tilings(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
             tiling = _variant(sizes, splits, tile)
             if tiling.method in problem.methods:
                 costs[tiling] = (product_cost if limits.is_gpu else _cpu_cost)(product, tiling, limits)
-    return tuple(sorted(costs, key=costs.__getitem__))
+    ranked = sorted(costs, key=costs.__getitem__)
+    if limits.family:  # the others are still the tuner's, since another compiler may find room for them
+        fitting = {tiling.winograd for tiling in ranked} | {0}
+        own = [each for each in _of_family(problem, limits.family) if each.winograd in fitting and each.fits(limits)]
+        ranked = [*sorted(own, key=lambda tiling: memory_accesses(problem, tiling)), *ranked]
+    return tuple(dict.fromkeys(ranked))
+
+
+def _of_family(problem: Problem, family: Family) -> Iterator[Tiling]:
+    """Groups of 64 items: four across, or one row."""
+    for winograd in (0, family.winograd):
+        for tm, tn in family.pointwise if winograd or problem.pointwise else family.windowed:
+            down, across = (16, 4) if tm > 1 else (1, 64)
+            tiling = Tiling("direct", down * tm, across * tn, tm, tn, winograd=winograd)
+            if tiling.method in problem.methods:
+                yield tiling
 
 
 @functools.lru_cache(maxsize=4096)
@@ -174,7 +190,9 @@ def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
         if taps > 9 and limits.is_discrete:  # they have the registers
             tiles = [(2, 7), (1, 7), *tiles]
     # A tile pays where neighbours share inputs and enough items are left. On a CPU, a large one compiles slowly.
-    if limits.is_gpu:
+    if limits.family:
+        area: float = limits.family.depthwise if taps <= 9 and problem.stride == (1, 1) else 1
+    elif limits.is_gpu:
         area = problem.m * problem.n / (768 * 4 * limits.compute_units)
         area = area if taps <= 9 else max(4, 6 * area)
         area = min(area, 2) if max(problem.stride) > 1 else area
