@@ -9,11 +9,13 @@ LAUNCHER = Path(__file__).parents[3] / "scripts" / "rusticl_python.sh"
 SCRIPT = """
 from dataclasses import replace
 from acl.cl.backend import ClBackend
+from acl.core.gpu.driver.families import family_of
 from acl.core.testing import CASES, check
 from acl.core.testing.gpu_refusals import GPU_REFUSALS
 
 backend = ClBackend("rusticl")
-backend.device.limits = replace(backend.device.limits, is_gpu={is_gpu}, fast_local_memory=False, group_size=256)
+traits = dict(is_gpu={is_gpu}, family=family_of("Mali-G52") if {is_gpu} else None)
+backend.device.limits = replace(backend.device.limits, fast_local_memory=False, group_size=256, **traits)
 print(sum(check(backend, case, refusals=GPU_REFUSALS) for case in CASES if "sample" in case.tags))
 """
 
