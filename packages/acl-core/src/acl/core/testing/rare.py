@@ -28,7 +28,7 @@ _PRODUCTS: dict[str, tuple[Shape | None, ...]] = {
     "long-sum": ((3, 1500), (1500, 2), None, None),
 }
 # The input's shape, and the number of filters.
-_LAYERS = {"odd": (2, 7, 37, 53), "wide": (29, 16, 230), "one-row": (1, 70, 9), "one-filter": (5, 3, 1)}
+_LAYERS = {"odd": (2, 4, 37, 35), "wide": (29, 16, 230), "one-row": (1, 70, 9), "one-filter": (5, 3, 1)}
 _CONVOLUTIONS: dict[str, tuple[Shape, Shape, dict[str, Any]]] = {
     "3x3": ((2, 5, 7, 5), (19, 3, 3, 5), {"padding": around(1)}),
     "1x1": ((1, 4, 5, 16), (32, 1, 1, 16), {}),
@@ -49,7 +49,7 @@ def cases() -> Iterator[Case]:
             recipe = partial(_product, op=IntegerMatMul(), shapes=shapes, fixed=fixed)
             yield from each(f"dynamic-matmul-{name}-{form}", _BYTES, recipe)
     for name, shape in _LAYERS.items():
-        yield from each(f"dynamic-dense-{name}", _BYTES, partial(_dense_layers, shape=shape))
+        yield from each(f"dynamic-dense-{name}", _BYTES, partial(_dense_layers, shape=shape), tiny=name != "wide")
     for name, (source, weights, options) in _CONVOLUTIONS.items():
         shapes = source, weights, (), (weights[0], 1, 1, 1)
         yield from each(f"dynamic-conv-{name}", _BYTES, partial(_product, op=IntegerConv2D(**options), shapes=shapes))

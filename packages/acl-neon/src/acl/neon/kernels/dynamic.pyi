@@ -1,5 +1,7 @@
 from typing import final
 
+from typing_extensions import disjoint_base
+
 from acl.core.types import Array
 from acl.neon.kernels.epilogue import Epilogue
 from acl.neon.kernels.link import Link
@@ -19,6 +21,7 @@ class FindScale(Walk):
 class Quantize(Walk):
     def __init__(self, target: View, source: View, scale: View, zero_point: View) -> None: ...
 
+@disjoint_base
 class InputPass(Kernel):
     def __init__(self, isa: InstructionSet, source: View, steps: View, findings: int) -> None: ...
 

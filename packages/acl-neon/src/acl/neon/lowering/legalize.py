@@ -1,7 +1,7 @@
 """Rewrites a program into the nodes that have kernels here.
 
-Afterwards 8-bit inputs and outputs are plain integers, since inside they are held centred; F16 is only stored and
-moved; and every output is a tensor of its own that some node writes.
+Afterwards F16 is only stored and moved. `with_plain_ends` then makes 8-bit inputs and outputs plain integers, since
+inside they are held centred, and every output a tensor of its own that some node writes.
 """
 
 from __future__ import annotations
@@ -42,10 +42,11 @@ def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Progra
     }
     # First, so that a layer that is taken apart is still rounded to F16 only once.
     program = Rewriter.sweep(program, {ops.Operator: [_compute_halves_in_f32]})
-    return _with_plain_ends(Rewriter.exhaust(program, {**rules, ops.Operator: [forms.decompose_all_but(native)]}))
+    return Rewriter.exhaust(program, {**rules, ops.Operator: [forms.decompose_all_but(native)]})
 
 
-def _with_plain_ends(program: Program) -> Program:
+def with_plain_ends(program: Program) -> Program:
+    """No sweep may follow, since it would merge the copies of a repeated output."""
     builder = ProgramBuilder()
     for value in program.inputs:
         if value.data_type.is_quantized:

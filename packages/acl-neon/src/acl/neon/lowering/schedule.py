@@ -35,7 +35,7 @@ from .context import Context, Finished, Linked
 from .dynamic_dense import lower_dynamic_dense
 from .dynamic_fusion import DynamicDense, fuse_dynamic_layers
 from .kinds import is_empty, is_exact
-from .legalize import legalize
+from .legalize import legalize, with_plain_ends
 from .location import Location
 from .maxima import lower_maxima
 from .memory_map import MemoryMap
@@ -112,7 +112,9 @@ class Schedule:
 
 def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> Schedule:
     program = legalize(program, LOWERINGS)
-    program = arrange(merge_projections(fuse_dynamic_layers(tabulate(program))) if options.fuse else program, options)
+    if options.fuse:
+        program = merge_projections(fuse_dynamic_layers(tabulate(program)))
+    program = arrange(with_plain_ends(program), options)
 
     def reads_planes(node: Node[Any]) -> bool:
         return isinstance(node.op, ops.Conv2D) and convolution_method(node, options) is ConvolutionMethod.DIRECT
