@@ -56,7 +56,9 @@ def instruction_sets() -> dict[str, list[str]]:
         }
     if "__aarch64__" in compiler_macros():
         neon = ["-DACL_NEON", *for_gcc(GCC_NEON)]
-        return {"generic": [], "neon": neon, "neondot": [*neon, "-DACL_BYTE_DOT", "-march=armv8.2-a+dotprod"]}
+        # Only the assembly in vector.h uses BF16.
+        architecture = "-march=armv8.2-a+dotprod" + ("+bf16" if "__clang__" in compiler_macros() else "")
+        return {"generic": [], "neon": neon, "neondot": [*neon, "-DACL_BYTE_DOT", architecture]}
     return {"generic": []}
 
 

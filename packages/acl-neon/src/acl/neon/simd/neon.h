@@ -40,11 +40,14 @@ WRAPPER vi vi_narrow(vi a, vi b) { return vi_unzip(a, b); }
 WRAPPER void vi_store_shorts(void *p, vi x) { vst1_s16(p, vmovn_s32(x)); }
 WRAPPER vi vi_zip_low(vi a, vi b) { return (vi)vzip1q_s64((int64x2_t)a, (int64x2_t)b); }
 WRAPPER vi vi_zip_high(vi a, vi b) { return (vi)vzip2q_s64((int64x2_t)a, (int64x2_t)b); }
-WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
-    int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
-    return vmlal_high_s16(vmlal_s16(sum, vget_low_s16(x), vget_low_s16(y)), x, y);
-}
+#ifdef __clang__ /* which would give each half of a weight vector a register, and spill */
+WRAPPER vi vi_dot_firsts(vi sum, vi a, vi b) { __asm__("smlal %0.4s, %1.4h, %2.4h" : "+w"(sum) : "w"(a), "w"(b)); return sum; }
+WRAPPER vi vi_dot_seconds(vi sum, vi a, vi b) { __asm__("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(a), "w"(b)); return sum; }
+#else
+WRAPPER vi vi_dot_firsts(vi sum, vi a, vi b) { return vmlal_s16(sum, vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)); }
 WRAPPER vi vi_dot_seconds(vi sum, vi a, vi b) { return vmlal_high_s16(sum, (int16x8_t)a, (int16x8_t)b); }
+#endif
+WRAPPER vi vi_dot2(vi sum, vi a, vi b) { return vi_dot_seconds(vi_dot_firsts(sum, a, b), a, b); }
 
 /* A lane must be a literal; each switch folds away once the loop around it is unrolled. */
 #define BY_LANE(index, form) \
@@ -57,9 +60,12 @@ WRAPPER words words_load_one(const char *p) { int32_t x; memcpy(&x, p, 4); retur
 #define FMA_LANE(i) vfmaq_laneq_f32(sum, b, (vf)a, i)
 WRAPPER vf vf_fma_word(vf sum, vf b, words a, int index) { BY_LANE(index, FMA_LANE) }
 
-#define DOT2_LANE(i) vmlal_high_laneq_s16( \
-    vmlal_laneq_s16(sum, vget_low_s16((int16x8_t)b), (int16x8_t)a, 2 * i), (int16x8_t)b, (int16x8_t)a, 2 * i + 1)
-WRAPPER vi vi_dot2_word(vi sum, vi b, words a, int index) { BY_LANE(index, DOT2_LANE) }
+/* As assembly, since around the intrinsics gcc 12 moves the sums from register to register, and spills. */
+#define SHORT_LANE(text, i) ({ __asm__(text ", %2.h[%3]" : "+w"(sum) : "w"(b), "x"(a), "i"(i)); sum; })
+#define FIRST_LANE(i) SHORT_LANE("smlal %0.4s, %1.4h", 2 * i)
+#define SECOND_LANE(i) SHORT_LANE("smlal2 %0.4s, %1.8h", 2 * i + 1)
+WRAPPER vi vi_start_dot2_word(vi sum, vi b, words a, int index) { BY_LANE(index, FIRST_LANE) }
+WRAPPER vi vi_finish_dot2_word(vi sum, vi b, words a, int index) { BY_LANE(index, SECOND_LANE) }
 
 #ifdef ACL_BYTE_DOT
 #define BYTE_DOT_LOWEST (-128)

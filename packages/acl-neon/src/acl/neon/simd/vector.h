@@ -167,13 +167,14 @@ WRAPPER vf vf_lane_max(vf x) {
 #ifndef ACL_NEON
 #define vi_round_to_short vi_round
 #define vi_dot_seconds vi_dot2
+#define vi_finish_dot2_word(sum, b, a, index) (sum) /* one instruction does both products */
 /* Without a multiply by lane, each word is broadcast straight from memory. */
 typedef const char *words;
 WRAPPER words words_load(const char *p) { return p; }
 WRAPPER words words_load_one(const char *p) { return p; }
 WRAPPER vi words_splat(words a, int index) { int32_t x; memcpy(&x, a + 4 * index, 4); return vi_splat(x); }
 WRAPPER vf vf_fma_word(vf sum, vf b, words a, int index) { return vf_add_product(sum, b, vf_splat(((const float *)a)[index])); }
-WRAPPER vi vi_dot2_word(vi sum, vi b, words a, int index) { return vi_dot2(sum, b, words_splat(a, index)); }
+WRAPPER vi vi_start_dot2_word(vi sum, vi b, words a, int index) { return vi_dot2(sum, b, words_splat(a, index)); }
 WRAPPER vf vf_max_nan(vf a, vf b) { return (vf)((vi)vf_max(a, b) | (a != a)); }
 WRAPPER vf vf_min_nan(vf a, vf b) { return (vf)((vi)vf_min(a, b) | (a != a)); }
 #endif
@@ -196,7 +197,7 @@ WRAPPER void vf_add_three_products(vf *sums, const vf *b, words a, int index) {
 
 #ifndef BYTE_DOT_LOWEST
 #define BYTE_DOT_LOWEST 1
-#define vi_dot4_word vi_dot2_word /* never called: the table offers no such kernel */
+#define vi_dot4_word vi_start_dot2_word /* never called: the table offers no such kernel */
 #endif
 
 #if defined(ACL_NEON) && defined(ACL_BYTE_DOT)
@@ -231,7 +232,11 @@ WRAPPER vf vf_dot2_word(vf sum, vi b, words a, int index) {
 }
 #elif defined(ACL_BYTE_DOT) && defined(RECENT_ASSEMBLER) && defined(ACL_NEON) && defined(__linux__)
 #define HAS_BFLOAT16 1
+#ifdef __clang__
+#define WITH_BFLOAT16 "" /* clang 14 ignores the directive, so setup.py passes a flag */
+#else
 #define WITH_BFLOAT16 ".arch armv8.2-a+dotprod+bf16\n\t"
+#endif
 WRAPPER vi vi_round_to_bfloat16(vf a, vf b) {
     vi both;
     __asm__(WITH_BFLOAT16 "bfcvtn %0.4h, %1.4s\n\tbfcvtn2 %0.8h, %2.4s" : "=&w"(both) : "w"(a), "w"(b));

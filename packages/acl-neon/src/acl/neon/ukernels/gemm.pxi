@@ -58,9 +58,13 @@ cdef inline void add_word(Sums* sums, const words* left, int word, const char* w
             elif product == BFLOAT_PAIRS:
                 sums.real[i][j] = vf_dot2_word(sums.real[i][j], whole[j], left[i], word)
             elif product == SHORT_PAIRS:
-                sums.whole[i][j] = vi_dot2_word(sums.whole[i][j], whole[j], left[i], word)
+                sums.whole[i][j] = vi_start_dot2_word(sums.whole[i][j], whole[j], left[i], word)
             else:
                 sums.whole[i][j] = vi_dot4_word(sums.whole[i][j], whole[j], left[i], word)
+    if product == SHORT_PAIRS:  # apart, so that a core which runs in order does not wait
+        for i in range(rows):
+            for j in range(vectors):
+                sums.whole[i][j] = vi_finish_dot2_word(sums.whole[i][j], whole[j], left[i], word)
 
 
 cdef inline void add_residual(const Gemm* g, Sums* sums, index row, int rows, int vectors, index count) noexcept nogil:

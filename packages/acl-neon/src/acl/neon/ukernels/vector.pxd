@@ -84,7 +84,8 @@ cdef extern from "simd/vector.h" nogil:
     vf vf_fma_word_in_order(vf total, vf b, words a, int index)  # the same, kept in order and in place
     void vf_add_three_products(vf* totals, const vf* b, words a, int index)  # the same, for a row of three vectors
     vf vf_dot2_word(vf total, vi b, words a, int index)  # of pairs of bfloat16
-    vi vi_dot2_word(vi total, vi b, words a, int index)
+    vi vi_start_dot2_word(vi total, vi b, words a, int index)
+    vi vi_finish_dot2_word(vi total, vi b, words a, int index)
     vi vi_dot4_word(vi total, vi b, words a, int index)  # four bytes of a times four int8 of each lane of b
     vi vi_first_products(vi b, words a, int index)  # as int16: a word's first two int8 times each pair in b's low half
     vi vi_second_products(vi b, words a, int index)  # its last two times each pair in the high half
