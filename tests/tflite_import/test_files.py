@@ -47,6 +47,23 @@ def test_metadata_and_labels(models_dir):
     assert (graph.metadata["input_mean"], graph.metadata["input_std"]) == ((127.5,), (127.5,))
 
 
+def test_a_model_gives_the_metadata(models_dir):
+    metadata = acl.graph.load(models_dir / "mobilenet_v2_224_u8.tflite", "reference").metadata
+    assert (metadata["format"], metadata["input_mean"]) == ("TFLite", (127.5,))
+
+
+def test_chosen_outputs_may_be_inner_tensors_before_an_unsupported_operator():
+    total = Tensor()
+    source, feeds = build(
+        Op("ADD", [fed([1, 2]), constant([10, 20], np.float32)], [total], options("Add")),
+        Op("Mine", [total], [Tensor()]),
+    )
+    results = acl.graph.load(source, "reference", outputs=["t2", "t1", "t0"]).run(feeds)
+    assert [each.tolist() for each in results] == [[11, 22], [10, 20], [1, 2]]
+    with pytest.raises(AclError, match="no tensor 't9'"):
+        acl.graph.load(source, "reference", outputs=["t9"])
+
+
 def test_labels_come_from_an_appended_zip_and_a_damaged_one_is_left_out():
     file = io.BytesIO(serialize(addition()[0]))
     with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as archive:

@@ -146,5 +146,5 @@ def test_a_model_without_new_options_is_written_as_the_first_release_reads_it(so
 
 
 def test_a_later_format_is_refused():
-    with pytest.raises(ModelError, match="format 3"):
-        restore(3, "file", {}, {})
+    with pytest.raises(ModelError, match="format 99"):
+        restore(99, "file", {}, {})

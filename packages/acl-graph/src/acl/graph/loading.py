@@ -18,7 +18,8 @@ from .options import Options
 from .outline import Outline
 from .resizing import Shapes, with_input_shapes
 
-PICKLE_VERSION = 2  # adds a signature, variables and fast math. A model with none is still written as version 1
+# Version 2 adds a signature, variables and fast math, and 3 chosen outputs. A model takes the lowest that holds it.
+PICKLE_VERSION = 3
 
 _FOREIGN_SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a PyTorch, Keras or .npz file",
@@ -46,6 +47,7 @@ def load(
     shapes: Shapes | None = None,
     signature: str | None = None,
     fast_math: bool = False,
+    outputs: Sequence[str] | None = None,
 ) -> Model:
     """Load an ONNX or TFLite model from a path or from bytes. Its content tells which it is.
 
@@ -57,6 +59,7 @@ def load(
     shapes: by input name, shapes to use in place of the file's. None in one leaves that size free.
     signature: which of a TFLite file's signatures to run, in place of its main graph.
     fast_math: True lets a CPU that has BF16 products use them for convolutions and dense layers.
+    outputs: the names of the tensors to give in place of the file's outputs. They may be inner ones.
     """
     options = Options(
         target=target,
@@ -67,15 +70,17 @@ def load(
         device=device,
         fast_math=fast_math,
     )
+    outputs = None if outputs is None else _output_names(outputs)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(source), options, shapes, signature)
+        return _from_bytes(bytes(source), options, shapes, signature, outputs)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     path = os.fsdecode(source)
     content = _read(path)
     folder, file_name = os.path.split(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
     try:
-        return _from_bytes(content, options, shapes, signature, os.path.splitext(file_name)[0], folder, file_name)
+        name = os.path.splitext(file_name)[0]
+        return _from_bytes(content, options, shapes, signature, outputs, name, folder, file_name)
     except ModelError as error:
         raise ModelError(f"{printable(path)}: {error}") from error.__cause__
 
@@ -95,8 +100,8 @@ def outline_of(path: str, signature: str | None) -> Outline:
 
 def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -> Model:
     """Pickles name this function, so it stays here, and goes on reading each version."""
-    if version not in (1, PICKLE_VERSION) or kind not in ("file", "resized file", "stream"):
-        raise ModelError(f"this pickled model has format {version} ({kind}); this acl reads formats 1 and 2")
+    if version not in (1, 2, PICKLE_VERSION) or kind not in ("file", "resized file", "stream"):
+        raise ModelError(f"this pickled model has format {version} ({kind}); this acl reads formats 1 to 3")
     if kind == "stream":
         from .frontend.network import model_of
 
@@ -107,6 +112,7 @@ def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -
         Options(**options),
         shapes,
         content.get("signature"),
+        content.get("outputs"),
         content["name"],
         external=content["external_data"],
     )
@@ -123,11 +129,20 @@ def _reduce(model: Model) -> tuple[Any, ...]:
         content = {**content, "variables": [(each.dtype.str, each.shape, each.tobytes()) for each in variables.current]}
     if not options["fast_math"]:
         del options["fast_math"]
-    is_new = "fast_math" in options or (kind != "stream" and ("signature" in content or "variables" in content))
-    return restore, (PICKLE_VERSION if is_new else 1, kind, content, options)
+    held = {*options, *(() if kind == "stream" else content)}
+    version = 3 if "outputs" in held else 2 if held & {"fast_math", "signature", "variables"} else 1
+    return restore, (version, kind, content, options)
 
 
 copyreg.pickle(Model, _reduce)
+
+
+def _output_names(outputs: object) -> tuple[str, ...]:
+    if not (isinstance(outputs, list | tuple) and outputs and all(isinstance(name, str) for name in outputs)):
+        raise ArgumentError(f"outputs must be a list of one or more tensor names, not {outputs!r}")
+    if len(set(outputs)) < len(outputs):
+        raise ArgumentError(f"outputs names a tensor twice: {outputs!r}")
+    return tuple(outputs)
 
 
 def _read(path: str) -> bytes:
@@ -146,6 +161,7 @@ def _from_bytes(
     options: Options,
     shapes: Shapes | None,
     signature: str | None,
+    outputs: Sequence[str] | None,
     name: str = "",
     folder: str | None = None,
     file_name: str = "",
@@ -156,18 +172,20 @@ def _from_bytes(
     if content[4:8] == b"TFL3":
         from .importers.tflite import import_tflite
 
-        graph = import_tflite(content, signature)
+        graph = import_tflite(content, signature, outputs)
     else:
         _refuse_foreign(content)
         if signature is not None:
             raise ArgumentError("only a TFLite model has signatures")
         from .importers.onnx import import_onnx
 
-        graph = import_onnx(content, folder, file_name=file_name, external=external)
+        graph = import_onnx(content, folder, file_name=file_name, external=external, outputs=outputs)
     graph = replace(graph, name=name or graph.name)
     stored = {"name": graph.name, "bytes": content, "external_data": dict(graph.metadata.get("external_data", {}))}
     if signature is not None:
         stored["signature"] = signature
+    if outputs is not None:
+        stored["outputs"] = outputs
     if shapes is None:
         return Model(graph, options, Source("file", stored))
     graph = with_input_shapes(graph, shapes)

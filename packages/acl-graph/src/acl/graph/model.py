@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -50,6 +51,7 @@ class Model:
         self.name = graph.name
         self.inputs: tuple[TensorSpec, ...] = graph.inputs[: len(graph.inputs) - graph.variable_count]
         self.outputs: tuple[TensorSpec, ...] = graph.outputs[: len(graph.outputs) - graph.variable_count]
+        self._metadata = {key: value for key, value in graph.metadata.items() if key != "external_data"}
         self._read_labels: Callable[[], tuple[str, ...] | None] = functools.cache(graph.read_labels)
         self._options, self._source = options, source
         self._planner: Planner | None = Planner(graph, options)
@@ -69,6 +71,11 @@ class Model:
     def labels(self) -> tuple[str, ...] | None:
         """The class names that came with the model, if any did."""
         return self._read_labels()
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What the file says of itself, such as its `format`, `description` and `properties`. It is a new dict."""
+        return copy.deepcopy(self._metadata)
 
     @property
     def steps(self) -> list[Step]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from ...outline import Outline
 from .external import ExternalFiles
 from .flow import FLOW_OPERATORS
 from .operators import DEFINITIONS
-from .ports import inferred_infos, port_of, spec_of
+from .ports import choose_outputs, inferred_infos, port_of, spec_of
 from .protobuf import parse_model, text
 from .reading import GraphReader
 from .standard_functions import defined_kinds
@@ -30,14 +30,20 @@ def supported_operators() -> list[str]:
 
 
 def import_onnx(
-    source: bytes, folder: str | Path | None = None, *, file_name: str = "", external: Mapping[str, bytes] | None = None
+    source: bytes,
+    folder: str | Path | None = None,
+    *,
+    file_name: str = "",
+    external: Mapping[str, bytes] | None = None,
+    outputs: Sequence[str] | None = None,
 ) -> Graph:
     """The graph of an ONNX file, whose constants are views of `source`.
 
     External data is read from `folder`, where the model is `file_name`. The files that were read are in the graph's
     `metadata["external_data"]`; passing that as `external` imports the model again without them.
     """
-    graph, reader, _ = _read(source, ExternalFiles(None if folder is None else Path(folder), file_name, external or {}))
+    files = ExternalFiles(None if folder is None else Path(folder), file_name, external or {})
+    graph, reader, _ = _read(source, files, outputs)
     reader.require_support(graph.metadata["opset"])
     return graph
 
@@ -53,19 +59,38 @@ def outline_onnx(source: bytes, folder: str | Path | None = None, *, file_name: 
     return Outline(inputs, outputs, reader.kinds, listed, graph, partial(inferred_infos, source))
 
 
-def _read(source: bytes, files: ExternalFiles) -> tuple[Graph, GraphReader, tuple[Any, Any]]:
+def _read(
+    source: bytes, files: ExternalFiles, chosen: Sequence[str] | None = None
+) -> tuple[Graph, GraphReader, tuple[Any, Any]]:
     """Also gives the file's entries for the inputs and the outputs."""
     model, spans = parse_model(source)
     graph = model.graph
     if not graph.output:
         raise ModelError("the file is not an ONNX model, or is damaged: it holds no graph with outputs")
+    if chosen is not None:
+        choose_outputs(model, chosen)
     opset, body = _opset(model), Body.of(graph, Scope())
     reader = GraphReader(TensorReader(source, spans, files), model.functions)
     constants, operations = reader.read(body, opset)
     entries = [entry for entry in graph.input if text(entry.name) not in body.stored], graph.output
     inputs, outputs = _specs(entries[0], "input", reader), _specs(entries[1], "output", reader)
-    metadata = {"format": "ONNX", "opset": opset} | ({"external_data": files.contents} if files.contents else {})
+    metadata = _metadata(model, opset) | ({"external_data": files.contents} if files.contents else {})
     return Graph(text(graph.name), inputs, outputs, constants, operations, metadata=metadata), reader, entries
+
+
+def _metadata(model: Any, opset: int) -> dict[str, Any]:
+    """Without what the file leaves empty."""
+    stated = {
+        "name": text(model.graph.name),
+        "description": text(model.doc_string),
+        "graph_description": text(model.graph.doc_string),
+        "version": int(model.model_version),
+        "domain": text(model.domain),
+        "producer": text(model.producer_name),
+        "producer_version": text(model.producer_version),
+    }
+    properties = {text(entry.key): text(entry.value) for entry in model.metadata_props}
+    return {"format": "ONNX", "opset": opset, "properties": properties} | {k: v for k, v in stated.items() if v}
 
 
 def _opset(model: Any) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from acl.core.types import Shape
 
 from ...graph import TensorSpec
 from ...outline import Port
+from ..names import require_tensors
 from .protobuf import text
 from .tensors import data_type_of
 
@@ -63,6 +64,26 @@ def inferred_infos(source: bytes, shapes: Mapping[str, Shape]) -> dict[str, Tens
             with contextlib.suppress(AclError):
                 infos[text(entry.name)] = TensorInfo(shape, data_type_of(entry.type.tensor_type.elem_type))
     return infos
+
+
+def choose_outputs(model: Any, names: Sequence[str]) -> None:
+    """Makes these tensors the outputs, with the types that the file declares or ONNX's own inference finds."""
+    import onnx
+
+    graph = model.graph
+    stored = {text(each.name): each for each in graph.initializer}
+    written = (text(name) for node in graph.node for name in node.output if name)
+    require_tensors(names, {*stored, *written, *(text(entry.name) for entry in graph.input)})
+    typed = onnx.load_from_string(model.SerializeToString())
+    with contextlib.suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+        typed = onnx.shape_inference.infer_shapes(typed)
+    entries = {text(entry.name): entry for entry in (*typed.graph.value_info, *graph.input, *graph.output)}
+    for name in stored.keys() & names:
+        entries[name] = onnx.helper.make_tensor_value_info(name, stored[name].data_type, stored[name].dims)
+    encoded = [entries.get(name, onnx.ValueInfoProto(name=name)).SerializeToString() for name in names]
+    del graph.output[:]
+    for entry in encoded:
+        graph.output.add().ParseFromString(entry)
 
 
 def _unwrapped(declared: Any) -> tuple[list[str], Any]:

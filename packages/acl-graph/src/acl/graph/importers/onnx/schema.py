@@ -11,12 +11,13 @@ from google.protobuf import descriptor_pb2, message_factory  # type: ignore[impo
 
 # Each field is "type name number", and * marks a repeated one. Enumerations are int32, and unread messages bytes.
 _MESSAGES = {
-    "Model": "Graph graph 7, *OperatorSet opset_import 8, *Function functions 25",
+    "Model": "string producer_name 2, string producer_version 3, string domain 4, int64 model_version 5, "
+    "string doc_string 6, Graph graph 7, *OperatorSet opset_import 8, *Entry metadata_props 14, *Function functions 25",
     "Function": "string name 1, *string input 4, *string output 5, *Node node 7, *OperatorSet opset_import 9, "
     "string domain 10, *Attribute attribute_proto 11, string overload 13",
     "OperatorSet": "string domain 1, int64 version 2",
-    "Graph": "*Node node 1, string name 2, *Tensor initializer 5, *ValueInfo input 11, *ValueInfo output 12, "
-    "*SparseTensor sparse_initializer 15",
+    "Graph": "*Node node 1, string name 2, *Tensor initializer 5, string doc_string 10, *ValueInfo input 11, "
+    "*ValueInfo output 12, *SparseTensor sparse_initializer 15",
     "Node": "*string input 1, *string output 2, string name 3, string op_type 4, *Attribute attribute 5, "
     "string domain 7, string overload 8",
     "Attribute": "string name 1, float f 2, int64 i 3, bytes s 4, Tensor t 5, Graph g 6, *float floats 7, "

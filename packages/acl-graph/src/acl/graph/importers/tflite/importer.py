@@ -12,11 +12,12 @@ from acl.core.errors import printable
 from ... import control
 from ...graph import Graph
 from ...outline import Outline, Port
+from ..names import require_tensors
 from .complex_numbers import ON_COMPLEX
 from .metadata import read_labels, read_metadata
 from .ports import with_ports
 from .reader import read_file
-from .records import FileRecord
+from .records import FileRecord, OperatorRecord
 from .rules import RULES
 from .subgraphs import STRUCTURAL, Translation
 from .variables import Variable
@@ -34,13 +35,15 @@ def supported_operators() -> list[str]:
     return sorted(OPTION_TABLES)
 
 
-def import_tflite(source: bytes, signature: str | None = None) -> Graph:
+def import_tflite(source: bytes, signature: str | None = None, outputs: Sequence[str] | None = None) -> Graph:
     """The graph in `source`, whose constants are views of it. A `signature` also names the inputs and outputs."""
     file = read_file(source, OPTION_TABLES, signature)
+    if outputs is not None:
+        file = _with_outputs(file, outputs)
     if refusals := _unsupported(file):
         listed = "; ".join(f"{what} ({_some(names)})" for what, names in refusals.items())
         raise UnsupportedError(f"the TFLite model needs what acl does not support: {listed}")
-    metadata = read_metadata(file.metadata)
+    metadata = {"format": "TFLite", **read_metadata(file.metadata)}
     return replace(
         _main_graph(file),
         name=metadata.get("name") or file.main.name or "main",
@@ -55,6 +58,26 @@ def outline_tflite(source: bytes, signature: str | None = None) -> Outline:
     inputs = tuple(Port(each.name, each.free_shape, each.type_name.lower()) for each in file.main.inputs)
     outputs = (Port(each.name, each.free_shape or None, each.type_name.lower()) for each in file.main.outputs)
     return Outline(inputs, tuple(outputs), Counter(kinds), _unsupported(file))
+
+
+def _with_outputs(file: FileRecord, names: Sequence[str]) -> FileRecord:
+    """Without the operators that neither these tensors nor the variables depend on."""
+    main = file.main
+    used = (*main.inputs, *main.outputs, *(tensor for operator in main.operators for tensor in operator.tensors))
+    tensors = {tensor.name: tensor for tensor in used}
+    require_tensors(names, tensors)
+    needed, operators = set(names), []
+    for operator in reversed(main.operators):
+        if _may_change_state(operator) or any(tensor.name in needed for tensor in operator.outputs):
+            operators.append(operator)
+            needed.update(tensor.name for tensor in operator.tensors)
+    main = main._replace(outputs=tuple(tensors[name] for name in names), operators=tuple(reversed(operators)))
+    return file._replace(subgraphs={**file.subgraphs, file.entry: main})
+
+
+def _may_change_state(operator: OperatorRecord) -> bool:
+    touches_variable = any(tensor.is_variable or tensor.is_handle for tensor in operator.tensors)
+    return touches_variable or bool(operator.subgraphs)
 
 
 def _unsupported(file: FileRecord) -> dict[str, tuple[str, ...]]:

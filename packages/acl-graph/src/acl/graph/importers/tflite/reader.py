@@ -96,6 +96,7 @@ class _Reader:
             tuple(_pick(tensors, at, "tensor") for at in self._integers(graph["Inputs"])),
             tuple(_pick(tensors, at, "tensor") for at in self._integers(graph["Outputs"])),
             tuple(self._operator(table, kinds, tensors) for table in operators),
+            tuple(tensors),
         )
 
     def _aliases(self, signature: View) -> dict[int, str]:

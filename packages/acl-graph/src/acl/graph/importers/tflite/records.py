@@ -89,6 +89,7 @@ class SubgraphRecord(NamedTuple):
     inputs: tuple[TensorRecord, ...]
     outputs: tuple[TensorRecord, ...]
     operators: tuple[OperatorRecord, ...]
+    tensors: tuple[TensorRecord, ...]  # in the file's order
 
 
 class FileRecord(NamedTuple):
