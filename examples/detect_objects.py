@@ -1,18 +1,22 @@
-"""Draw a box around each object that FastestDet finds in a photo.
+"""Draw a box around each object that FastestDet finds in a photo or a video.
 
     python examples/detect_objects.py fastestdet.onnx photo.jpg boxes.png
+    python examples/detect_objects.py fastestdet.onnx street.mp4 boxes.mp4
 
-The model is example/onnx-runtime/FastestDet.onnx of github.com/dog-qiuqiu/FastestDet.
+The model is example/onnx-runtime/FastestDet.onnx of github.com/dog-qiuqiu/FastestDet. A video needs OpenCV to read and
+write it: pip install opencv-python-headless
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
-from PIL import ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 import acl.graph
 from acl.core import AclError
-from acl.graph.photos import Preprocessing, read_photo
+from acl.graph.photos import read_photo
+from acl.graph.vision import Preprocessing, non_max_suppression
 
 COCO_CLASSES = (  # noqa: SIM905
     "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,parking meter,"
@@ -22,54 +26,75 @@ COCO_CLASSES = (  # noqa: SIM905
     "potted plant,bed,dining table,toilet,tv,laptop,mouse,remote,keyboard,cell phone,microwave,oven,toaster,sink,"
     "refrigerator,book,clock,vase,scissors,teddy bear,hair drier,toothbrush"
 ).split(",")
-MAX_OVERLAP = 0.45
+VIDEO_CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
+PREPROCESSING = Preprocessing(bgr=True, pixel_format="bgr")  # the model takes blue first, and so OpenCV gives it
+
+Objects = list[tuple[str, list[int]]]  # each one's label, and its left, top, right and bottom
 
 
-def decode(grid: np.ndarray, threshold: float) -> list[tuple[float, int, np.ndarray]]:
-    """(score, class, box) from the best down. A box is left, top, right and bottom, as shares of the photo."""
+def detect(model: acl.graph.Model, picture: Image.Image | np.ndarray, threshold: float) -> Objects:
+    [spec] = model.inputs
+    [[grid]] = model.run(PREPROCESSING.apply(picture, spec))
     # Each cell holds how sure it is of an object, the box's offset and size, and a probability for each class.
-    scores = grid[0] ** 0.6 * grid[5:].max(axis=0) ** 0.4
-    found = []
-    for row, column in np.argwhere(scores > threshold):
-        cell = grid[:, row, column]
-        centre = (np.tanh(cell[1:3]) + np.array([column, row])) / scores.shape[::-1]
-        size = 1 / (1 + np.exp(-cell[3:5]))
-        box = np.concatenate([centre - size / 2, centre + size / 2]).clip(0, 1)
-        found.append((float(scores[row, column]), int(cell[5:].argmax()), box))
-    kept = []
-    for score, kind, box in sorted(found, key=lambda each: -each[0]):
-        if all(kind != other or overlap(box, better) <= MAX_OVERLAP for _, other, better in kept):
-            kept.append((score, kind, box))
-    return kept
+    (_, rows, columns), cells = grid.shape, grid.reshape(len(grid), -1).T
+    scores, classes = cells[:, 0] ** 0.6 * cells[:, 5:].max(axis=1) ** 0.4, cells[:, 5:].argmax(axis=1)
+    centres = (np.tanh(cells[:, 1:3]) + np.indices((rows, columns))[::-1].reshape(2, -1).T) / (columns, rows)
+    halves = 0.5 / (1 + np.exp(-cells[:, 3:5]))
+    boxes = np.hstack([centres - halves, centres + halves]) * np.tile(spec.shape[:1:-1], 2)
+    kept = non_max_suppression(boxes, scores, classes, min_score=threshold)
+    corners = np.rint(PREPROCESSING.to_frame(boxes[kept], picture, spec)).astype(int).tolist()
+    return [(f"{COCO_CLASSES[classes[index]]} {scores[index]:.2f}", box) for index, box in zip(kept, corners)]
 
 
-def overlap(a: np.ndarray, b: np.ndarray) -> float:
-    """Intersection over union."""
-    shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod()
-    return shared / ((a[2:] - a[:2]).prod() + (b[2:] - b[:2]).prod() - shared)
-
-
-def main(arguments: argparse.Namespace) -> None:
-    photo = read_photo(arguments.photo)
-    with acl.graph.load(arguments.model, arguments.target) as model:
-        (grid,) = model.run(Preprocessing(bgr=True).apply(photo, model.inputs[0]))
-    draw, font = ImageDraw.Draw(photo), ImageFont.load_default(max(14, photo.height // 25))
-    for score, kind, box in decode(grid[0], arguments.threshold):
-        corners = np.rint(box * np.tile(photo.size, 2)).astype(int).tolist()
-        label = f"{COCO_CLASSES[kind]} {score:.2f}"
-        print(label, corners)
+def drawn_on(image: Image.Image, objects: Objects) -> Image.Image:
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(max(14, image.height // 25))
+    for label, corners in objects:
         draw.rectangle(corners, outline="lime", width=3)
         draw.text((corners[0] + 6, corners[1] + 4), label, "lime", font, stroke_width=2, stroke_fill="black")
-    photo.save(arguments.output)
+    return image
+
+
+def mark_photo(model: acl.graph.Model, source: Path, output: Path, threshold: float) -> None:
+    photo = read_photo(source)
+    objects = detect(model, photo, threshold)
+    for label, corners in objects:
+        print(label, corners)
+    drawn_on(photo, objects).save(output)
+
+
+def mark_video(model: acl.graph.Model, source: Path, output: Path, threshold: float) -> None:
+    import cv2
+
+    video = cv2.VideoCapture(str(source))
+    has_frame, frame = video.read()
+    if not has_frame:
+        raise OSError(f"cannot read the video '{source}'")
+    codec, number = cv2.VideoWriter.fourcc(*VIDEO_CODECS[output.suffix.lower()]), 0
+    writer = cv2.VideoWriter(str(output), codec, video.get(cv2.CAP_PROP_FPS) or 25, frame.shape[1::-1])
+    if not writer.isOpened():
+        raise OSError(f"cannot write the video '{output}'")
+    while has_frame:
+        objects = detect(model, frame, threshold)
+        for label, corners in objects:
+            print(f"frame {number}:", label, corners)
+        writer.write(np.asarray(drawn_on(Image.fromarray(frame), objects)))  # lime is the same in either order
+        (has_frame, frame), number = video.read(), number + 1
+    writer.release()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in ("model", "photo", "output"):
-        parser.add_argument(name)
+    parser.add_argument("model")
+    parser.add_argument("source", type=Path, help="a photo or a video")
+    parser.add_argument("output", type=Path, help=f"a photo, or for a video {' or '.join(VIDEO_CODECS)}")
     parser.add_argument("--target", default="auto", help="auto, neon, cl or gles")
     parser.add_argument("--threshold", type=float, default=0.65, help="the lowest score that gets a box")
+    arguments = parser.parse_args()
+    mark = mark_video if arguments.output.suffix.lower() in VIDEO_CODECS else mark_photo
     try:
-        main(parser.parse_args())
-    except (AclError, OSError) as error:
+        if arguments.output.exists() and arguments.source.exists() and arguments.output.samefile(arguments.source):
+            raise OSError("the output would replace the source")
+        with acl.graph.load(arguments.model, arguments.target) as detector:
+            mark(detector, arguments.source, arguments.output, arguments.threshold)
+    except (AclError, OSError, ImportError) as error:
         parser.exit(1, f"error: {error}\n")

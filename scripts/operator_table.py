@@ -28,6 +28,7 @@ from acl.core import (
 from acl.core.ops.distinct import Unique
 from acl.core.ops.dynamic import DequantizeBlocks, IntegerConv2D, IntegerMatMul, QuantizeDynamically
 from acl.core.ops.elementwise import COMMON_FORMULAS, BitCast
+from acl.core.ops.frames import Channel, Framing, PixelFormat, PrepareFrame
 from acl.core.ops.matrices import Determinant
 from acl.core.ops.regions import PoolRegions
 from acl.graph import registry
@@ -137,6 +138,11 @@ def sample_nodes(data_type: DataType) -> Iterator[tuple[str, Node]]:
     ]
     if data_type is DataType.F32:
         samples.append(("Random", ops.Random(ops.Distribution.NORMAL, IMAGE), [builder.constant(np.int64(0))]))
+    if data_type is DataType.U8:
+        whole = Framing(4, 0, 4, 0, 1)
+        samples.append(
+            ("PrepareFrame", PrepareFrame(PixelFormat.RGB, whole, whole, (Channel((1, 0, 0)),)), [fed(4, 4, 3)])
+        )
     for row, op, operands in samples:
         try:
             builder.add_node(op, operands)

@@ -24,7 +24,7 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 GCC_NEON = ["-fno-schedule-insns"]  # scheduling before register allocation spills the tiles' sums
 # Tiles keep their sums in registers only if the loops over them are unrolled completely. vector.h asks clang for that.
 GCC_UNROLL = ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
-VECTORIZED = ("dynamic", "exact", "lines", "matmul", "regions", "selection")  # their loops need -O3 for vectors
+VECTORIZED = ("dynamic", "exact", "frames", "lines", "matmul", "regions", "selection")  # their loops need -O3
 OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -36,6 +37,21 @@ def test_the_detector_draws_a_box_around_the_cup(run, photos_dir, tmp_path):
     assert (drawn[bottom, left:right] == (0, 255, 0)).all()
     inside = slice(top + 40, bottom - 5), slice(left + 5, right - 5)
     assert (drawn[inside] == pixels(photos_dir / "coffee.png")[inside]).all()
+
+
+def test_the_detector_follows_a_video(models_dir, photos_dir, tmp_path):
+    writer = cv2.VideoWriter(str(tmp_path / "in.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, (600, 400))
+    for name in "coffee.png", "chelsea.png":
+        writer.write(cv2.resize(cv2.imread(str(photos_dir / name)), (600, 400)))
+    writer.release()
+    files = models_dir / "fastestdet.onnx", tmp_path / "in.avi", tmp_path / "out.avi"
+    result = subprocess.run([sys.executable, EXAMPLES / "detect_objects.py", *files], capture_output=True, text=True)
+    assert result.stdout.startswith("frame 0: cup "), result.stderr
+    assert "frame 1: cat " in result.stdout
+    left, _, right, bottom = box = json.loads(result.stdout.splitlines()[0].split(" ", 4)[4])
+    assert box == pytest.approx([168, 16, 416, 234], abs=10)
+    drawn = cv2.VideoCapture(str(files[2])).read()[1]
+    assert drawn[bottom - 1, left:right].mean(axis=0) == pytest.approx([0, 255, 0], abs=90)
 
 
 def test_the_segmenter_tints_the_astronaut(run, photos_dir, tmp_path):

@@ -1,8 +1,5 @@
 """The shared conformance cases on every instruction set, with each input ending at a page that cannot be read."""
 
-import ctypes
-import mmap
-
 import numpy as np
 import pytest
 
@@ -21,18 +18,9 @@ REFUSALS = (
 MARKED = [pytest.param(case, id=case.name, marks=[pytest.mark.tiny] * ("tiny" in case.tags)) for case in CASES]
 
 
-def against_guard_page(array):
-    size = -(-array.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-    pages = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
-    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + size), mmap.PAGESIZE, 0) == 0
-    placed = pages[size - array.nbytes : size].view(array.dtype).reshape(array.shape)
-    placed[...] = array
-    return placed
-
-
 @pytest.mark.parametrize("case", MARKED)
 @pytest.mark.parametrize("isa", NeonBackend.devices())
-def test_case(isa, case, monkeypatch):
+def test_case(isa, case, monkeypatch, against_guard_page):
     monkeypatch.setattr(machine, "_LEAST_TILE_CYCLES", 1)  # so that small cases are shared between threads too
     backend = NeonBackend(isa)
     if not check(backend, case, CompileOptions(threads=1), against_guard_page, refusals=REFUSALS):

@@ -12,6 +12,7 @@ from ..errors import LimitError
 from ..ops.distinct import Unique
 from ..ops.dynamic import DequantizeBlocks, IntegerConv2D, IntegerMatMul, QuantizeDynamically
 from ..ops.elementwise import BitCast
+from ..ops.frames import PrepareFrame
 from ..ops.matrices import Determinant
 from ..ops.regions import PoolRegions
 from ..types import Array, TensorInfo
@@ -21,6 +22,7 @@ from .kernels import (
     dynamic,
     elementwise,
     fourier,
+    frames,
     integers,
     linear,
     maxima,
@@ -88,6 +90,7 @@ KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...
     ops.NonMaxSuppression: detection.non_max_suppression,
     ops.DetectionPostProcess: detection.post_process,
     PoolRegions: regions.pool_regions,
+    PrepareFrame: frames.prepare_frame,
     BitCast: rare.bit_cast,
     Unique: rare.unique,
     Determinant: rare.determinant,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from acl.core import CompileOptions, ConvolutionMethod, Node, Program, Step, ops
+from acl.core.ops.frames import PrepareFrame
 from acl.core.ops.regions import PoolRegions
 from acl.core.rewrites.projections import merge_projections
 
@@ -34,6 +35,7 @@ from .chains import group_nodes
 from .context import Context, Finished, Linked
 from .dynamic_dense import lower_dynamic_dense
 from .dynamic_fusion import DynamicDense, fuse_dynamic_layers
+from .frames import lower_frame
 from .kinds import is_empty, is_exact
 from .legalize import legalize, with_plain_ends
 from .location import Location
@@ -86,6 +88,7 @@ LOWERINGS: Lowerings = {
     ops.CumSum: sequences.lower_cumulative_sum,
     ops.Trilu: sequences.lower_triangle,
     PoolRegions: regions.lower_regions,
+    PrepareFrame: lower_frame,
     ops.TopK: selection.lower_top_k,
     ops.NonZero: selection.lower_non_zero,
     ops.NonMaxSuppression: selection.lower_suppression,
