@@ -73,7 +73,7 @@ def test_version_and_help():
         known = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
         assert examples
         assert set(re.findall(r" (--[\w-]+)", " ".join(examples))) <= known
-        assert "--json" in known
+        assert "--json" in known or name == "exec"  # whose output is another program's
 
 
 def test_nothing_heavy_is_imported_before_it_is_needed():

@@ -15,6 +15,7 @@ from .bench import bench
 from .classify import classify
 from .compare import compare
 from .devices import devices, tune
+from .execute import execute
 from .inspect import inspect
 from .profile import profile
 from .run import run
@@ -36,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[classify, run, bench, profile, inspect, compare, devices, tune],
+    commands=[classify, run, execute, bench, profile, inspect, compare, devices, tune],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
 )
 @click.version_option(__version__, prog_name="acl", message="%(prog)s %(version)s")

@@ -77,7 +77,7 @@ def choose_outputs(model: Any, names: Sequence[str]) -> None:
     typed = onnx.load_from_string(model.SerializeToString())
     with contextlib.suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
         typed = onnx.shape_inference.infer_shapes(typed)
-    entries = {text(entry.name): entry for entry in (*typed.graph.value_info, *graph.input, *graph.output)}
+    entries = {text(entry.name): entry for entry in (*typed.graph.value_info, *typed.graph.output, *graph.input)}
     for name in stored.keys() & names:
         entries[name] = onnx.helper.make_tensor_value_info(name, stored[name].data_type, stored[name].dims)
     encoded = [entries.get(name, onnx.ValueInfoProto(name=name)).SerializeToString() for name in names]

@@ -13,7 +13,7 @@ from ...graph import Graph, Operation, TensorSpec
 from .operations import operations_of, relabelling
 from .records import FileRecord, OperatorRecord, SubgraphRecord, TensorRecord
 from .rules import RULES
-from .variables import Variable
+from .variables import Variable, numbered_name
 from .weights import constant_of
 
 Handles = tuple[Variable | None, ...]  # for each of some tensors, the variable that it refers to, if it is a handle
@@ -31,7 +31,7 @@ class Translation:
         self._operators = self._unpacked_bytes = 0
 
     def variable(self, key: object, name: str) -> Variable:
-        return self._variables.setdefault(key, Variable(f"{name} (variable {len(self._variables)})"))
+        return self._variables.setdefault(key, Variable(numbered_name(name, len(self._variables))))
 
     def scope(self, index: int, handles: Handles) -> Scope:
         if index in self._open:

@@ -13,6 +13,15 @@ from ..emitter import Emitter, translating
 from .records import TensorRecord
 
 
+def numbered_name(name: str, number: int) -> str:
+    """Two variables may have one name in the file."""
+    return f"{name} (variable {number})"
+
+
+def own_name(numbered: str) -> str:
+    return numbered.rpartition(" (variable ")[0]
+
+
 class Variable:
     """`name` is that of its value where a graph starts. The file tells its type only through the tensors it holds."""
 

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Make an environment with PyTorch (about 6 GB) unless it is there, and print its Python: pytorch.sh
+# The exports of models use it, and so does silero-vad in the slow suite.
+set -euo pipefail
+folder=${ACL_DEV_CACHE:-$HOME/.cache/acl-dev}/pytorch-v1
+mkdir -p "$folder"
+exec 9>"$folder.lock"
+flock 9
+if [ ! -f "$folder/installed" ]; then
+    echo "Installing PyTorch in $folder. This takes some minutes, once." >&2
+    "$(dirname "$0")/new_venv.sh" "$folder"
+    # /tmp may be too small.
+    TMPDIR=$folder "$folder/bin/python" -m pip install --quiet --no-compile --no-cache-dir \
+        'torch>=2.9' torchvision timm onnx onnxscript scikit-image >&2
+    touch "$folder/installed"
+fi
+echo "$folder/bin/python"
