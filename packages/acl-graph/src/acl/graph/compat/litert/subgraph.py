@@ -24,8 +24,8 @@ class Subgraph:
         self.tensor_count = table.length("Tensors")
         self.inputs: list[int] = table["Inputs"].tolist()
         self.outputs: list[int] = table["Outputs"].tolist()
-        self._stated = {index: self._stated_shape(index) for index in self.inputs}
-        self._shapes = dict(self._stated)  # of the inputs
+        self._stated: dict[int, Shape] = {index: self._stated_shape(index) for index in self.inputs}
+        self._shapes: dict[int, Shape] = dict(self._stated)  # of the inputs
         self._network: Network | None = None  # None until the tensors are allocated for those shapes
         self._arrays: dict[int, Array] = {}  # the inputs, and the outputs once they exist
         self._lent: set[int] = set()  # those that the caller may hold a view of, and which so must stay where they are
@@ -159,7 +159,7 @@ class Subgraph:
         if not self._network or index not in self.outputs:
             return None
         if index in self._arrays:
-            return tuple(self._arrays[index].shape)
+            return self._arrays[index].shape
         shapes = self._network.output_shapes(self._input_shapes())
         return None if shapes is None else shapes[self.outputs.index(index)]
 
