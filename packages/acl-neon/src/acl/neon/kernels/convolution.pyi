@@ -6,10 +6,11 @@ from acl.core.types import Array
 from acl.neon.kernels.epilogue import Epilogue
 from acl.neon.kernels.link import Link
 from acl.neon.runtime.image import Operands
+from acl.neon.runtime.kernel import Recorded
 from acl.neon.ukernels.table import GemmKernel
 
 @final
-class Filters:
+class Filters(Recorded):
     kernel: GemmKernel
     def __init__(
         self,

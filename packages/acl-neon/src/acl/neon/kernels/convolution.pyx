@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 from acl.neon.kernels.epilogue cimport Epilogue
 from acl.neon.kernels.link cimport Job, Link, Tiling, row_of, tap_position
 from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, has_channels, has_pixels, run_of_rows
-from acl.neon.runtime.kernel cimport Setting, ceil_div, padded, round_up
+from acl.neon.runtime.kernel cimport Recorded, Setting, ceil_div, padded, round_up
 from acl.neon.ukernels.table cimport FLOAT32, Block, Clamp, Conversion, Gemm, GemmKernel, GemmRow, index, size_of
 
 cdef enum:  # the columns of the panel table
@@ -30,7 +30,7 @@ cdef int NO_BIAS[WIDEST_PANEL]
 
 
 @cython.final
-cdef class Filters:
+cdef class Filters(Recorded):
     """Packed weights. Each row of `panels` is (first filter, filters, first input channel, offset in the buffer).
 
     A filter reads `segments` runs of `run` elements. Each run is padded to whole words. Where the kernel converts its

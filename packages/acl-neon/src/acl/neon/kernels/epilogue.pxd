@@ -1,12 +1,12 @@
 cimport cython
 
-from acl.neon.runtime.kernel cimport Setting
+from acl.neon.runtime.kernel cimport Recorded, Setting
 from acl.neon.ukernels.table cimport Activation, Block, Clamp, Table, index
 
 
 # What happens to a sum before it is stored. Tiles clamp; any other activation follows while the block is in cache.
 @cython.final
-cdef class Epilogue:
+cdef class Epilogue(Recorded):
     cdef index bias  # a buffer of float32 or int32
     cdef const float[::1] scales  # for 8-bit results
     cdef Clamp clamp

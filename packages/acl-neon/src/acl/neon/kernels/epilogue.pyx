@@ -9,7 +9,7 @@ SLACK = OVERREAD  # channels of bias and scales that the widest tile may read be
 
 
 @cython.final
-cdef class Epilogue:
+cdef class Epilogue(Recorded):
     def __init__(self, index bias, const float[::1] scales not None, bounds, activation=None):
         """`activation` is (function, a, b), or None if clamping to `bounds` is all. Only floats may have one."""
         self.bias, self.scales, self.activates = bias, scales, activation is not None

@@ -1,5 +1,5 @@
 from acl.neon.runtime.image cimport Axis, Geometry, Image, Operands, row_at
-from acl.neon.runtime.kernel cimport Setting, ceil_div
+from acl.neon.runtime.kernel cimport Recorded, Setting, ceil_div
 from acl.neon.ukernels.table cimport Block, Table, index
 
 
@@ -31,7 +31,7 @@ cdef struct Job:
 
 
 # Computes any rows of an image, alone or in a chain.
-cdef class Link:
+cdef class Link(Recorded):
     cdef Operands operands
     cdef const Table* table
     cdef index weight_bytes

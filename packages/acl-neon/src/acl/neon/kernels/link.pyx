@@ -1,7 +1,7 @@
 """The base of all that a chain runs."""
 
 
-cdef class Link:
+cdef class Link(Recorded):
     def __cinit__(self, Operands operands not None, *arguments, **options):
         self.operands, self.table = operands, operands.table
 

@@ -1,6 +1,6 @@
 cimport cython
 
-from acl.neon.runtime.kernel cimport Setting
+from acl.neon.runtime.kernel cimport Recorded, Setting
 from acl.neon.ukernels.table cimport Element, Table, index
 
 
@@ -33,7 +33,7 @@ cdef struct Geometry:  # `Operands` in one frame
 
 
 @cython.final
-cdef class Operands:
+cdef class Operands(Recorded):
     cdef const Table* table
     cdef View source, second, target
     cdef bint has_second

@@ -42,7 +42,7 @@ cdef inline Axis axis_at(const index* sizes) noexcept nogil:
 
 
 @cython.final
-cdef class Operands:
+cdef class Operands(Recorded):
     """Up to three images. `window` is the slot of an `Axis` down and one across, if there is one."""
 
     def __init__(self, InstructionSet isa, source, target, second=None, index window=-1):

@@ -29,8 +29,14 @@ cdef struct Worker:
     index* fault  # a tile that meets bad data sets it to any number but 0; the run then raises `Kernel.error` of that
 
 
+# A compiled file makes it again from its constructor's arguments, so they must decide all that it holds.
+cdef class Recorded:
+    cdef readonly tuple arguments
+    cdef readonly dict keywords
+
+
 # Work cut into tiles that any threads may run in any order, with the same result. It never changes once it is made.
-cdef class Kernel:
+cdef class Kernel(Recorded):
     cdef index state_bytes
 
     # Sets the task's state, tiles, scratch and cycles, which all start as zeros. False if the sizes do not fit.

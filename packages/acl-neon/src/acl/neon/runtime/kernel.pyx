@@ -1,7 +1,14 @@
 """The base of all kernels."""
 
 
-cdef class Kernel:
+cdef class Recorded:
+    is_restorer = True
+
+    def __cinit__(self, *arguments, **keywords):
+        self.arguments, self.keywords = arguments, keywords or None
+
+
+cdef class Kernel(Recorded):
     cdef bint bind(self, const Setting* setting, Task* task) noexcept nogil:
         return False  # abstract
 

@@ -1,12 +1,10 @@
 """Runs kernels: one release of the GIL, one wake of the pool, and no allocation but the outputs."""
 
 import contextlib
-from queue import SimpleQueue
 
 import numpy as np
 
 from acl.core import LimitError, StateError, limits
-from acl.core.sizes import Formulas, Size, estimate
 from acl.neon.runtime.allocation import allocate
 
 cimport cython
@@ -17,7 +15,7 @@ from libc.math cimport ceilf, floorf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
-from acl.neon.runtime.kernel cimport Budget, Kernel, Setting, Task, Worker, round_up, tiles_for
+from acl.neon.runtime.kernel cimport Budget, Kernel, Recorded, Setting, Task, Worker, round_up, tiles_for
 from acl.neon.runtime.pool cimport TeamRequest, fork_generation
 from acl.neon.runtime.threads cimport seconds
 from acl.neon.ukernels.table cimport index
@@ -33,9 +31,9 @@ cdef object new_array = np.empty
 cdef class Routine:
     """A program's kernels, sizes and constants, which no run changes, and the frames that it lends to its runs."""
 
-    cdef tuple kernels
-    cdef object buffers
-    cdef SizeTable table
+    cdef readonly tuple kernels
+    cdef readonly object buffers
+    cdef readonly SizeTable table
     cdef const index[:, ::1] lifetimes
     cdef Budget budget
     cdef index input_count, port_count
@@ -46,7 +44,8 @@ cdef class Routine:
     cdef bint closed
 
     def __init__(self, kernels, sizes, buffers, budget):
-        self.kernels, self.table, self.buffers = tuple(kernels), SizeTable(sizes), buffers
+        self.kernels, self.buffers = tuple(kernels), buffers
+        self.table = sizes if isinstance(sizes, SizeTable) else table_of(sizes)
         self.lifetimes, self.budget = np.array(buffers.lifetimes, np.intp).reshape(-1, 3), budget._asdict()
         self.input_count, self.port_count = buffers.input_count, buffers.input_count + len(buffers.outputs)
         cdef Frame frame = Frame(self)
@@ -106,6 +105,8 @@ cdef class Routine:
             except BaseException:
                 self.frames -= 1
                 raise
+        from queue import SimpleQueue  # slow to import, and few runs wait
+
         mailbox = SimpleQueue()
         self.waiting.append(mailbox)
         try:

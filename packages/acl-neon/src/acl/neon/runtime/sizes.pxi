@@ -42,20 +42,15 @@ cdef int64_t compute(int64_t opcode, int64_t left, int64_t right) noexcept nogil
 
 
 @cython.final
-@cython.internal
-cdef class SizeTable:
+cdef class SizeTable(Recorded):
     cdef tuple planned
     cdef object entries, registers  # each frame has copies
     cdef const int64_t[:, ::1] instructions
     cdef const index[:, ::1] free  # each free entry's slot and register
 
-    def __init__(self, sizes):
-        slots = [slot for slot, size in enumerate(sizes) if type(size) is Size]
-        formulas = Formulas([sizes[slot] for slot in slots])
-        self.planned, self.entries = formulas.planned, np.array([*map(estimate, sizes), 0], np.intp)
-        self.registers = np.array([number % 2**64 for number in (*self.planned, *formulas.constants, 0)], np.uint64)
-        self.instructions = np.array(formulas.instructions, np.int64).reshape(-1, 4)
-        self.free = np.array(list(zip(slots, formulas.results)), np.intp).reshape(-1, 2)
+    def __init__(self, tuple planned, entries, registers, instructions, free):
+        self.planned, self.entries, self.registers = planned, entries, registers
+        self.instructions, self.free = instructions, free
 
     cdef int fill(self, tuple numbers, int64_t* registers, index* entries) except -1:
         cdef const int64_t* step
@@ -70,3 +65,17 @@ cdef class SizeTable:
         for row in range(self.free.shape[0]):
             entries[self.free[row, 0]] = registers[self.free[row, 1]]
         return 0
+
+
+cdef SizeTable table_of(sizes):
+    from acl.core.sizes import Formulas, Size, estimate  # a stored routine needs none of them
+
+    slots = [slot for slot, size in enumerate(sizes) if type(size) is Size]
+    formulas = Formulas([sizes[slot] for slot in slots])
+    return SizeTable(
+        formulas.planned,
+        np.array([*map(estimate, sizes), 0], np.intp),
+        np.array([number % 2**64 for number in (*formulas.planned, *formulas.constants, 0)], np.uint64),
+        np.array(formulas.instructions, np.int64).reshape(-1, 4),
+        np.array(list(zip(slots, formulas.results)), np.intp).reshape(-1, 2),
+    )
