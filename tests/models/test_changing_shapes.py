@@ -120,7 +120,7 @@ def test_all_page_sizes_share_one_plan_and_one_arena(models_dir):
             arenas[size] = inspection.arena_bytes(model)
         assert len(plans) == 1
         assert sorted(arenas, key=arenas.get) == sorted(arenas, key=np.prod)
-        assert len(inspection.parts(model)[0].executable._routine.workspaces) == 1
+        assert len(inspection.parts(model)[0].executable.routine.workspaces) == 1
 
 
 def test_threads_may_run_one_plan_at_different_sizes():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
 
 
@@ -69,11 +68,27 @@ class StateError(AclError, RuntimeError):
     """An object was used before it was configured, or after it was closed."""
 
 
-@dataclass(frozen=True)
 class Status:
     """The answer of a `validate` call: true when all is well, and otherwise the reason for the refusal."""
 
-    error: AclError | None = None
+    # No dataclass, since every program imports this module, and some need no other.
+    error: AclError | None
+    __match_args__ = ("error",)
+
+    def __init__(self, error: AclError | None = None) -> None:
+        vars(self)["error"] = error
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"cannot assign to {name!r} of a Status")
+
+    def __eq__(self, other: object) -> bool:
+        return self.error == other.error if isinstance(other, Status) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.error)
+
+    def __repr__(self) -> str:
+        return f"Status(error={self.error!r})"
 
     @classmethod
     def of(cls, check: Callable[[], object]) -> Status:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import importlib.util
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -36,9 +35,11 @@ def export_functions(
     def get(name: str) -> Any:
         if name == "__all__":
             return offered()
+        from importlib.util import find_spec
+
         # `from package import module` asks here first.
         public = name.isidentifier() and not name.startswith("_")
-        if not public or importlib.util.find_spec(f"{package}.{name}") or name not in offered():
+        if not public or find_spec(f"{package}.{name}") or name not in offered():
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
         return namespace.setdefault(name, load(name))  # of two threads that get here at once, the first wins
 

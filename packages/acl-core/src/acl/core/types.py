@@ -7,7 +7,6 @@ import importlib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -217,6 +216,8 @@ class QuantizationInfo:
 
     def __repr__(self) -> str:
         if len(self.scales) > _MOST_SCALES_SHOWN:  # the digest keeps the repr fit for the recipe of a constant
+            from hashlib import sha256
+
             name = sha256(np.array([self.scales, self.zero_points]).tobytes()).hexdigest()[:32]
             return f"<QuantizationInfo of {len(self.scales)} scales on axis {self.axis}, {name}>"
         if self.per_channel:

@@ -81,6 +81,10 @@ class ValueNeeded(Exception):
         self.value = value
 
 
+class NumbersNeeded(Exception):
+    """A back end that does not plan ahead has just been opened, so the program must be made again."""
+
+
 def known(value: Value) -> Array:
     """The data of a tensor that decides a shape or an attribute. Planning fetches it if it is not constant."""
     if isinstance(value, SizeValue):

@@ -24,12 +24,12 @@ _WITH_NUMBERS: WeakKeyDictionary[Binding, tuple[Program, list[Part]]] = WeakKeyD
 
 
 def graph_of(model: Model) -> Graph:
-    return model._open_planner().graph
+    return model._open_planner().complete().graph
 
 
 def plan_for(model: Model, inputs: Any) -> None:
     """Makes the latest plan the one for `inputs`. The model runs only if later shapes depend on the data."""
-    planner, given = model._open_planner(), model._with_variables(inputs)
+    planner, given = model._open_planner().complete(), model._with_variables(inputs)
     stage = planner.prepare([data.shape for data in given]) if all(is_tensor(spec) for spec in model.inputs) else None
     if stage is None or stage.handover is not None:
         model._remember(planner.run(given)[1])
@@ -93,7 +93,7 @@ def tensors(model: Model, inputs: Any) -> dict[str, tuple[Value, Array]]:
             executable.close()
         return [found[value] for value in part.program.outputs]
 
-    _, stages = model._open_planner().run(model._with_variables(inputs), execute)
+    _, stages = model._open_planner().complete().run(model._with_variables(inputs), execute)
     model._remember(stages)
     named, counts = {}, Counter[str]()
     for stage in stages:

@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
 import copyreg
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
-from acl.core import ArgumentError, FileError, MissingFileError, ModelError, ShapeError
+from acl.core import ArgumentError, FileError, MissingFileError, ModelError
 from acl.core.errors import printable
 
-from .model import Model, Source
-from .options import Options
-from .outline import Outline
-from .resizing import Shapes, with_input_shapes
+from .model import Model
+
+if TYPE_CHECKING:  # a compiled file needs none of these
+    from .compiled.container import Container
+    from .outline import Outline
+    from .resizing import Shapes
 
 # Version 2 adds a signature, variables and fast math, and 3 chosen outputs. A model takes the lowest that holds it.
 PICKLE_VERSION = 3
 
-_FOREIGN_SIGNATURES = {
-    b"PK\x03\x04": "a zip archive, such as a PyTorch, Keras or .npz file",
-    b"\x89HDF": "an HDF5 file, such as Keras writes",
-    b"\x1f\x8b": "a gzip archive",
-    b"\x89PNG": "a PNG image",
-    b"\xff\xd8\xff": "a JPEG image",
-    b"\x93NUMPY": "a NumPy array",
-    b"GGUF": "a GGUF file",
-    b"version https://git-lfs": "a Git LFS pointer: fetch the real file with 'git lfs pull'",
-    b"<!DOCTYPE": "a web page",
-    b"<html": "a web page",
+_COMPILED_SIGNATURE = b"\x89ACL"
+_DEFAULTS = {
+    "target": "auto",
+    "threads": None,
+    "precision": "f32",
+    "winograd": True,
+    "fuse": True,
+    "device": None,
+    "fast_math": False,
 }
 
 
@@ -49,7 +49,7 @@ def load(
     fast_math: bool = False,
     outputs: Sequence[str] | None = None,
 ) -> Model:
-    """Load an ONNX or TFLite model from a path or from bytes. Its content tells which it is.
+    """Load an ONNX, TFLite or compiled model from a path or from bytes. Its content tells which it is.
 
     target: "auto", "neon" (or "cpu"), "cl", "gles", "reference", or a list in order of preference.
     threads: for the CPU; by default, all the cores that the process may use.
@@ -60,27 +60,31 @@ def load(
     signature: which of a TFLite file's signatures to run, in place of its main graph.
     fast_math: True lets a CPU that has BF16 products use them for convolutions and dense layers.
     outputs: the names of the tensors to give in place of the file's outputs. They may be inner ones.
+
+    For a compiled file, an option that is left at its default is as it was saved, but for `target` and `device`.
     """
-    options = Options(
-        target=target,
-        threads=threads,
-        precision=precision,
-        winograd=winograd,
-        fuse=fuse,
-        device=device,
-        fast_math=fast_math,
-    )
-    outputs = None if outputs is None else _output_names(outputs)
+    options: dict[str, Any] = {
+        "target": target,
+        "threads": threads,
+        "precision": precision,
+        "winograd": winograd,
+        "fuse": fuse,
+        "device": device,
+        "fast_math": fast_math,
+    }
+    if not isinstance(signature, str | None):
+        raise ArgumentError(f"signature must be a name, not {type(signature).__name__}")
+    choices = {"shapes": shapes, "signature": signature, "outputs": None if outputs is None else _output_names(outputs)}
+    choices = {name: value for name, value in choices.items() if value is not None}
     if isinstance(source, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(source), options, shapes, signature, outputs)
+        return _from_bytes(bytes(source), None, options, choices)
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     path = os.fsdecode(source)
-    content = _read(path)
-    folder, file_name = os.path.split(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
     try:
-        name = os.path.splitext(file_name)[0]
-        return _from_bytes(content, options, shapes, signature, outputs, name, folder, file_name)
+        if (container := _mapped(path)) is not None:
+            return _from_compiled(container, options, choices)
+        return _from_bytes(_read(path), path, options, choices)
     except ModelError as error:
         raise ModelError(f"{printable(path)}: {error}") from error.__cause__
 
@@ -102,20 +106,10 @@ def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -
     """Pickles name this function, so it stays here, and goes on reading each version."""
     if version not in (1, 2, PICKLE_VERSION) or kind not in ("file", "resized file", "stream"):
         raise ModelError(f"this pickled model has format {version} ({kind}); this acl reads formats 1 to 3")
-    if kind == "stream":
-        from .frontend.network import model_of
+    from .options import Options
+    from .sources import model_of
 
-        return model_of(content, Options(**options))
-    shapes = content["shapes"] if kind == "resized file" else None
-    model = _from_bytes(
-        content["bytes"],
-        Options(**options),
-        shapes,
-        content.get("signature"),
-        content.get("outputs"),
-        content["name"],
-        external=content["external_data"],
-    )
+    model = model_of(kind, content, Options(**options))
     if model._variables and "variables" in content:
         model._variables.reset(
             [np.frombuffer(data, dtype).reshape(shape) for dtype, shape, data in content["variables"]]
@@ -125,6 +119,9 @@ def restore(version: int, kind: str, content: Any, options: Mapping[str, Any]) -
 
 def _reduce(model: Model) -> tuple[Any, ...]:
     kind, content, options = model._stored()
+    if kind != "stream":  # a compiled file has views
+        external = {name: bytes(data) for name, data in content["external_data"].items()}
+        content = {**content, "bytes": bytes(content["bytes"]), "external_data": external}
     if variables := model._variables:
         content = {**content, "variables": [(each.dtype.str, each.shape, each.tobytes()) for each in variables.current]}
     if not options["fast_math"]:
@@ -145,63 +142,55 @@ def _output_names(outputs: object) -> tuple[str, ...]:
     return tuple(outputs)
 
 
-def _read(path: str) -> bytes:
-    shown = printable(path)
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[IO[bytes]]:
     try:
         with open(path, "rb") as file:
-            return file.read()
+            yield file
+    except ModelError:
+        raise
     except FileNotFoundError:
-        raise MissingFileError(f"there is no model file {shown}") from None
+        raise MissingFileError(f"there is no model file {printable(path)}") from None
     except (OSError, ValueError) as error:
-        raise FileError(f"cannot read the model {shown}: {getattr(error, 'strerror', None) or error}") from None
+        reason = getattr(error, "strerror", None) or error
+        raise FileError(f"cannot read the model {printable(path)}: {reason}") from None
 
 
-def _from_bytes(
-    content: bytes,
-    options: Options,
-    shapes: Shapes | None,
-    signature: str | None,
-    outputs: Sequence[str] | None,
-    name: str = "",
-    folder: str | None = None,
-    file_name: str = "",
-    external: Mapping[str, bytes] | None = None,
-) -> Model:
-    if not isinstance(signature, str | None):
-        raise ArgumentError(f"signature must be a name, not {type(signature).__name__}")
-    if content[4:8] == b"TFL3":
-        from .importers.tflite import import_tflite
-
-        graph = import_tflite(content, signature, outputs)
-    else:
-        _refuse_foreign(content)
-        if signature is not None:
-            raise ArgumentError("only a TFLite model has signatures")
-        from .importers.onnx import import_onnx
-
-        graph = import_onnx(content, folder, file_name=file_name, external=external, outputs=outputs)
-    graph = replace(graph, name=name or graph.name)
-    stored = {"name": graph.name, "bytes": content, "external_data": dict(graph.metadata.get("external_data", {}))}
-    if signature is not None:
-        stored["signature"] = signature
-    if outputs is not None:
-        stored["outputs"] = outputs
-    if shapes is None:
-        return Model(graph, options, Source("file", stored))
-    graph = with_input_shapes(graph, shapes)
-    given = {spec.name: spec.shape for spec in graph.inputs if spec.name in shapes}
-    try:
-        model = Model(graph, options, Source("resized file", {**stored, "shapes": given}))
-    except ShapeError as error:
-        listed = ", ".join(f"'{printable(name)}' of shape {shape}" for name, shape in given.items())
-        raise ShapeError(f"the model cannot take input {listed}: {error}") from None
-    model._state_output_shapes()
-    return model
+def _read(path: str) -> bytes:
+    with _opened(path) as file:
+        return file.read()
 
 
-def _refuse_foreign(content: bytes) -> None:
-    if not content:
-        raise ModelError("the model is empty")
-    for signature, description in _FOREIGN_SIGNATURES.items():
-        if content.startswith(signature):
-            raise ModelError(f"this is no ONNX or TFLite model, but {description}")
+def _mapped(path: str) -> Container | None:
+    """None unless it is a compiled file. A pipe can be read only once, so it is not looked at."""
+    if not os.path.isfile(path):
+        return None
+    with _opened(path) as file:
+        if file.read(len(_COMPILED_SIGNATURE)) != _COMPILED_SIGNATURE:
+            return None
+        from .compiled.container import Container
+
+        return Container.of_file(file)
+
+
+def _from_bytes(content: bytes, path: str | None, options: dict[str, Any], choices: dict[str, Any]) -> Model:
+    if content.startswith(_COMPILED_SIGNATURE):
+        from .compiled.container import Container
+
+        return _from_compiled(Container.of_bytes(content), options, choices)
+    from .options import Options
+    from .sources import model_of_file
+
+    return model_of_file({"name": "", "bytes": content, "external_data": {}, **choices}, Options(**options), path)
+
+
+def _from_compiled(container: Container, options: dict[str, Any], choices: dict[str, Any]) -> Model:
+    from .compiled_model import CompiledModel, open_compiled
+
+    copyreg.pickle(CompiledModel, _reduce)
+    changes = {
+        name: value
+        for name, value in options.items()
+        if type(value) is not type(_DEFAULTS[name]) or value != _DEFAULTS[name]
+    }
+    return open_compiled(container, changes, choices)

@@ -2,65 +2,73 @@
 
 from __future__ import annotations
 
-import copy
 import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from acl.core import LimitError, StateError, Step, Tensor, UnsupportedError
-from acl.core.types import Array, Shape
+from acl.core import LimitError, StateError, UnsupportedError
 
-from .graph import Graph, TensorSpec, held_quantization
-from .options import Options
-from .planning.free_axes import shapes_of
-from .planning.inputs import checked_inputs
-from .planning.plan import Data, Part
-from .planning.planner import Planner
-from .planning.replay import Replay
-from .planning.stage import Binding
-from .sessions.session import Session
-from .sessions.variables import Variables
+from . import planning
+
+if TYPE_CHECKING:  # a compiled file may give its first result before any of these is imported
+    from acl.core import Step
+    from acl.core.types import Array, Shape
+
+    from .graph import Graph, TensorSpec
+    from .options import Options
+    from .planning.plan import Data
+    from .planning.planner import Planner
+    from .planning.replay import Replay
+    from .planning.stage import Binding
+    from .sessions.session import Session
+    from .sessions.variables import Variables
 
 _ON_HOST = frozenset((np.ndarray, list, type(None)))
 
 
-class Source(NamedTuple):
-    """What a graph was made from, in plain data that pickles. `loading.restore` knows each `kind`."""
+class Source:
+    """What a graph was made from, in plain data that pickles. `loading.restore` knows each `kind`.
 
-    kind: str
-    content: Any
+    `paths` are the files that it was read from.
+    """
+
+    def __init__(self, kind: str, content: Any, paths: Sequence[str] = ()) -> None:
+        self.kind, self.content, self.paths = kind, content, paths
+
+    def read(self) -> tuple[str, Any]:
+        return self.kind, self.content
 
 
-class _Shortcut(NamedTuple):
-    """The latest plan, where it is one call on one array."""
-
-    name: str
-    shape: Shape
-    dtype: np.dtype[Any]
-    run: Callable[[Sequence[Array]], list[Array]]
-    binding: Binding  # keeps the plan open for as long as a run holds this
+if TYPE_CHECKING:
+    # The latest plan, where it is one call on one array: that input's name, shape and type, the call, and what keeps
+    # the plan open for as long as a run holds this.
+    Shortcut = tuple[str, Shape, np.dtype[Any], Callable[[Sequence[Array]], list[Array]], object]
 
 
 class Model:
     """What `load` and `Stream.finalize` return. Any number of threads may run one model."""
 
-    def __init__(self, graph: Graph, options: Options, source: Source | None = None) -> None:
+    def __init__(
+        self, graph: Graph, options: Options, source: Source | None = None, planner: Planner | None = None
+    ) -> None:
         self.name = graph.name
         self.inputs: tuple[TensorSpec, ...] = graph.inputs[: len(graph.inputs) - graph.variable_count]
         self.outputs: tuple[TensorSpec, ...] = graph.outputs[: len(graph.outputs) - graph.variable_count]
         self._metadata = {key: value for key, value in graph.metadata.items() if key != "external_data"}
         self._read_labels: Callable[[], tuple[str, ...] | None] = functools.cache(graph.read_labels)
         self._options, self._source = options, source
-        self._planner: Planner | None = Planner(graph, options)
+        self._planner: Planner | None = planner or planning.planner.Planner(graph, options)
         self._stages: Sequence[Binding] = ()
-        self._shortcut: _Shortcut | None = None
+        self._shortcut: Shortcut | None = None
         self._replay: Replay | None = None
         self._variables: Variables | None = None
         if graph.initial_state and graph.variable_count:
-            self._variables = Variables(self._planner, graph.initial_state)
+            from .sessions.variables import Variables
+
+            self._variables = Variables(self._planner)
         shapes: list[Any] = [spec.shape for spec in graph.inputs]
         if all(shape is not None and None not in shape for shape in shapes):
             stage = self._planner.prepare(shapes)
@@ -75,6 +83,8 @@ class Model:
     @property
     def metadata(self) -> dict[str, Any]:
         """What the file says of itself, such as its `format`, `description` and `properties`. It is a new dict."""
+        import copy
+
         return copy.deepcopy(self._metadata)
 
     @property
@@ -100,7 +110,7 @@ class Model:
             replay, variables = self._replay, self._variables
             if replay is not None and (arrays := replay.accepted(inputs)) is not None:
                 return replay.run(arrays) if variables is None else variables.run(arrays, replay.run, is_proven=True)
-            given = checked_inputs(inputs, self.inputs)
+            given = planning.inputs.checked_inputs(inputs, self.inputs)
             return self._run(given) if variables is None else variables.run(given, self._run)
         except LimitError:
             raise
@@ -121,8 +131,26 @@ class Model:
 
         A session has its own copy of the model's variables.
         """
+        from .sessions.session import Session
+
         variables = self._variables.initial if self._variables else ()
         return Session(self._open_planner, carry, {} if initial is None else initial, variables)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a compiled file, which `load` opens without importing, planning or packing.
+
+        It holds the plans that runs have needed so far and, where sizes are free, those for some usual ones.
+        """
+        from .compiled.saving import Saved, save
+
+        planner, source, state = self._open_planner(), self._source, self._variables.initial if self._variables else ()
+        if source is None:
+            raise UnsupportedError("only a model from load() or from a Stream can be saved")
+        save(
+            path,
+            Saved(self.name, self.outputs, self.labels, self.metadata, state, source.read(), source.paths),
+            planner,
+        )
 
     def close(self) -> None:
         """Release the plans, with their threads and device memory, and the weights. A second call does nothing."""
@@ -146,15 +174,19 @@ class Model:
             raise UnsupportedError("only a model from load() or from a Stream can be pickled")
         if not all(isinstance(device, int | str | None) for device in self._options.device.values()):
             raise UnsupportedError("a model on a caller's own queue or context cannot be pickled; name the device")
-        return *self._source, dict(vars(self._options))
+        return *self._source.read(), dict(vars(self._options))
 
     def _with_variables(self, inputs: Any) -> list[Data]:
         """All the inputs of the graph."""
-        return checked_inputs(inputs, self.inputs) + (self._variables.current if self._variables else [])
+        return planning.inputs.checked_inputs(inputs, self.inputs) + (
+            self._variables.current if self._variables else []
+        )
 
     def _state_output_shapes(self) -> None:
         """Takes them from the plan that was made at loading, if that is the only one."""
         if self._stages and self._stages[0].is_last:
+            from dataclasses import replace
+
             shapes = [value.shape for value in self._stages[0].plan.program.outputs]
             self.outputs = tuple(replace(spec, shape=shape, size_names=()) for spec, shape in zip(self.outputs, shapes))
 
@@ -163,8 +195,8 @@ class Model:
         return f"<{'closed ' if self._planner is None else ''}Model {self.name!r} of {inputs or 'no inputs'}>"
 
     def _run(self, inputs: list[Data]) -> list[Any]:
-        on_device = not _ON_HOST.issuperset(map(type, inputs))
-        execute, latest = Part.run_on_device if on_device else Part.run, self._stages
+        on_device, part = not _ON_HOST.issuperset(map(type, inputs)), planning.plan.Part
+        execute, latest = part.run_on_device if on_device else part.run, self._stages
         if latest and latest[0].is_one_call and not latest[0].numbers:  # the only plan that there can be
             outputs, stages = list(execute(latest[0].parts[0], inputs)), list(latest)
         else:
@@ -174,10 +206,16 @@ class Model:
         elif (
             self._replay is None and not on_device and stages[0].is_one_program and self._may_replay(stages[0], outputs)
         ):
-            self._replay = Replay(stages[0], self.inputs, inputs[: len(self.inputs)], range(len(self.inputs)))
+            self._replay = planning.replay.Replay(
+                stages[0], self.inputs, inputs[: len(self.inputs)], range(len(self.inputs))
+            )
             self._stay_closed()
         if not on_device:
             return outputs
+        from acl.core import Tensor
+
+        from .graph import held_quantization
+
         return [
             Tensor(data, quantization=held_quantization(spec)) if type(data) is np.ndarray else data
             for data, spec in zip(outputs, self._open_planner().graph.outputs)
@@ -195,7 +233,7 @@ class Model:
         first, shortcut = stages[0], None
         if first.is_one_call and len(self.inputs) == 1 and not first.size_arrays and not self._variables:
             [spec], run = self.inputs, first.parts[0].executable.run
-            shortcut = _Shortcut(spec.name, shapes_of(self.inputs, first.numbers)[0], spec.dtype, run, first)
+            shortcut = spec.name, planning.free_axes.shapes_of(self.inputs, first.numbers)[0], spec.dtype, run, first
         self._stages, self._shortcut, self._replay = stages, shortcut, None
         self._stay_closed()
 

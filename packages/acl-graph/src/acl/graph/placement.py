@@ -26,6 +26,7 @@ from acl.core.reference import ReferenceBackend
 from acl.core.rewrites.rewriter import Rewriter
 
 from . import registry
+from .graph import NumbersNeeded
 from .options import Options
 
 # A CPU does this many multiply-adds in about the time that a GPU takes to receive a job and answer it.
@@ -41,10 +42,6 @@ class HostBackend(ReferenceBackend):
     plans_ahead = True
 
 
-class NumbersNeeded(Exception):
-    """A back end that does not plan ahead has just been opened, so the program must be made again."""
-
-
 class Placer:
     """Opens a model's back ends, each at most once. A named target that cannot be opened is an error at once."""
 
@@ -52,6 +49,7 @@ class Placer:
         self._devices: Mapping[str, object] = options.device
         self._opened: dict[str, Backend | NotInstalledError | DeviceError] = {}
         self._host = HostBackend()
+        self.used: set[Backend] = set()  # apart from the host
         _require_known([*options.target, *self._devices])
         self._preferred = None if "auto" in options.target else self._open_listed(options.target)
         self.plans_ahead = all(backend.plans_ahead for backend in self._preferred or ())  # of all that were used
@@ -81,6 +79,7 @@ class Placer:
         """Programs that together compute `program`, in an order in which they can run."""
         places = self._place(program)
         backends = set(places.values())
+        self.used |= backends - {self._host}
         ends = [value.info for value in (*program.inputs, *program.outputs)]
         if len(backends) == 1 and all(
             info.size and info.data_type in backend.data_types for backend in backends for info in ends

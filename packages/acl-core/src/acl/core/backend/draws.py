@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ..ir.program import Node
@@ -17,6 +19,11 @@ def draw_counter(node: Node, options: CompileOptions) -> Array:
     seed = node.source.constant
     assert seed is not None
     return options.weights.get(seed, ("draws", node.name), lambda _: np.zeros(1, np.int64))
+
+
+def is_draw_count(key: Any) -> bool:
+    """Whether a key of a `WeightCache` is that of a counter."""
+    return type(key[1]) is tuple and key[1][0] == "draws"
 
 
 def next_draw(counter: Array) -> int:

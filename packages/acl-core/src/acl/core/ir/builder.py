@@ -9,7 +9,6 @@ import numpy.typing as npt
 
 from .. import limits
 from ..errors import AclError, LimitError
-from ..numerics.evaluate import evaluate
 from ..ops import Operator
 from ..sizes import is_free
 from ..types import Array, QuantizationInfo, TensorInfo
@@ -75,6 +74,8 @@ class ProgramBuilder:
 
         def folded(index: int) -> Constant:
             def compute(*arrays: Array) -> Array:
+                from ..numerics.evaluate import evaluate  # it imports every operator
+
                 remaining = iter(arrays)
                 return evaluate(op, [None if info is None else next(remaining) for info in infos], infos)[index]
 

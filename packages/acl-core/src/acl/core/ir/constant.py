@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import weakref
-from collections.abc import Callable, Hashable, Sequence
-from hashlib import sha256
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -30,11 +30,11 @@ class Constant:
 
     __slots__ = ("_array", "_compute", "_depth", "_key", "_recipe", "_sources", "_steps")
 
-    def __init__(self, array: Array) -> None:
+    def __init__(self, array: Array, key: bytes | None = None) -> None:
         self._array: Array | None = array
         self._compute: Callable[..., Array] | None = None
         self._sources: tuple[Constant, ...] = ()
-        self._key: bytes | None = None
+        self._key = key
         self._recipe: object = None
         self._depth = self._steps = 0
 
@@ -44,7 +44,7 @@ class Constant:
         constant = cls.__new__(cls)
         constant._array, constant._compute, constant._sources = None, compute, tuple(sources)
         constant._recipe = recipe
-        constant._key = sha256(repr(recipe).encode() + b"".join(source.key for source in sources)).digest()
+        constant._key = _digest(repr(recipe).encode() + b"".join(source.key for source in sources))
         constant._depth = 1 + max((source._depth for source in sources), default=0)
         constant._steps = 1 + sum(source._steps for source in sources)
         if constant._depth > _MAX_LAZY_DEPTH or constant._steps > _MAX_LAZY_STEPS:
@@ -56,10 +56,15 @@ class Constant:
         if self._key is None:
             array = self.read()
             if array.nbytes <= _SMALL_BYTES:
-                self._key = sha256(f"{array.dtype.str}{array.shape}".encode() + array.tobytes()).digest()
+                self._key = _digest(f"{array.dtype.str}{array.shape}".encode() + array.tobytes())
             else:
                 self._key = os.urandom(32)
         return self._key
+
+    def set_place(self, place: object, nbytes: int) -> None:
+        """Make a large constant's key the same in every process. The repr of `place` is unique within its model."""
+        if nbytes > _SMALL_BYTES:
+            self._key = _digest(f"at {place!r}".encode())
 
     @property
     def origin(self) -> tuple[object, tuple[Constant, ...]]:
@@ -78,9 +83,13 @@ class Constant:
 
 
 class WeightCache:
-    """Packed or uploaded weights, kept for as long as some plan uses them."""
+    """Packed or uploaded weights, kept for as long as some plan uses them.
 
-    def __init__(self) -> None:
+    `stored` is called at the first look-up. It gives a reader for each of the `entries` of an earlier process.
+    """
+
+    def __init__(self, stored: Callable[[], Mapping[Hashable, Callable[[], Any]]] = dict) -> None:
+        self._stored = functools.cache(stored)
         self._entries: weakref.WeakValueDictionary[Hashable, Any] = weakref.WeakValueDictionary()
         self._lock = ForkSafeLock()
 
@@ -90,8 +99,20 @@ class WeightCache:
         with self._lock:
             entry = self._entries.get(key)
             if entry is None:
-                entry = self._entries[key] = make(constant.read())
+                stored = self._stored()
+                entry = self._entries[key] = stored[key]() if key in stored else make(constant.read())
         return cast(T, entry)
+
+    def entries(self) -> dict[Hashable, Any]:
+        """By the constant's key and the form."""
+        with self._lock:
+            return dict(self._entries)
 
     def __len__(self) -> int:
         return len(self._entries)
+
+
+def _digest(data: bytes) -> bytes:
+    from hashlib import sha256  # slow to import, and a stored plan needs no key
+
+    return sha256(data).digest()

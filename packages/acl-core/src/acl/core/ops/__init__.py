@@ -1,34 +1,47 @@
 """The operators of a program. Each one's `infer` both validates its inputs and describes its outputs."""
 
-from .attention import Attention
-from .base import Operator
-from .detection import DetectionPostProcess, NonMaxSuppression
-from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
-from .fourier import Fourier
-from .indexing import ArgMax, Gather, GatherND, TopK
-from .integers import IntegerNorm, IntegerPower
-from .linear import Conv2D, ConvolutionMethod, Convolving, Dense, DepthwiseConv2D, MatMul, Weighted
-from .maxima import LocateMaxima
-from .movement import Broadcast, Concat, Pad, PaddingMode, Reinterpret, Reshape, Slice, Take, Transpose
-from .random import Distribution, Random
-from .recurrent import Cell, Coupling, Direction, Recurrent
-from .reduction import (
-    LocalResponseNorm,
-    Normalize,
-    Normalizing,
-    Pool2D,
-    PoolingType,
-    Reduce,
-    ReduceKind,
-    RmsNormalize,
-    Softmax,
+from typing import TYPE_CHECKING
+
+from ..lazy import export_lazily
+
+_FAMILIES = (
+    *("base", "elementwise", "linear", "movement", "reduction", "indexing", "sequences", "attention", "resize"),
+    *("scatter", "detection", "transposed", "recurrent", "fourier", "integers", "maxima", "random", "sampling"),
+    "volumes",
 )
-from .resize import Coordinates, Interpolation, NearestRounding, Resize
-from .sampling import GridSample, RoiAlign
-from .scatter import GatherElements, NonZero, ScatterElements, ScatterND
-from .sequences import CumSum, Range, Trilu
-from .transposed import ConvTranspose2D
-from .volumes import Conv3D, ConvTranspose3D
+
+if TYPE_CHECKING:
+    from .attention import Attention
+    from .base import Operator
+    from .detection import DetectionPostProcess, NonMaxSuppression
+    from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
+    from .fourier import Fourier
+    from .indexing import ArgMax, Gather, GatherND, TopK
+    from .integers import IntegerNorm, IntegerPower
+    from .linear import Conv2D, ConvolutionMethod, Convolving, Dense, DepthwiseConv2D, MatMul, Weighted
+    from .maxima import LocateMaxima
+    from .movement import Broadcast, Concat, Pad, PaddingMode, Reinterpret, Reshape, Slice, Take, Transpose
+    from .random import Distribution, Random
+    from .recurrent import Cell, Coupling, Direction, Recurrent
+    from .reduction import (
+        LocalResponseNorm,
+        Normalize,
+        Normalizing,
+        Pool2D,
+        PoolingType,
+        Reduce,
+        ReduceKind,
+        RmsNormalize,
+        Softmax,
+    )
+    from .resize import Coordinates, Interpolation, NearestRounding, Resize
+    from .sampling import GridSample, RoiAlign
+    from .scatter import GatherElements, NonZero, ScatterElements, ScatterND
+    from .sequences import CumSum, Range, Trilu
+    from .transposed import ConvTranspose2D
+    from .volumes import Conv3D, ConvTranspose3D
+else:
+    __getattr__, __dir__ = export_lazily(__name__, _FAMILIES)
 
 __all__ = [
     "Activation",

@@ -34,8 +34,14 @@ class Formulas:
         self.instructions: list[tuple[Opcode, int, int, int]] = []
         self._registers: dict[object, int] = {polynomials.atom(index): index for index in range(len(self.planned))}
         self.results = [self._sum(size.terms) if isinstance(size, Size) else self._constant(size) for size in sizes]
-        self._steps = [(OPERATIONS[opcode], *registers) for opcode, *registers in self.instructions]
         del self._registers, self._trace
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_steps"}
+
+    @functools.cached_property
+    def _steps(self) -> list[tuple[Any, ...]]:
+        return [(OPERATIONS[opcode], *registers) for opcode, *registers in self.instructions]
 
     def evaluate(self, numbers: Sequence[int]) -> list[int]:
         return self._run(self._steps, numbers)

@@ -35,6 +35,9 @@ class Trace:
         self._natural_bounds = [_INT64] * len(numbers)
         self._atoms: dict[Definition, int] = {}
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "memo": {}}
+
     def value(self, polynomial: Polynomial) -> int:
         """In the run that is being planned."""
         return sum([factor * math.prod([self._values[each] for each in atoms]) for atoms, factor in polynomial])

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-import shutil
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import IO
 
 import numpy as np
@@ -16,7 +13,7 @@ from acl.core import ArgumentError, FileError
 from acl.core.errors import printable
 from acl.core.types import Array
 
-from ..inspection import graph_of
+from ..files import writing as writing
 from ..model import Model
 
 _ARRAY_SIGNATURES = b"\x93NUMPY", b"PK\x03\x04"
@@ -74,30 +71,7 @@ def refuse_overwriting(path: str | None, model: Model, source: str, inputs: Sequ
     """Raises if `path` is the model's file, one that holds its weights, or one of the `[NAME=]FILE` inputs."""
     if path is None or not os.path.exists(path):
         return
-    weights = [Path(source).parent / name for name in graph_of(model).metadata.get("external_data", ())]
+    weights = model._source.paths if model._source else ()
     named = [text.removeprefix(f"{spec.name}=") for text in inputs for spec in model.inputs]
     if any(os.path.exists(each) and os.path.samefile(path, each) for each in (source, *weights, *inputs, *named)):
         raise ArgumentError(f"'{printable(path)}' is an input of this command; write to another file")
-
-
-@contextlib.contextmanager
-def writing(path: str) -> Iterator[IO[bytes]]:
-    """Replaces the file only once the new one is whole, and keeps its permissions."""
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
-            with open(path, "wb") as file:
-                yield file
-            return
-        target = Path(os.path.realpath(path))
-        partial = target.with_name(f".acl-{os.urandom(6).hex()}.partial")
-        try:
-            with partial.open("xb") as file:
-                if target.exists():
-                    target.open("ab").close()  # raises if it is write-protected
-                    shutil.copymode(target, partial)
-                yield file
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise FileError(f"cannot write '{printable(path)}': {error.strerror or error}") from None

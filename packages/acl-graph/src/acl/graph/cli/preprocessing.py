@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from acl.core import DataLayout
 
 from ..graph import TensorSpec
-from ..inspection import graph_of
 from ..model import Model
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def usual_preprocessing(model: Model, spec: TensorSpec) -> Preprocessing:
     """Pixels for an 8-bit input; for a float one, what the file says, or else the custom of its layout's frameworks."""
     from ..photos import Preprocessing, image_layout
 
-    layout, metadata = image_layout(spec), graph_of(model).metadata
+    layout, metadata = image_layout(spec), model.metadata
     if spec.dtype.kind != "f":
         return Preprocessing()
     if metadata.get("input_mean") and metadata.get("input_std"):

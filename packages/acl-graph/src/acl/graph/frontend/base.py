@@ -75,4 +75,7 @@ class Site:
             array = read(getattr(self.layer, role), Request(self.layer.name, role, info, usual_range, unit))
             setattr(self.layer, role, array)
             self.constants[role] = constant_value(array, info.quantization, f"{self.layer.name}/{role}")
+            constant = self.constants[role].constant
+            assert constant is not None
+            constant.set_place((self.layer.name, role), info.nbytes)
         return self.constants[role]

@@ -35,6 +35,12 @@ class Network(TypedDict):
 
 
 def model_of(network: Network, options: Options) -> Model:
+    graph, with_arrays = graph_of(network)
+    return Model(graph, options, Source("stream", with_arrays))
+
+
+def graph_of(network: Network) -> tuple[Graph, Network]:
+    """Also gives the network with its weights read."""
     entries = [entry.copy() for entry in network["entries"]]
     for entry in entries:
         entry["layer"] = copy.copy(entry["layer"])  # reading the weights changes it
@@ -56,7 +62,7 @@ def model_of(network: Network, options: Options) -> Model:
     input_specs, output_specs = tuple(spec(layer.name) for layer in inputs), tuple(map(spec, outputs))
     labels = network["labels"]
     graph = Graph(network["name"], input_specs, output_specs, {}, operations, lambda: labels, {"format": "Stream"})
-    return Model(graph, options, Source("stream", {**network, "entries": entries}))
+    return graph, {**network, "entries": entries}
 
 
 def _is_free(layer: InputLayer) -> bool:

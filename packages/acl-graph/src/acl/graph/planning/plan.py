@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acl.core import Backend, CompileOptions, Executable, Program, Tensor, Value
-from acl.core.backend.overflow import warn_of_overflow
 from acl.core.sizes import Numbers
 from acl.core.tensor import conform
 from acl.core.types import Array
@@ -56,6 +55,8 @@ class Part(NamedTuple):
 
 class Plan:
     def __init__(self, program: Program, parts: Sequence[tuple[Backend, Program]], options: CompileOptions) -> None:
+        from acl.core.backend.overflow import warn_of_overflow  # a stored plan is not made here
+
         warn_of_overflow(program)
         self.program = program
         self.parts = [Part(backend, part, options, backend.compile(part, options)) for backend, part in parts]

@@ -10,22 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from acl.core import AclError, CompileOptions, ShapeError, StateError
+from acl.core import AclError, Backend, CompileOptions, ShapeError, StateError
 from acl.core.locks import ForkSafeLock
 from acl.core.sizes import Numbers
 from acl.core.types import Shape
 
-from ..graph import Graph
+from ..graph import Graph, NumbersNeeded
 from ..options import Options
-from ..passes import optimize
-from ..placement import NumbersNeeded, Placer
 from .descriptions import describe
 from .free_axes import FreeAxes
 from .host import detached
 from .plan import Data, Execute, Part, Plan
-from .remainder import Remainder
+from .remainder import DataNeeded, Remainder
 from .stage import Binding, Stage
-from .staging import DataNeeded, lower
 from .trips import Run, Trips
 
 MAX_PLANS = 16  # for each stage of a run
@@ -36,13 +33,26 @@ _SHORT_REMAINDER = 32  # operations
 class Planner:
     """Any thread may call it. A run whose plans exist takes no lock here."""
 
-    def __init__(self, graph: Graph, options: Options, original: Planner | None = None, is_body: bool = False) -> None:
-        self.graph, self.options = graph, options
-        self._compile_options: CompileOptions = original._compile_options if original else options.for_compiling()
+    def __init__(
+        self,
+        graph: Graph,
+        options: Options,
+        original: Planner | None = None,
+        is_body: bool = False,
+        compile_options: CompileOptions | None = None,
+    ) -> None:
+        from ..placement import Placer  # a `StoredPlanner` needs neither it nor the passes
+
         self._placer: Placer = original._placer if original else Placer(options)
-        self._lock: ForkSafeLock = original._lock if original else ForkSafeLock()
+        compile_options = original.compile_options if original else compile_options or options.for_compiling()
+        self._start(graph, options, compile_options, Remainder.of(graph, is_body))
+        if original:
+            self._lock: ForkSafeLock = original._lock
+
+    def _start(self, graph: Graph, options: Options, compile_options: CompileOptions, whole: Remainder) -> None:
+        self.graph, self.options, self.compile_options, self.whole = graph, options, compile_options, whole
+        self._lock = ForkSafeLock()
         self._variants: dict[Hashable, Planner] = {}
-        self._whole = Remainder.of(graph, is_body)
         self._free_axes = FreeAxes(graph.inputs)
         self._stages: dict[int, tuple[Stage, ...]] = {}  # by their place in a run, the newest first
         self._trips = Trips()  # if the graph is a body
@@ -51,16 +61,16 @@ class Planner:
 
     def prepare(self, shapes: Sequence[Shape]) -> Stage | None:
         """The first stage, bound to inputs of `shapes`, unless it depends on their data."""
-        if self._whole.described:
+        if self.whole.described:
             return None
         try:
-            return self._find_or_plan(0, self._whole, self._free_axes.numbers(shapes), None)[0]
+            return self._find_or_plan(0, self.whole, self._free_axes.numbers(shapes), None)[0]
         except DataNeeded:
             return None
 
     def run(self, inputs: list[Data], execute: Execute = Part.run) -> tuple[list[Data], list[Binding]]:
         """The graph's outputs, and the stages that gave them."""
-        shapes = [] if self._whole.described else [data.shape for data in inputs]
+        shapes = [] if self.whole.described else [data.shape for data in inputs]
         run, numbers = Run(execute), self._free_axes.numbers(shapes)
         try:
             return self._run_stages(inputs, run, numbers, detach=True)[0], list(run.bindings.values())
@@ -69,6 +79,28 @@ class Planner:
                 raise
             listed, sizes = ", ".join(map(str, shapes)), self._free_axes.describe(shapes)
             raise ShapeError(f"the model cannot take input of shape {listed}: {error} ({sizes})") from None
+
+    def initial_state(self) -> list[Data]:
+        """The first value of each variable."""
+        assert self.graph.initial_state is not None
+        starter = Planner(self.graph.initial_state, self.options, self)
+        try:
+            return starter.run([])[0]
+        finally:
+            starter.close()
+
+    def complete(self) -> Planner:
+        """The planner whose graph has its operations, and whose programs have their nodes."""
+        return self
+
+    def backends(self) -> list[Backend]:
+        """Those that any plan has used, of a body or a variant too, apart from the host."""
+        return list(self._placer.used)
+
+    def stages(self) -> dict[int, list[Stage]]:
+        """By their place in a run, the last used first."""
+        with self._lock:
+            return {depth: sorted(each, key=lambda stage: -stage.last_used) for depth, each in self._stages.items()}
 
     def variant(self, key: Hashable, change: Callable[[Graph], Graph]) -> Planner:
         """The one planner for `key`, of a changed graph. It shares the devices and packed weights, and closes too."""
@@ -94,7 +126,7 @@ class Planner:
         self, inputs: list[Any], run: Run, numbers: Numbers = (), detach: bool = False
     ) -> tuple[list[Any], Binding]:
         """The outputs, and the last stage. Unless it is to `detach` them, they may share memory with the inputs."""
-        remainder, depth = self._whole, 0
+        remainder, depth = self.whole, 0
         while True:
             if remainder.described:
                 numbers += describe(inputs[len(remainder.inputs) :])
@@ -159,10 +191,13 @@ class Planner:
         return None
 
     def _plan(self, remainder: Remainder, numbers: Numbers, inputs: Sequence[Data] | None) -> Stage:
+        from ..passes import optimize
+        from .staging import lower
+
         lowered = lower(remainder, numbers, inputs, self._placer.plans_ahead)
         program = optimize(lowered.program, fuse=self.options.fuse, precision=self.options.precision)
         program = self._placer.decompose(program)
-        plan = Plan(program, self._placer.split(program), self._compile_options)
+        plan = Plan(program, self._placer.split(program), self.compile_options)
         steps = lowered.handover.steps if lowered.handover else ()
         bodies = [[Planner(body, self.options, self, is_body=True) for body in step.bodies] for step in steps]
         return Stage(remainder, lowered, plan, bodies)

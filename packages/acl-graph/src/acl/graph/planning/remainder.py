@@ -16,6 +16,10 @@ from .free_axes import input_infos
 Forms = tuple[Sequence[TensorInfo], Sequence[tuple[str, TensorInfo, Sequence[int]]]]
 
 
+class DataNeeded(Exception):
+    """The first stage depends on the data of an input, so it cannot be planned before a run."""
+
+
 @dataclass(frozen=True, eq=False)
 class Remainder:
     """The part of a graph that is still to be computed, from the tensors named `inputs` and then those `described`.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from acl.core.sizes import Formulas, Guards, Numbers, Template
 from ..graph import SizeValue, as_array, as_numbers
 from .plan import Data, Execute, Plan
 from .remainder import Remainder
-from .staging import Lowered
+
+if TYPE_CHECKING:
+    from .staging import Lowered
 
 MOST_KEPT_BINDINGS = 1024  # for a body
 
@@ -34,7 +36,16 @@ class Stage:
         self._guards = Guards(lowered.trace)
         self.deciding_inputs = (*self._read_as_sizes, *self._fixed)  # those on whose data the plan depends
         self._earlier: dict[Numbers, Binding | None] = {}  # a loop meets the same sizes in each run
-        self.latest = Binding(self, lowered.trace.numbers)
+        self.planned = lowered.trace.numbers
+        self.latest = Binding(self, self.planned)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a compiled file holds. The bindings are made again."""
+        return {**vars(self), "_earlier": {}, "last_used": 0, "latest": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.latest = Binding(self, self.planned)
 
     def bind(self, numbers: Numbers, inputs: Sequence[Data]) -> Binding | None:
         """None where the plan does not hold."""

@@ -36,7 +36,7 @@ from .blame import blaming
 from .descriptions import described_values
 from .host import Handover, HostSchedule
 from .plan import Data
-from .remainder import Forms, Remainder, inlined
+from .remainder import DataNeeded, Forms, Remainder, inlined
 from .size_folding import SizeFoldingBuilder, is_at_hand, may_hold_sizes, would_fold
 
 _MOST_FLAGS = 3  # each one doubles the plans that a model may need
@@ -53,10 +53,6 @@ class Lowered:
     tensors: tuple[int, ...]  # the inputs that are no containers
     remainder: Remainder | None
     handover: Handover | None  # None where the program's outputs are the graph's
-
-
-class DataNeeded(Exception):
-    """The first stage depends on the data of an input, so it cannot be planned before a run."""
 
 
 class _SizesNeeded(Exception):

@@ -10,7 +10,6 @@ import numpy as np
 from acl.core.locks import ForkSafeLock
 from acl.core.types import Array
 
-from ..graph import Graph
 from ..planning.inputs import checked_inputs
 from ..planning.planner import Planner
 
@@ -18,14 +17,9 @@ from ..planning.planner import Planner
 class Variables:
     """Runs take turns, and each sees what the one before it left. No array here is ever written."""
 
-    def __init__(self, planner: Planner, initial_state: Graph) -> None:
+    def __init__(self, planner: Planner) -> None:
         self.specs = planner.graph.inputs[-planner.graph.variable_count :]
-        starter = Planner(initial_state, planner.options, planner)
-        try:
-            self.initial = self._checked(starter.run([])[0])
-        finally:
-            starter.close()
-        self.current = self.initial
+        self.current = self.initial = self._checked(planner.initial_state())
         self._lock = ForkSafeLock()
 
     def run(self, inputs: list[Any], run: Callable[[list[Any]], list[Any]], is_proven: bool = False) -> list[Any]:

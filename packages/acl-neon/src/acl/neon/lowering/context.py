@@ -77,6 +77,7 @@ class Context:
         return Operands(self.isa, source, target, second[0] if second else None, slot)
 
     def packed(self, weights: Value, form: Hashable, pack: Callable[[Array], T]) -> T:
+        """`form` must tell apart all else that `pack` depends on. Thread counts too: a compiled file keeps entries."""
         assert weights.constant is not None
         entry = self.options.weights.get(weights.constant, (self.isa.name, weights.info, form), pack)
         self.memory.kept.append(entry)

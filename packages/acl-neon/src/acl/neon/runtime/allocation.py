@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import mmap
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from acl.core import LimitError
-from acl.core.geometry import round_up
-from acl.core.types import Array
+
+if TYPE_CHECKING:
+    from acl.core.types import Array
 
 SLACK = 256  # bytes behind every block, which micro-kernels may read
 _CACHE_LINE = 64
@@ -50,5 +52,5 @@ class Slabs:
             return allocate(nbytes)
         if nbytes > len(self._free):
             self._free = allocate(_SLAB)  # pages that are never touched cost nothing
-        block, self._free = self._free[:nbytes], self._free[round_up(nbytes, _CACHE_LINE) :]
+        block, self._free = self._free[:nbytes], self._free[nbytes + -nbytes % _CACHE_LINE :]
         return block
