@@ -2,6 +2,7 @@
 
 TOOLS := $(CURDIR)/.cache/tools
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/acl-dev
+COMMA := ,
 JOBS ?= $(shell nproc)
 PACKAGES := $(wildcard packages/acl-*)
 SOURCES := $(shell find packages \( -name tests -o -name build -o -name '*.egg-info' -o -name __pycache__ \) -prune \
@@ -19,7 +20,7 @@ PYENV_PYTHONS := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[1-9]
 WITH_TOOLS := CYTHON_CACHE_DIR="$(CACHE)/cython" CCACHE_NOHASHDIR=1 \
 	PATH="$(TOOLS)/bin:/usr/lib/ccache:$$PATH$(subst $() ,,$(PYENV_PYTHONS:%=:%))"
 
-.PHONY: help demo test test-slow test-inputs dist bench bench-resources bench-arm classifiers stream-models clean system-build system-test system-slow system-arm
+.PHONY: help demo test test-slow test-inputs dist bench bench-compat bench-resources bench-arm classifiers stream-models clean system-build system-test system-slow system-arm
 .NOTPARALLEL:
 
 help:
@@ -28,6 +29,7 @@ help:
 	@echo 'make test-slow           sanitizers, emulators, installs, whole models on software GPUs'
 	@echo 'make dist                sdists and wheels, into dist/'
 	@echo 'make bench [ARGS=...]    CPU latency, transformers, sequences and changing shapes beside other engines; try ARGS=--help'
+	@echo 'make bench-compat        only its last table: published packages on acl and on their own engines'
 	@echo 'make bench-resources     start-up, memory, scaling, idle CPU, new shapes, long texts, low precision and the GEMM tile'
 	@echo 'make bench-arm           instructions and estimated cycles on an emulated Arm, beside other engines'
 	@echo 'make clean               remove what was built here'
@@ -35,13 +37,20 @@ help:
 demo: .venv/installed
 	.venv/bin/acl classify -- "$${PHOTO:-$$(echo .venv/lib/*/site-packages/skimage/data/chelsea.png)}"
 
-test: system-test test-inputs
+test: system-test dist
 	@$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV)) -- $(ARGS)
 
 test-slow: system-slow test-inputs
 	@$(WITH_TOOLS) tox run-parallel --parallel $(JOBS) --parallel-no-spinner $(if $(ENV),-e $(ENV),-m slow) -- $(ARGS)
 
-bench bench-resources: test-inputs stream-models
+# Any ARGS but --quick choose among the tables of models, and so leave the packages out.
+bench: test-inputs stream-models
+	@$(WITH_TOOLS) tox run --quiet -e bench$(if $(filter-out --quick,$(ARGS)),,$(COMMA)bench-compat) -- $(ARGS)
+
+bench-compat: system-build dist
+	@$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
+
+bench-resources: test-inputs stream-models
 	@$(WITH_TOOLS) tox run --quiet -e $@ -- $(ARGS)
 
 bench-arm: system-arm test-inputs

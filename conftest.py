@@ -38,6 +38,12 @@ def pytest_addoption(parser):
     parser.addoption("--sample", type=int, metavar="N", help="run only N evenly spaced cases of a parametrised test")
 
 
+def pytest_itemcollected(item):
+    """Exporting the classifiers needs PyTorch, which the quick tests do without."""
+    if "classifiers_dir" in getattr(item, "fixturenames", ()):
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     count = config.getoption("--sample")

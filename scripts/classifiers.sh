@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Export the classifiers of the tests and benchmarks that FOLDER lacks: classifiers.sh FOLDER
-# PyTorch (about 6 GB) goes into an environment of its own, which is removed afterwards.
 set -euo pipefail
 folder=$1
 
@@ -13,9 +12,5 @@ done
 
 echo "Exporting ${#missing[@]} classifiers to $folder. This takes some minutes, once."
 mkdir -p "$folder"
-environment=$(mktemp -d "$folder/.export-XXXXXX")  # /tmp may be too small
-trap 'rm -rf "$environment"' EXIT
-"$(dirname "$0")/new_venv.sh" "$environment"
-TMPDIR=$environment "$environment/bin/python" -m pip install --quiet --no-compile --no-cache-dir \
-    'torch>=2.9' torchvision timm onnx onnxscript scikit-image
-"$environment/bin/python" "$(dirname "$0")/export_classifiers.py" "${missing[@]}"
+python=$("$(dirname "$0")/pytorch.sh")
+"$python" "$(dirname "$0")/export_classifiers.py" "${missing[@]}"

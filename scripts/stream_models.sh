@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Prepare the benchmarks' models that FOLDER lacks, but for the classifiers: stream_models.sh FOLDER CLASSIFIERS
-# The tools go into an environment of their own, which is removed afterwards. The exports need PyTorch (about 6 GB).
+# The tools go into an environment of their own, which is removed afterwards. The exports also use that of pytorch.sh.
 set -euo pipefail
 folder=$1 classifiers=$2 scripts=$(dirname "$0")
 
@@ -21,6 +21,9 @@ trap 'rm -rf "$tools"' EXIT
 add() { TMPDIR=$tools "$tools/bin/python" -m pip install --quiet --no-compile --no-cache-dir "$@"; }
 add huggingface_hub onnx onnxruntime sympy
 add --no-deps rapidocr-onnxruntime==1.4.4 silero-vad
-[ "$exports" = 0 ] || add 'torch>=2.9' 'transformers>=5' torchvision timm onnxscript scikit-image
+if [ "$exports" != 0 ]; then
+    "$scripts/pytorch.sh" "$tools"/lib/*/site-packages >/dev/null
+    add 'transformers>=5'
+fi
 [ "$floats" = 0 ] || "$tools/bin/python" "$scripts/prepare_stream_models.py" "$folder" "${missing[@]:0:floats}"
 "$tools/bin/python" "$scripts/prepare_8_bit_models.py" "$folder" "$classifiers" "${missing[@]:floats}"

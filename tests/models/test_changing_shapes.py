@@ -74,10 +74,12 @@ def test_a_size_that_the_unet_cannot_take_names_the_node_and_leaves_it_usable():
         assert model.run(np.zeros((1, 3, 32, 32), np.float32))[0].shape == (1, 3, 32, 32)
 
 
-@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v2", "ppocr_v4_det"])
-def test_free_sizes(name, classifiers_dir, models_dir, photos_dir):
+@pytest.mark.parametrize(
+    "name", ["ppocr_v4_det", *(pytest.param(name, marks=pytest.mark.slow) for name in ("resnet18", "mobilenet_v2"))]
+)
+def test_free_sizes(name, request, models_dir, photos_dir):
     case = CLASSIFIERS.get(name) or PUBLISHED[name]
-    path = (models_dir if name in PUBLISHED else classifiers_dir / "dynamic") / case.file
+    path = (models_dir if name in PUBLISHED else request.getfixturevalue("classifiers_dir") / "dynamic") / case.file
     peer = peer_for(path)
     with acl.graph.load(path, "neon") as model:
         for count, size in [(2, (96, 224)), (1, (256, 192)), (3, (64, 64) if name in PUBLISHED else (75, 61))]:

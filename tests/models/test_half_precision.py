@@ -13,10 +13,12 @@ from .peers import peer_for
 TOLERANCE = 50 * 2**-11
 
 
-@pytest.mark.parametrize("name", ["resnet18", "blazeface_short_f16", "fastestdet"])
-def test_stays_close_to_the_peers_f32(name, target, classifiers_dir, models_dir, photos_dir):
+@pytest.mark.parametrize(
+    "name", [pytest.param("resnet18", marks=pytest.mark.slow), "blazeface_short_f16", "fastestdet"]
+)
+def test_stays_close_to_the_peers_f32(name, target, request, models_dir, photos_dir):
     case = CLASSIFIERS.get(name) or PUBLISHED[name]
-    path = (models_dir if name in PUBLISHED else classifiers_dir) / case.file
+    path = (models_dir if name in PUBLISHED else request.getfixturevalue("classifiers_dir")) / case.file
     x = case.input(photos_dir / "chelsea.png")
     with acl.graph.load(path, target, precision="f16") as model:
         outputs, expected = model.run(x), peer_for(path)(x)

@@ -12,6 +12,7 @@ from acl.core import AclError
 from acl.core.types import Array, Shape
 
 from ...importers.tflite.fields import View
+from ...planning.inputs import fits
 from .details import tensor_details
 from .network import Network
 
@@ -26,6 +27,7 @@ class Subgraph:
         self.outputs: list[int] = table["Outputs"].tolist()
         self._stated: dict[int, Shape] = {index: self._stated_shape(index) for index in self.inputs}
         self._shapes: dict[int, Shape] = dict(self._stated)  # of the inputs
+        self._patterns = {index: self._pattern(index) for index in self.inputs}
         self._network: Network | None = None  # None until the tensors are allocated for those shapes
         self._arrays: dict[int, Array] = {}  # the inputs, and the outputs once they exist
         self._lent: set[int] = set()  # those that the caller may hold a view of, and which so must stay where they are
@@ -41,16 +43,15 @@ class Subgraph:
         return [tensor_details(self._table, at, inner.get(at) or self._shape_of(at)) for at in range(self.tensor_count)]
 
     def resize(self, index: int, sizes: Sequence[int] | Array, strict: bool) -> None:
-        index, shape = self._valid(index), tuple(np.asarray(sizes, np.int32).tolist())
+        index, shape = self._valid(index), tuple(map(int, sizes))
+        # Programs resize outputs too, whose shapes follow from the inputs anyway.
+        if self._shapes.get(index, shape) == shape:
+            return
         if any(size < 0 for size in shape):
             raise ValueError(f"tensor {index} cannot take the shape {shape}, which has a negative size")
-        if strict:
-            pattern = self.details(index)["shape_signature"].tolist()
-            if len(pattern) != len(shape) or any(stated not in (-1, size) for stated, size in zip(pattern, shape)):
-                raise RuntimeError(f"a strict resize may change only the -1s in {pattern}, and so not give {shape}")
-        # Programs resize outputs too, whose shapes follow from the inputs anyway.
-        if index in self._shapes and shape != self._shapes[index]:
-            self._shapes[index], self._network = shape, None
+        if strict and not fits(shape, self._patterns[index]):
+            raise RuntimeError(f"a strict resize to {shape} changes a fixed size of {self._patterns[index]}")
+        self._shapes[index], self._network = shape, None
 
     def allocate(self) -> None:
         if self._network:
@@ -168,6 +169,10 @@ class Subgraph:
 
     def _stated_shape(self, index: int) -> Shape:
         return tuple(self._table.item("Tensors", self._valid(index))["Shape"].tolist())
+
+    def _pattern(self, index: int) -> list[int | None]:
+        sizes = tensor_details(self._table, index)["shape_signature"].tolist()
+        return [None if size == -1 else size for size in sizes]
 
     def _allocated(self) -> Network:
         if self._network is None:
