@@ -2,13 +2,18 @@
 
 import json
 import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 from click.testing import CliRunner
 from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
 
+from acl.core import ops
+from acl.core.numerics.evaluate import KERNELS
 from acl.graph import load, registry
 from acl.graph.cli import main
 
@@ -100,3 +105,46 @@ def test_auto_takes_a_boards_gpu_only_after_it_has_won_the_race(gpu_seconds, win
     assert {step.target for step in load(path).steps} == {"neon"}
     assert f"{1 / gpu_seconds:g} times the CPU's speed" in output_of("tune", path)
     assert {step.target for step in load(path).steps} == {winner}
+
+
+def test_compile_writes_a_file_that_every_command_takes(models_dir, tmp_path):
+    source = shutil.copy(models_dir / "vww_96_int8.tflite", tmp_path)
+    compiled, photo = tmp_path / "vww_96_int8.acl", tmp_path / "photo.png"
+    Image.radial_gradient("L").save(photo)
+    assert report("compile", source, "--batch", 2) == {
+        "model": "vww_96_int8",
+        "file": str(compiled),
+        "bytes": compiled.stat().st_size,
+        "plans": 2,
+    }
+    assert report("run", compiled, photo)["outputs"] == report("run", source, photo)["outputs"]
+    assert report("inspect", compiled)["stored_plans"] == 2
+    assert "no stored plan serves" in output_of("inspect", compiled, "--no-fuse")
+    assert report("compare", compiled, photo, "--against", "litert")["first_difference"] is None
+    assert max(map(len, output_of("profile", compiled, "--seconds", 0).splitlines())) <= 100
+    before = compiled.read_bytes()
+    assert "is an input" in CliRunner().invoke(main, ["compile", str(compiled)]).stderr
+    assert compiled.read_bytes() == before
+
+
+@pytest.mark.parametrize(("name", "peer"), [("ultraface_slim320.onnx", "onnxruntime"), ("vww_96_f32.tflite", "litert")])
+def test_bench_and_compare_against_a_peer(name, peer, models_dir):
+    figures = report("bench", models_dir / name, "--against", peer, "--runs", 2, "--seconds", 0, "--threads", 1)
+    theirs = figures["against"]
+    assert (theirs["runs"], theirs["threads"]) == (2, 1)
+    assert theirs["speedup"] == pytest.approx(theirs["median_ms"] / figures["median_ms"])
+    rows = report("compare", models_dir / name, "--against", peer, "--all")["tensors"]
+    assert len(rows) > 20
+    assert 0 < max(row["relative"] for row in rows) < 1e-4
+
+
+def test_compare_finds_the_layer_at_which_a_peer_differs(tmp_path, monkeypatch):
+    text = "net (float[4] x) => (float[4] y) { a = Mul(x, w) b = Softmax(a) y = Neg(b) }"
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {text}')
+    model.graph.initializer.append(numpy_helper.from_array(np.float32([1, 2, 3, 4]), "w"))
+    onnx.save(model, tmp_path / "net.onnx", save_as_external_data=True, size_threshold=0)
+    monkeypatch.setitem(KERNELS, ops.Softmax, lambda op, call, right=KERNELS[ops.Softmax]: right(op, call) * 2)
+    line = ["compare", str(tmp_path / "net.onnx"), "--against", "onnxruntime", "--targets", "reference"]
+    result = CliRunner().invoke(main, line)
+    assert result.exit_code == 1
+    assert "first differ at 'b', and on 2 of 3 tensors" in result.stdout, result.output

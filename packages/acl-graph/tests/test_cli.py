@@ -154,6 +154,54 @@ def test_bench_counts_runs_and_fills_free_sizes():
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "ids", "cache"),
+    [
+        ("--shape length=5 --shape past=3", [1, 5], [1, 2, 3, 4]),
+        ("--shape length=5,past=0,batch=2", [2, 5], [2, 2, 0, 4]),
+        ("--shape 3x5 --shape past=7", [3, 5], [3, 2, 7, 4]),
+        ("--batch 4 --shape past=1 --shape length=2", [4, 2], [4, 2, 1, 4]),
+        ("a.npy --shape past=6", [1, 2], [1, 2, 6, 4]),
+    ],
+)
+def test_a_free_size_is_given_once_by_its_name(options, ids, cache, decoder):
+    shapes = report(f"bench decoder.onnx {options} --runs 1 --seconds 0 {REFERENCE}")["inputs"]
+    assert shapes == {"ids": ids, "mask": ids, "cache": cache, "scales": [3]}
+
+
+def test_all_missing_sizes_are_named_at_once(decoder):
+    assert "with --shape length=N --shape past=N\n" in acl_command("bench decoder.onnx", 1).stderr
+    assert "with --shape past=N\n" in acl_command("bench decoder.onnx --shape length=2", 1).stderr
+    assert "named sizes ['batch', 'length', 'past']" in acl_command("bench decoder.onnx --shape lenght=2", 1).stderr
+    save_model("bare.onnx", [helper.make_node("Neg", ["x"], ["y"])], {"x": [1, None]}, {"y": None})
+    assert "with --shape x=1xN\n" in acl_command("bench bare.onnx", 1).stderr
+
+
+@pytest.fixture
+def decoder():
+    inputs = {"ids": ["batch", "length"], "mask": ["batch", "length"], "cache": ["batch", 2, "past", 4], "scales": [3]}
+    save_model("decoder.onnx", [helper.make_node("Mul", ["ids", "mask"], ["y"])], inputs, {"y": None})
+
+
+def test_run_takes_a_photo_and_says_how_it_was_prepared():
+    text = acl_command(f"run colours.onnx red.png --normalize signed --bgr -o y.npy {REFERENCE}").stdout
+    assert "input 'image': whole photo, BGR, mean 0.5, std 0.5" in text
+    np.testing.assert_allclose(np.load("y.npy"), [[-3, -3, 3]], rtol=1e-6)
+
+
+def test_a_photo_gets_the_sizes_that_are_named():
+    save_model("free.onnx", [helper.make_node("Neg", ["x"], ["y"])], {"x": [1, 3, "h", "w"]}, {"y": None})
+    figures = report(f"bench free.onnx red.png --shape h=5 --runs 1 --seconds 0 {REFERENCE}")
+    assert figures["inputs"] == {"x": [1, 3, 5, 224]}
+
+
+def test_profile_fits_100_columns():
+    nodes = [helper.make_node("Neg", ["x"], ["y"], name="a/very/long/name" * 9)]
+    save_model(f"{'long' * 30}.onnx", nodes, {"x": [1, 3]}, {"y": None})
+    lines = acl_command(f"profile {'long' * 30}.onnx --runs 1 --seconds 0 {REFERENCE}").stdout.splitlines()
+    assert max(map(len, lines)) <= 100
+
+
 def test_bench_says_that_the_zoo_is_untrained():
     assert "untrained" in acl_command(f"bench squeezenet --shape 1x35x35x3 --runs 1 --seconds 0 {REFERENCE}").stdout
 
@@ -283,6 +331,21 @@ def test_compare_names_the_first_tensor_that_differs(monkeypatch, fault):
     assert findings["tensors"][-1]["relative"] == (None if np.isnan(fault) else pytest.approx(1e-3, rel=1e-2))
 
 
+def test_compare_lists_what_agrees_only_if_asked():
+    line = "compare colours.onnx --targets reference,reference"
+    [verdict] = acl_command(line).stdout.splitlines()
+    assert "agree on all" in verdict
+    assert "scores (output)" in acl_command(f"{line} --all").stdout
+    _, *rows, _ = acl_command(f"{line}:f16 --tolerance 0", 1).stdout.splitlines()
+    assert rows
+    assert all("DIFFERS" in row for row in rows)
+
+
+def test_an_absent_peer_is_named_with_its_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert "pip install onnxruntime" in acl_command(f"bench colours.onnx --against onnxruntime {REFERENCE}", 1).stderr
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -305,6 +368,11 @@ def test_compare_names_the_first_tensor_that_differs(monkeypatch, fault):
         ("run pair.onnx a.npy b.npy -o absent/out.npz", "cannot write 'absent/out.npz'"),
         ("bench mobilnet", "the zoo has only .*mobilenet_v1"),
         ("bench pair.onnx", "give them with --shape"),
+        ("bench pair.onnx --shape m=2x3", "one number"),
+        ("bench pair.onnx --shape m=2 --shape m=3", "given twice"),
+        ("bench colours.onnx --against litert", "LiteRT reads TFLite files.*try --against onnxruntime"),
+        ("run pair.onnx a.npy b.npy --bgr", "are for photos"),
+        ("run colours.onnx names.txt", "is not an image"),
         ("bench colours.onnx --shape big", "no shape"),
         ("bench colours.onnx --batch 999999999", "limit"),
         ("profile colours.onnx --trace colours.onnx", "is an input"),

@@ -14,6 +14,7 @@ from acl.core import Backend, Program, Step, Value
 from acl.core.ir.program import with_numbers
 from acl.core.types import Array
 
+from .compiled.planner import StoredPlanner
 from .graph import Graph, is_tensor
 from .model import Model
 from .placement import HostBackend
@@ -35,6 +36,12 @@ def plan_for(model: Model, inputs: Any) -> None:
         model._remember(planner.run(given)[1])
     else:
         model._remember([stage.latest])
+
+
+def stored_plans(model: Model) -> int:
+    """How many of a compiled file's plans serve this process."""
+    planner = model._open_planner()
+    return len(planner.stages().get(0, ())) if isinstance(planner, StoredPlanner) else 0
 
 
 def programs(model: Model) -> list[Program]:

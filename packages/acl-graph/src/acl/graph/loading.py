@@ -82,8 +82,8 @@ def load(
         raise ArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     path = os.fsdecode(source)
     try:
-        if (container := _mapped(path)) is not None:
-            return _from_compiled(container, options, choices)
+        if is_compiled(path):
+            return _from_compiled(_mapped(path), options, choices)
         return _from_bytes(_read(path), path, options, choices)
     except ModelError as error:
         raise ModelError(f"{printable(path)}: {error}") from error.__cause__
@@ -161,15 +161,18 @@ def _read(path: str) -> bytes:
         return file.read()
 
 
-def _mapped(path: str) -> Container | None:
-    """None unless it is a compiled file. A pipe can be read only once, so it is not looked at."""
+def is_compiled(path: str) -> bool:
+    """A pipe can be read only once, so it is not looked at."""
     if not os.path.isfile(path):
-        return None
+        return False
     with _opened(path) as file:
-        if file.read(len(_COMPILED_SIGNATURE)) != _COMPILED_SIGNATURE:
-            return None
-        from .compiled.container import Container
+        return file.read(len(_COMPILED_SIGNATURE)) == _COMPILED_SIGNATURE
 
+
+def _mapped(path: str) -> Container:
+    from .compiled.container import Container
+
+    with _opened(path) as file:
         return Container.of_file(file)
 
 

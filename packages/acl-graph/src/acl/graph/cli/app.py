@@ -14,6 +14,7 @@ from .. import __version__
 from .bench import bench
 from .classify import classify
 from .compare import compare
+from .compile import compile_model
 from .devices import devices, tune
 from .execute import execute
 from .inspect import inspect
@@ -37,7 +38,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[classify, run, execute, bench, profile, inspect, compare, devices, tune],
+    commands=[classify, run, execute, compile_model, bench, profile, inspect, compare, devices, tune],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
 )
 @click.version_option(__version__, prog_name="acl", message="%(prog)s %(version)s")

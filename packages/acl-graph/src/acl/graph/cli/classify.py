@@ -6,7 +6,6 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -22,27 +21,13 @@ from ..loading import load
 from ..model import Model
 from .files import read_bytes
 from .models import load_options
-from .preprocessing import NORMALIZATIONS, describe_preprocessing, usual_preprocessing
+from .preprocessing import describe_preprocessing, photo_changes, photo_options, usual_preprocessing, with_changes
 from .terminal import format_shape, json_option, print_json, progress_bar, report_error, say
 
 if TYPE_CHECKING:
     from ..photos import Preprocessing
 
 DEFAULT_MODEL = "microsoft/resnet-50"
-
-
-def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...] | None:
-    try:
-        return None if text is None else tuple(map(float, text.split(",")))
-    except ValueError:
-        raise click.BadParameter("give one number, or one for each channel, as in 0.485,0.456,0.406") from None
-
-
-def _size(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
-    match = re.fullmatch(r"([1-9]\d{0,5})(?:x([1-9]\d{0,5}))?", text or "")
-    if text is not None and match is None:
-        raise click.BadParameter("give a side, or a height and a width, as in 224 or 240x320")
-    return (int(match[1]), int(match[2] or match[1])) if match else None
 
 
 @click.command()
@@ -57,16 +42,7 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
 )
 @click.option("--labels", "label_file", metavar="FILE", help="Class names: lines of text, or a JSON list or map.")
 @click.option("--top", type=click.IntRange(1), default=5, metavar="N", help="How many classes to print.")
-@click.option(
-    "--normalize",
-    type=click.Choice(list(NORMALIZATIONS)),
-    help="The input's values: ImageNet's mean and std, 0..1, -1..1 or 0..255.",
-)
-@click.option("--mean", callback=_numbers, metavar="R,G,B", help="Subtracted from pixels of 0..1.")
-@click.option("--std", callback=_numbers, metavar="R,G,B", help="Divides them after that.")
-@click.option("--crop", type=float, metavar="SHARE", help="Keep this share of the shorter side, such as 0.875.")
-@click.option("--size", callback=_size, metavar="HxW", help="For a model that leaves the size free, if not 224.")
-@click.option("--bgr", is_flag=True, help="The model takes blue first.")
+@photo_options()
 @load_options()
 @json_option
 def classify(
@@ -74,7 +50,6 @@ def classify(
     source: str,
     label_file: str | None,
     top: int,
-    normalize: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -90,11 +65,7 @@ def classify(
     """
     from ..photos import read_photo
 
-    changes = {key: value for key in ("mean", "std", "crop", "size", "bgr") if (value := options.pop(key)) is not None}
-    if normalize is not None:
-        if "mean" in changes or "std" in changes:
-            raise click.UsageError("give either --normalize, or --mean and --std")
-        changes["mean"], changes["std"] = NORMALIZATIONS[normalize]
+    changes = photo_changes(options)
     labels = None if label_file is None else _read_labels(label_file)
     classifier = None  # opened for the first good photo, so that a mistyped name starts no download
     results: list[dict[str, Any]] = []
@@ -126,9 +97,7 @@ class _Classifier:
     ) -> None:
         self._model, self._own_labels, usual = _open(source, options)
         click.get_current_context().with_resource(self._model)
-        if "mean" in changes or "std" in changes:
-            usual = replace(usual, mean=None, std=None)
-        self._preprocessing = replace(usual, **changes)
+        self._preprocessing = with_changes(usual, changes)
         self._labels = labels
         self._is_warm = False
 

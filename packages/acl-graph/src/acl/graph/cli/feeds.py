@@ -10,17 +10,18 @@ from typing import Any
 import click
 import numpy as np
 
-from acl.core import ArgumentError, ShapeError, TensorInfo
+from acl.core import ArgumentError, TensorInfo
 from acl.core.errors import printable
 from acl.core.types import Array, Shape
 
 from ..graph import TensorSpec
 from ..model import Model
+from ..planning.inputs import checked_inputs
 from .files import holds_arrays, read_arrays
 from .models import Command, stack
+from .preprocessing import prepared_photo, takes_photos, usual_preprocessing
+from .shapes import USUAL_SIDE, GivenShapes
 from .terminal import format_shape
-
-_USUAL_SIDE = 224
 
 
 def shape_options() -> Callable[[Command], Command]:
@@ -29,8 +30,8 @@ def shape_options() -> Callable[[Command], Command]:
             "--shape",
             "shapes",
             multiple=True,
-            metavar="[NAME=]1x3x224x224",
-            help=f"An input's shape, where the file leaves it free. A free height or width is otherwise {_USUAL_SIDE}.",
+            metavar="SIZE=N | [INPUT=]1x3x224x224",
+            help=f"A free size by its name, or an input's shape. A free height or width is otherwise {USUAL_SIDE}.",
         ),
         click.option("--batch", type=click.IntRange(1), metavar="N", help="The size of a free first axis, if not 1."),
     )
@@ -40,18 +41,17 @@ def input_options() -> Callable[[Command], Command]:
     return stack(click.argument("inputs", nargs=-1, metavar="[[NAME=]INPUT]..."), shape_options())
 
 
-def read_inputs(model: Model, arguments: Sequence[str], *, photos: bool = False) -> dict[str, Array]:
-    """The arrays in files. One without a name goes to the first of the model's inputs that has none yet."""
+def read_inputs(
+    model: Model, arguments: Sequence[str], read_photo: Callable[[str, TensorSpec], Array]
+) -> dict[str, Array]:
+    """The arrays and photos in files. One without a name goes to the first of the model's inputs that has none yet."""
     specs = {spec.name: spec for spec in model.inputs}
     pairs = [("", text) if os.path.exists(text) else _split_name(text, model) for text in arguments]
     arrays: dict[str, Array] = {}
     for given, path in sorted(pairs, key=lambda pair: not pair[0]):
         name = given or _next_input(model, arrays)
-        if photos and not holds_arrays(path):
-            from ..photos import read_photo
-            from .preprocessing import usual_preprocessing
-
-            content = {name: usual_preprocessing(model, specs[name]).apply(read_photo(path), specs[name])}
+        if not holds_arrays(path) and takes_photos(specs[name]):
+            content = {name: read_photo(path, specs[name])}
         else:
             content = read_arrays(path, name)
         if given:
@@ -71,19 +71,26 @@ def read_inputs(model: Model, arguments: Sequence[str], *, photos: bool = False)
 
 def make_inputs(model: Model, arguments: Sequence[str], shapes: Sequence[str], batch: int | None) -> dict[str, Array]:
     """The arrays or photos in files, and seeded random arrays for the other inputs."""
-    arrays = read_inputs(model, arguments, photos=True)
-    missing = [spec for spec in model.inputs if spec.name not in arrays]
-    if not missing and (shapes or batch):
+    given, photos = GivenShapes(model.inputs, shapes), []
+
+    def read_photo(path: str, spec: TensorSpec) -> Array:
+        photos.append(path)
+        return prepared_photo(path, given.narrowed(spec), usual_preprocessing(model, spec))
+
+    arrays = read_inputs(model, arguments, read_photo)
+    if len(arrays) == len(model.inputs) and (batch or (shapes and not photos)):
         raise ArgumentError("--shape and --batch are for made-up inputs, but files give all of this model's")
-    given: dict[str, Shape] = {}
-    for name, text in sorted((_split_name(text, model) for text in shapes), key=lambda pair: not pair[0]):
-        if not re.fullmatch(r"\d{1,10}([x,]\d{1,10})*", text):
-            raise ArgumentError(f"'{printable(text)}' is no shape; write one as 1x3x224x224")
-        given[name or _next_input(model, {**arrays, **given})] = tuple(map(int, re.split("[x,]", text)))
+    wanted = given.complete({name: array.shape for name, array in arrays.items()}, batch)
     random = np.random.default_rng(0)
-    for spec in missing:
-        arrays[spec.name] = _random_array(random, spec, given.get(spec.name) or _usual_shape(spec, batch))
+    arrays |= {
+        spec.name: _random_array(random, spec, wanted[spec.name]) for spec in model.inputs if spec.name in wanted
+    }
     return {spec.name: arrays[spec.name] for spec in model.inputs}
+
+
+def in_model_types(model: Model, arrays: dict[str, Array]) -> dict[str, Array]:
+    """As `Model.run` converts them, for an engine that does not."""
+    return {spec.name: np.asarray(data) for spec, data in zip(model.inputs, checked_inputs(arrays, model.inputs))}
 
 
 def describe_inputs(arrays: dict[str, Array]) -> str:
@@ -109,17 +116,6 @@ def _next_input(model: Model, taken: dict[str, Any]) -> str:
 
 def _listed(names: dict[str, Any]) -> str:
     return str([printable(name) for name in names])
-
-
-def _usual_shape(spec: TensorSpec, batch: int | None) -> Shape:
-    title = f"input '{printable(spec.name)}' ({format_shape(spec.shape)})"
-    if spec.shape is None or (None in spec.shape[1:] and (len(spec.shape) != 4 or not any(spec.shape[1:]))):
-        raise ShapeError(f"{title} has free sizes: give them with --shape")
-    if spec.shape and batch and spec.shape[0] not in (None, batch):
-        raise ShapeError(f"{title} fixes its first axis, so --batch cannot change it")
-    return tuple(
-        (_USUAL_SIDE if axis else batch or 1) if size is None else size for axis, size in enumerate(spec.shape)
-    )
 
 
 def _random_array(random: np.random.Generator, spec: TensorSpec, shape: Shape) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -21,6 +22,7 @@ from acl.core import (
 from acl.core.types import Array
 
 from .. import inspection, registry
+from ..loading import is_compiled, load
 from ..model import Model
 from .drawing import draw
 from .feeds import describe_inputs, make_inputs, shape_options
@@ -79,6 +81,9 @@ def inspect(
         if "plan" not in report:
             report["plan"], drawing = _plan(source, arrays, options, must_work=dot is not None)
             report |= _work(nodes, arrays)
+        if is_compiled(source):
+            with contextlib.suppress(NotInstalledError, DeviceError), load(source, **options) as model:
+                report["stored_plans"] = inspection.stored_plans(model)
     except UnsupportedError as error:
         if dot is not None or not os.path.isfile(source):
             raise
@@ -157,6 +162,9 @@ def _support(name: str, nodes: Sequence[Node]) -> dict[str, Any]:
 
 def _print_report(report: dict[str, Any], planned: str) -> None:
     print_outline(report)
+    if "stored_plans" in report:
+        count = report["stored_plans"]
+        say(f"Compiled:    {f'{count} stored plan(s) serve here' if count else 'no stored plan serves here'}")
     if "backends" not in report:
         if not report["unsupported"]:
             say(f"Plan:        none: {report['plan']['error']}")

@@ -1,13 +1,20 @@
-"""How a photo is prepared for a user's model, where no option says."""
+"""How a photo is prepared for a user's model: the options, and what holds without them."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
 
 from acl.core import DataLayout
+from acl.core.types import Array
 
 from ..graph import TensorSpec
 from ..model import Model
+from .models import Command, stack
 
 if TYPE_CHECKING:
     from ..photos import Preprocessing
@@ -19,6 +26,64 @@ NORMALIZATIONS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
     "signed": ((0.5,), (0.5,)),
     "raw": ((0,), (1 / 255,)),
 }
+
+
+def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise click.BadParameter("give one number, or one for each channel, as in 0.485,0.456,0.406") from None
+
+
+def _size(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    match = re.fullmatch(r"([1-9]\d{0,5})(?:x([1-9]\d{0,5}))?", text or "")
+    if text is not None and match is None:
+        raise click.BadParameter("give a side, or a height and a width, as in 224 or 240x320")
+    return (int(match[1]), int(match[2] or match[1])) if match else None
+
+
+def photo_options() -> Callable[[Command], Command]:
+    return stack(
+        click.option(
+            "--normalize",
+            type=click.Choice(list(NORMALIZATIONS)),
+            help="The input's values: ImageNet's mean and std, 0..1, -1..1 or 0..255.",
+        ),
+        click.option("--mean", callback=_numbers, metavar="R,G,B", help="Subtracted from pixels of 0..1."),
+        click.option("--std", callback=_numbers, metavar="R,G,B", help="Divides them after that."),
+        click.option("--crop", type=float, metavar="SHARE", help="Keep this share of the shorter side, such as 0.875."),
+        click.option(
+            "--size", callback=_size, metavar="HxW", help="For a model that leaves the size free, if not 224."
+        ),
+        click.option("--bgr", is_flag=True, help="The model takes blue first."),
+    )
+
+
+def photo_changes(options: dict[str, Any]) -> dict[str, Any]:
+    """Takes the `photo_options` out of a command's, and gives the fields of `Preprocessing` that they set."""
+    normalize = options.pop("normalize")
+    changes = {key: value for key in ("mean", "std", "crop", "size", "bgr") if (value := options.pop(key)) is not None}
+    if normalize is not None:
+        if "mean" in changes or "std" in changes:
+            raise click.UsageError("give either --normalize, or --mean and --std")
+        changes["mean"], changes["std"] = NORMALIZATIONS[normalize]
+    return changes
+
+
+def with_changes(usual: Preprocessing, changes: Mapping[str, Any]) -> Preprocessing:
+    if "mean" in changes or "std" in changes:
+        usual = replace(usual, mean=None, std=None)
+    return replace(usual, **changes)
+
+
+def takes_photos(spec: TensorSpec) -> bool:
+    return spec.shape is not None and len(spec.shape) == 4
+
+
+def prepared_photo(path: str, spec: TensorSpec, steps: Preprocessing) -> Array:
+    from ..photos import read_photo
+
+    return steps.apply(read_photo(path), spec)
 
 
 def usual_preprocessing(model: Model, spec: TensorSpec) -> Preprocessing:

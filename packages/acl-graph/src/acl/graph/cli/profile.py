@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -12,6 +13,7 @@ import click
 import numpy as np
 
 from acl.core import Backend, Step
+from acl.core.errors import printable
 
 from .. import inspection
 from .feeds import describe_inputs, input_options, make_inputs
@@ -21,6 +23,8 @@ from .terminal import format_number, json_option, print_json, print_table, say, 
 from .timing import repeat, repeat_options
 
 Row = dict[str, Any]
+
+_WIDTH = 100
 
 
 @click.command()
@@ -78,11 +82,13 @@ def profile(
         }
         print_json(summary | {"runs": len(samples), "total_ms": total, "peaks": peaks, "steps": shown})
         return
-    _print_steps(shown, total)
+    names_targets = len({row["target"] for row in rows}) > 1
+    _print_steps(shown, total, names_targets)
     say()
-    _print_kernels(rows, total)
+    _print_kernels(rows, total, names_targets)
     say()
-    say(f"{opened.title} on {backend}; input {describe_inputs(arrays)}")
+    for line in textwrap.wrap(printable(f"{opened.title} on {backend}; input {describe_inputs(arrays)}", 2000), _WIDTH):
+        say(line)
     say(f"{total:.3f} ms in {len(rows)} steps, medians of {len(samples)} runs")
     for name, peak in peaks.items():
         if peak is not None:
@@ -104,31 +110,40 @@ def _row(step: Step, seconds: float, peaks: dict[str, float] | None) -> Row:
     return row
 
 
-def _print_steps(rows: Sequence[Row], total: float) -> None:
+def _print_steps(rows: Sequence[Row], total: float, names_targets: bool) -> None:
     rates = {"gflops": ".1f", "gflops_of_peak": ".0%", "gbytes_per_s": ".1f", "gbytes_per_s_of_peak": ".0%"}
     print_table(
-        ["Step", "Operator", "Kernel", ">ms", ">Share", ">GFLOP/s", ">Peak", ">GB/s", ">Peak"],
+        ["Step", "Kernel", ">ms", ">Share", ">GFLOP/s", ">Peak", ">GB/s", ">Peak"],
         (
-            [shorten(row["name"]), row["op"], _kernel(row), *_time_cells(row["ms"], total)]
+            [
+                shorten(row["name"]),
+                _kernel(row, names_targets),
+                *_time_cells(row["ms"], total),
+            ]
             + [format_number(row[key], form) for key, form in rates.items()]
             for row in rows
         ),
+        _WIDTH,
     )
 
 
-def _print_kernels(rows: Sequence[Row], total: float) -> None:
+def _print_kernels(rows: Sequence[Row], total: float, names_targets: bool) -> None:
     times: dict[str, list[float]] = {}
     for row in rows:
-        times.setdefault(_kernel(row), []).append(row["ms"])
+        times.setdefault(_kernel(row, names_targets), []).append(row["ms"])
     slowest_first = sorted(times.items(), key=lambda item: -sum(item[1]))
     print_table(
         ["Kernel", ">Steps", ">ms", ">Share"],
         ([kernel, str(len(each)), *_time_cells(sum(each), total)] for kernel, each in slowest_first),
+        _WIDTH,
     )
 
 
-def _kernel(row: Row) -> str:
-    return f"{row['target']}:{row['kernel']}"
+def _kernel(row: Row, names_target: bool) -> str:
+    """Without the instruction set, which the last lines give. A chain wraps at its spaces."""
+    kernel = row["kernel"].rpartition("/")[0] if row["target"] == "neon" and "/" in row["kernel"] else row["kernel"]
+    shown = row["op"] if kernel == "numpy" else kernel
+    return f"{row['target']}:" * names_target + str(shown).replace("+", " + ")
 
 
 def _time_cells(milliseconds: float, total: float) -> list[str]:

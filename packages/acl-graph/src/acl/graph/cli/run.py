@@ -14,9 +14,18 @@ from acl.core.errors import printable
 from acl.core.types import Array
 
 from .. import inspection
+from ..graph import TensorSpec
 from .feeds import read_inputs
 from .files import archive_keys, refuse_overwriting, write_archive, writing
 from .models import load_options, open_model, signature_option
+from .preprocessing import (
+    describe_preprocessing,
+    photo_changes,
+    photo_options,
+    prepared_photo,
+    usual_preprocessing,
+    with_changes,
+)
 from .terminal import format_number, format_shape, json_option, print_json, print_table, say
 
 
@@ -24,29 +33,43 @@ from .terminal import format_number, format_shape, json_option, print_json, prin
 @click.argument("source", metavar="MODEL")
 @click.argument("inputs", nargs=-1, metavar="[NAME=]INPUT...")
 @click.option("-o", "--output", metavar="FILE", help="A .npz file for the outputs, or a .npy file for the only one.")
+@photo_options()
 @load_options()
 @signature_option
 @json_option
 def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, **options: Any) -> None:
-    """Run a model on .npy or .npz files.
+    """Run a model on .npy files, .npz files or photos.
 
-    Arrays have the file's own layout and types. Those without a name go to the model's inputs in order.
+    Arrays have the file's own layout and types. Those without a name go to the model's inputs in order. Photos are
+    prepared as 'acl classify' does it.
 
     \b
     Examples:
       acl run model.onnx image.npy -o scores.npy
+      acl run detector.onnx street.jpg --normalize unit --size 640 -o boxes.npz
       acl run model.tflite inputs.npz -o outputs.npz
       acl run model.onnx left=a.npy right=b.npy --target cl -o outputs.npz
     """
     is_single = output is not None and output.lower().endswith(".npy")
     if output is not None and not is_single and not output.lower().endswith(".npz"):
         raise ArgumentError(f"the output '{printable(output)}' must end in .npy or .npz")
+    changes, photos = photo_changes(options), {}
     opened = open_model(source, **options)
+
+    def read_photo(path: str, spec: TensorSpec) -> Array:
+        steps = with_changes(usual_preprocessing(opened.model, spec), changes)
+        photos[spec.name] = describe_preprocessing(steps)
+        return prepared_photo(path, spec, steps)
+
     with opened.model as model:
         refuse_overwriting(output, model, source, inputs)
         if is_single and len(model.outputs) != 1:
             raise ArgumentError(f"the model has {len(model.outputs)} outputs, so they need a .npz file")
-        arrays = read_inputs(model, inputs)
+        arrays = read_inputs(model, inputs, read_photo)
+        if not photos and any(changes.values()):
+            raise ArgumentError(
+                "--normalize, --mean, --std, --crop, --size and --bgr are for photos, but none is given"
+            )
         start = time.perf_counter()
         results = model.run(arrays)
         milliseconds = 1e3 * (time.perf_counter() - start)
@@ -64,7 +87,7 @@ def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, *
     ]
     if as_json:
         summary = {"model": model.name, "untrained": opened.untrained, "backend": backend}
-        print_json(summary | {"milliseconds": milliseconds, "file": output, "outputs": rows})
+        print_json(summary | {"milliseconds": milliseconds, "file": output, "preprocessing": photos, "outputs": rows})
         return
     print_table(
         ["Output", "Shape", "Type", ">Min", ">Max"],
@@ -79,6 +102,8 @@ def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, *
             for row in rows
         ),
     )
+    for name, steps in photos.items():
+        say(f"input '{name}': {steps}")
     outcome = f"wrote {output}" if output else "save the outputs with -o"
     say(f"{opened.title} on {backend}: first run {milliseconds:.1f} ms; {outcome}")
 

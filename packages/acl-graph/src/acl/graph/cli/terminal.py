@@ -37,8 +37,8 @@ def print_json(document: Any) -> None:
     click.echo(json.dumps(_finite(document), indent=2))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A heading that starts with ">" aligns its column to the right."""
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], widest: int = _UNLIMITED_WIDTH) -> None:
+    """A heading that starts with ">" aligns its column to the right. The others wrap where they must."""
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -52,7 +52,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+    Console(width=min(Console().width, widest) if sys.stdout.isatty() else widest).print(table)
 
 
 @contextlib.contextmanager
