@@ -2,7 +2,8 @@
 
 Peers are pinned to F32 on float models, unless fast math is asked for.
 Nothing else is imported here, because start-up is timed through this module:
-`python -m benchmarks.cpu.engines ENGINE MODEL INPUT.npy THREADS` prints its peak memory at the first result.
+`python -m benchmarks.cpu.engines ENGINE MODEL THREADS NAME=INPUT.npy...` prints its peak memory at the first result,
+and then holds the model until its standard input ends.
 """
 
 import sys
@@ -130,6 +131,9 @@ def resident_bytes(field: str = "VmRSS") -> int:
 
 
 if __name__ == "__main__":
-    engine, model_path, input_path, thread_count = sys.argv[1:]
-    ENGINES[engine].load(model_path, int(thread_count))(np.load(input_path))
+    engine, model_path, thread_count, *input_paths = sys.argv[1:]
+    feed = {name: np.load(path) for name, _, path in (each.partition("=") for each in input_paths)}
+    run = ENGINES[engine].load(model_path, int(thread_count))
+    run(feed if len(feed) > 1 else feed.popitem()[1])
     print(resident_bytes("VmHWM"), flush=True)
+    sys.stdin.read()
