@@ -24,7 +24,7 @@ WITH_TOOLS := CYTHON_CACHE_DIR="$(CACHE)/cython" CCACHE_NOHASHDIR=1 \
 .NOTPARALLEL:
 
 help:
-	@echo 'make demo [PHOTO=file]   build into .venv and classify a photo'
+	@echo 'make demo [PHOTO=file]   build for this processor into .venv, and classify a photo'
 	@echo 'make test                lint, and the tests of each package on Python 3.11 to 3.13'
 	@echo 'make test-slow           sanitizers, emulators, installs, whole models on software GPUs'
 	@echo 'make dist                sdists and wheels, into dist/'
@@ -74,11 +74,8 @@ clean:
 system-build system-test system-slow system-arm:
 	@scripts/system_packages.sh $(@:system-%=%)
 
-# scikit-image is there for its photo of a cat.
 .venv/installed: $(SOURCES) | system-build
-	scripts/new_venv.sh .venv
-	.venv/bin/python -m pip install '.[classify]'
-	.venv/bin/python -m pip install --quiet --no-deps --no-compile scikit-image
+	@scripts/install_demo.sh .venv
 	@touch $@
 
 .cache/tools/installed: | system-build

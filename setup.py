@@ -71,4 +71,5 @@ setup(
     package_data=package_data(),
     ext_modules=neon["extensions"](folders["neon"]),
     options=neon["OPTIONS"],
+    cmdclass=neon["COMMANDS"],
 )

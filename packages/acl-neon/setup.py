@@ -1,6 +1,7 @@
 """Builds acl-neon's extensions: the micro-kernels once for each instruction set, and everything else once.
 
 ACL_BUILD_BOUNDSCHECK=1   turns on Cython's bounds checks
+ACL_BUILD_NATIVE=1        builds only the fastest instruction set that this processor runs
 ACL_BUILD_SANITIZE=1      builds with AddressSanitizer and UBSan
 ACL_BUILD_SIMDE=DIR       builds the AVX-512 sets on SIMDe's headers in DIR, so that they run on any AVX2 host
 ACL_BUILD_SKIP="SET ..."  leaves out instruction sets, for a build that runs only on a host without them
@@ -10,6 +11,8 @@ The processor is the one that CC and CFLAGS compile for, which on a 32-bit Raspb
 """
 
 import functools
+import gc
+import itertools
 import os
 import shlex
 import subprocess
@@ -18,6 +21,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
@@ -26,6 +30,30 @@ GCC_NEON = ["-fno-schedule-insns"]  # scheduling before register allocation spil
 GCC_UNROLL = ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
 VECTORIZED = ("dynamic", "exact", "frames", "lines", "matmul", "regions", "selection")  # their loops need -O3
 OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
+# Cython's code for memoryviews takes longer to compile than most kernels, so all extensions use one copy.
+SUPPORT_MODULE = "acl.neon.runtime.support"
+# By the compiler's macros, what each set needs of the processor, the fastest first. runtime/cpu.pyx asks for the same.
+NEEDED_BY_AVX2 = {"__AVX2__", "__FMA__", "__F16C__"}
+NEEDED_BY_AVX512 = {*NEEDED_BY_AVX2, "__AVX512F__", "__AVX512BW__", "__AVX512DQ__", "__AVX512VL__"}
+NEEDED_MACROS = {
+    "avx512vnni": {*NEEDED_BY_AVX512, "__AVX512VNNI__"},
+    "avx512": NEEDED_BY_AVX512,
+    "avx2": NEEDED_BY_AVX2,
+    "neondot": {"__aarch64__", "__ARM_FEATURE_DOTPROD"},
+    "neon": {"__aarch64__"},
+    "generic": set(),
+}
+
+
+class BuildWithProgress(build_ext):
+    finished = itertools.count(1)
+
+    def build_extension(self, ext: Extension) -> None:
+        super().build_extension(ext)
+        print(f"[{next(self.finished):2}/{len(self.extensions)}] Compiled {ext.name}\n", end="", flush=True)
+
+
+COMMANDS = {"build_ext": BuildWithProgress}
 
 
 def enabled(name: str) -> bool:
@@ -33,10 +61,10 @@ def enabled(name: str) -> bool:
 
 
 @functools.cache
-def compiler_macros() -> set[str]:
+def compiler_macros(*flags: str) -> set[str]:
     compiler = os.environ.get("CC") or sysconfig.get_config_var("CC")
     command = shlex.split(" ".join([compiler, os.environ.get("CFLAGS", ""), os.environ.get("ARCHFLAGS", "")]))
-    listing = subprocess.check_output([*command, "-dM", "-E", "-x", "c", os.devnull], text=True)
+    listing = subprocess.check_output([*command, *flags, "-dM", "-E", "-x", "c", os.devnull], text=True)
     return {line.split()[1] for line in listing.splitlines() if line.startswith("#define ")}
 
 
@@ -60,6 +88,16 @@ def instruction_sets() -> dict[str, list[str]]:
         architecture = "-march=armv8.2-a+dotprod" + ("+bf16" if "__clang__" in compiler_macros() else "")
         return {"generic": [], "neon": neon, "neondot": [*neon, "-DACL_BYTE_DOT", architecture]}
     return {"generic": []}
+
+
+def wanted_instruction_sets() -> dict[str, list[str]]:
+    skipped = os.environ.get("ACL_BUILD_SKIP", "").split()
+    sets = {name: flags for name, flags in instruction_sets().items() if name not in skipped}
+    if not enabled("ACL_BUILD_NATIVE") or len(sets) == 1:
+        return sets
+    macros = compiler_macros("-mcpu=native" if "__aarch64__" in compiler_macros() else "-march=native")
+    fastest = next(name for name, needed in NEEDED_MACROS.items() if name in sets and needed <= macros)
+    return {fastest: sets[fastest]}
 
 
 def extensions(root: Path) -> list[Extension]:
@@ -88,13 +126,14 @@ def extensions(root: Path) -> list[Extension]:
 
     modules = [
         extension(package / "ukernels" / f"{name}.pyx", [*for_gcc(GCC_UNROLL), *flags])
-        for name, flags in instruction_sets().items()
-        if name not in os.environ.get("ACL_BUILD_SKIP", "").split()
+        for name, flags in wanted_instruction_sets().items()
     ]
     portable = ["-O2", *(["-DACL_SIMDE"] if enabled("ACL_BUILD_SIMDE") else [])]
     for pattern in ("ukernels/table.pyx", "runtime/*.pyx", "kernels/*.pyx"):
         for path in sorted(package.glob(pattern)):
             modules.append(extension(path, [*portable, *(["-O3"] if path.stem in VECTORIZED else [])]))
+    support = extension(source.joinpath(*SUPPORT_MODULE.split(".")), portable)
+    support.sources = []  # Cython writes it
     directives = {
         "language_level": 3,
         "boundscheck": checked,
@@ -104,14 +143,16 @@ def extensions(root: Path) -> list[Extension]:
         "auto_pickle": False,
         "binding": False,
     }
+    gc.set_threshold(200_000)  # Cython otherwise spends a third of its time in the garbage collector
     return cythonize(
-        modules,
+        [*modules, support],
         include_path=[str(source)],
         build_dir="build/cython-checked" if checked else "build/cython",
         compiler_directives=directives,
+        shared_utility_qualified_name=SUPPORT_MODULE,
         cache="CYTHON_CACHE_DIR" in os.environ,
     )
 
 
 if __name__ == "__main__":
-    setup(ext_modules=extensions(Path()), options=OPTIONS)
+    setup(ext_modules=extensions(Path()), options=OPTIONS, cmdclass=COMMANDS)

@@ -1,6 +1,7 @@
 """What the sdists and wheels hold."""
 
 import email
+import platform
 import tarfile
 import tomllib
 import zipfile
@@ -52,6 +53,12 @@ def test_a_wheel_holds_its_own_package_whole_and_nothing_else(package, built, re
     assert f"acl/{package}/py.typed" in names
     assert bool(compiled) == (package == "neon")
     assert {name.replace(".abi3.so", ".pyi") for name in compiled} <= names
+
+
+def test_acl_neons_wheel_has_every_instruction_set_of_its_architecture(built):
+    wheel = built("neon", ".whl")
+    sets = {"x86_64": ["avx2", "avx512", "avx512vnni"], "aarch64": ["neon", "neondot"]}.get(platform.machine(), [])
+    assert {f"acl/neon/ukernels/{name}.abi3.so" for name in ["generic", *sets]} <= {*zipfile.ZipFile(wheel).namelist()}
 
 
 @pytest.mark.parametrize("package", PACKAGES)

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from acl.core import ArgumentError, CompileOptions, DataType, StateError
+from acl.core import ArgumentError, CompileOptions, DataType, NotInstalledError, StateError
 from acl.core.testing.case import Draft
 from acl.neon import machine
 from acl.neon.backend import NeonBackend
@@ -30,6 +30,18 @@ def layer(threads):
 def test_acl_isa_forces_a_lower_set(monkeypatch):
     monkeypatch.setenv("ACL_ISA", "generic")
     assert layer(1)[0].steps[0].kernel == "gemm/generic"
+
+
+def test_a_build_for_one_processor_uses_what_it_has_or_says_how_to_build_again(monkeypatch):
+    monkeypatch.setattr(machine, "_load", machine._load.__wrapped__)
+    monkeypatch.delenv("ACL_ISA", raising=False)
+    for name in ("avx512vnni", "avx512", "avx2", "neondot", "neon"):
+        monkeypatch.setitem(sys.modules, f"acl.neon.ukernels.{name}", None)
+    assert (NeonBackend().description, NeonBackend.devices()) == ("generic", ["generic"])
+    monkeypatch.setitem(sys.modules, "acl.neon.ukernels.generic", None)
+    for device in (None, "generic"):
+        with pytest.raises(NotInstalledError, match=r"no kernels for .*generic.*make clean demo"):
+            NeonBackend(device)
 
 
 def test_an_absent_set_is_refused_with_the_choices(monkeypatch):

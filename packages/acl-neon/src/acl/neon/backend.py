@@ -13,8 +13,7 @@ from acl.core.ops import BinaryKind
 from . import lowering
 from .executable import NeonExecutable
 from .lowering.location import ELEMENTS
-from .machine import instruction_set
-from .runtime.cpu import supported_instruction_sets
+from .machine import built_instruction_sets, instruction_set
 from .ukernels.table import Element
 
 # The programs of one model share a cache of weights, and so their working memory too.
@@ -42,7 +41,7 @@ class NeonBackend(Backend):
 
     @classmethod
     def devices(cls) -> list[str]:
-        return supported_instruction_sets()
+        return built_instruction_sets()
 
     @property
     def description(self) -> str:

@@ -9,7 +9,7 @@ import math
 import os
 from typing import NamedTuple
 
-from acl.core import ArgumentError
+from acl.core import ArgumentError, NotInstalledError
 
 from .runtime.cpu import has_bfloat16_products, supported_instruction_sets
 from .ukernels.table import Element, InstructionSet
@@ -36,20 +36,35 @@ def budget_for(threads: int | None) -> Budget:
 
 
 def instruction_set(name: str | None = None) -> InstructionSet:
-    """The named set, else that of `ACL_ISA`, else the fastest that the processor runs."""
+    """The named set, else that of `ACL_ISA`, else the fastest that the processor runs and the build has."""
     supported = supported_instruction_sets()
-    chosen = name or os.environ.get("ACL_ISA") or supported[0]
-    if chosen not in supported:
+    chosen = name or os.environ.get("ACL_ISA")
+    if chosen and chosen not in supported:
         source = "the device" if name else "ACL_ISA"
         raise ArgumentError(f"{source} is {chosen!r}, but this processor runs only {', '.join(supported)}")
-    return _load(chosen)
+    wanted = [chosen] if chosen else supported
+    if loaded := next(filter(None, map(_load, wanted)), None):
+        return loaded
+    raise NotInstalledError(
+        f"this build of acl-neon has no kernels for {' or '.join(wanted)}: it was made for one processor, as "
+        "`make demo` does. In acl's source folder, `make clean demo` builds for this one, and `pip install .` for all"
+    )
+
+
+def built_instruction_sets() -> list[str]:
+    """Of those that the processor runs, the fastest first."""
+    return list(filter(_load, supported_instruction_sets()))
 
 
 @functools.cache
-def _load(name: str) -> InstructionSet:
+def _load(name: str) -> InstructionSet | None:
+    """None if the build has left it out."""
     lacking = [*([] if has_bfloat16_products() else [Element.BFLOAT16]), *([Element.UINT8] if name == "avx2" else [])]
     module = "avx2" if name == "avxvnni" else name  # they differ in one row of the kernel table
-    return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{module}"), lacking)
+    try:
+        return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{module}"), lacking)
+    except ModuleNotFoundError:
+        return None
 
 
 def usable_cores() -> int:
