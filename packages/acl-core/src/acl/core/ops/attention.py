@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..sizes import index_range, larger
 from ..types import DataType, TensorInfo
 from .base import Builder, CoreOperator, V, broadcast, require_float, require_same_type
+from .declaring import operator_fields
 from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
 from .linear import MatMul
 from .movement import Broadcast, Reshape, Slice, Transpose
@@ -20,7 +20,7 @@ from .reduction import Softmax
 from .sequences import Range
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class Attention(CoreOperator):
     """`softmax(where(mask, scale * query @ key.T + bias, fill) + late bias) @ value`.
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import ArgumentError, ShapeError
 from ..sizes import smaller
 from ..types import DataType, TensorInfo
 from .base import CoreOperator, require_float, require_real
+from .declaring import operator_fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class NonMaxSuppression(CoreOperator):
     """For each image and class, the best boxes that overlap no better one by more than the IoU threshold.
 
@@ -45,7 +44,7 @@ class NonMaxSuppression(CoreOperator):
         return TensorInfo((most, 3), DataType.S64), TensorInfo((), DataType.S64)
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class DetectionPostProcess(CoreOperator):
     """Decodes boxes against their anchors and keeps the best. The outputs have fixed sizes, and end in zeros.
 

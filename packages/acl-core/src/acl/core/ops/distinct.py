@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..types import DataType, TensorInfo
 from .base import CoreOperator, require_per_tensor, require_rank
+from .declaring import operator_fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Unique(CoreOperator):
     """Finds the distinct rows of a matrix, in ascending order if `sorts`, and else in that of their first appearance.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,12 +11,13 @@ from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..geometry import NO_PADDING, Padding, Pair
 from ..types import DataType, Shape, TensorInfo
 from .base import Builder, CoreOperator, V, broadcast, require_float, require_same_type
+from .declaring import operator_fields
 from .elementwise import Binary, BinaryKind, Convert
 from .linear import Conv2D, MatMul
 from .movement import Reshape
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class QuantizeDynamically(CoreOperator):
     """U8 steps that span the input's range and zero; their scale; and their zero point. Each step is taken in F32.
 
@@ -54,7 +54,7 @@ class IntegerProduct(CoreOperator):
         return TensorInfo(self._output_shape(TensorInfo(source.shape), TensorInfo(weights.shape)), DataType.S32)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class IntegerMatMul(IntegerProduct):
     """With the shapes of `MatMul`. Each zero point broadcasts over its operand."""
 
@@ -65,7 +65,7 @@ class IntegerMatMul(IntegerProduct):
         return MatMul().infer([source, weights])[0].shape
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class IntegerConv2D(IntegerProduct):
     """With the shapes of `Conv2D`. Each zero point broadcasts over its operand, and padding adds nothing to a sum."""
 
@@ -83,7 +83,7 @@ class IntegerConv2D(IntegerProduct):
         return Conv2D(**vars(self)).infer([source, weights])[0].shape
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class DequantizeBlocks(CoreOperator):
     """`(field - zero point) * scale` for the unsigned fields of `bits` in U8 blocks of (..., blocks, bytes).
 

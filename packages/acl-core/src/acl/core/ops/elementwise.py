@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
 
 from ..activation import IDENTITY, ActivationFunction, ActivationInfo
 from ..errors import ArgumentError, DataTypeError
@@ -17,6 +16,7 @@ from .base import (
     require_same_type,
     result_info,
 )
+from .declaring import operator_fields
 
 _EXACT_ON_INTEGERS = (ActivationFunction.ABS, ActivationFunction.SQUARE)
 _STEP_FUNCTIONS = tuple(map(ActivationFunction, ("floor", "ceil", "round", "sign", "thresholded_relu")))
@@ -66,7 +66,7 @@ class CompareKind(enum.Enum):
     LESS = "less"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Activation(CoreOperator):
     """A function of each element. Plain integers take only clamps, abs and square."""
 
@@ -87,7 +87,7 @@ class Activation(CoreOperator):
         return result_info(source, source.shape, self.quantization)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Binary(CoreOperator):
     """`activation(left <kind> right)`, broadcast as in NumPy. NaN passes through MIN and MAX."""
 
@@ -116,7 +116,7 @@ class Binary(CoreOperator):
         return result_info(left, broadcast(left.shape, right.shape), self.quantization)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Compare(CoreOperator):
     kind: CompareKind
 
@@ -133,7 +133,7 @@ class Compare(CoreOperator):
         return TensorInfo(broadcast(left.shape, right.shape), DataType.BOOL)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Where(CoreOperator):
     operands = ("condition", "value if true", "value if false")
     is_heavy = False
@@ -146,7 +146,7 @@ class Where(CoreOperator):
         return chosen.with_shape(broadcast(condition.shape, chosen.shape, otherwise.shape))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Convert(CoreOperator):
     """The same real numbers in another type: a cast, or quantization, dequantization or requantization.
 
@@ -174,7 +174,7 @@ class Convert(CoreOperator):
         return output
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class BitCast(CoreOperator):
     """The same bits, read as another type of the same width."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ..errors import ArgumentError, ShapeError
 from ..sizes import index_range
 from ..types import Array, DataType, TensorInfo
 from .base import Builder, CoreOperator, V, require_float
+from .declaring import operator_fields
 from .elementwise import Binary, BinaryKind, Convert
 from .linear import Dense
 from .movement import Pad, Reshape, Slice, Take, Transpose
@@ -19,7 +19,7 @@ from .movement import Pad, Reshape, Slice, Take, Transpose
 _LONGEST_PRODUCT = 256  # a longer transform is made of shorter ones
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Fourier(CoreOperator):
     """Transforms (..., n, 1) real or (..., n, 2) complex numbers along n, and gives (..., n, 2) complex ones.
 

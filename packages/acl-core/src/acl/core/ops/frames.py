@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..types import Array, DataType, Shape, TensorInfo
 from .base import CoreOperator
+from .declaring import operator_fields
 
 # BT.601 in video range: red, green and blue from Y, U and V less their zeros.
 _RGB_OF_YUV = (1.164, 0, 1.596), (1.164, -0.391, -0.813), (1.164, 2.018, 0)
@@ -57,7 +57,7 @@ class Channel(NamedTuple):
     offset: float = 0.0
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class PrepareFrame(CoreOperator):
     """Samples a U8 frame bilinearly, converts its colours and normalizes them, into an image batch of one.
 

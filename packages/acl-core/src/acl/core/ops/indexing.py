@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import DataTypeError, ShapeError
 from ..types import DataType, TensorInfo
 from .base import AlongAxis, CoreOperator, require_axes, require_per_tensor
+from .declaring import operator_fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Gather(CoreOperator):
     """`numpy.take` along `axis`, within each index of the first `batch_axes` axes. Negative indices count back."""
 
@@ -26,7 +25,7 @@ class Gather(CoreOperator):
         return source.with_shape((*source.shape[: self.axis], *picked, *source.shape[self.axis + 1 :]))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class GatherND(CoreOperator):
     """The last axis of the indices holds coordinates in the input's axes after the first `batch_axes`."""
 
@@ -42,7 +41,7 @@ class GatherND(CoreOperator):
         return source.with_shape((*indices.shape[:-1], *source.shape[self.batch_axes + indices.shape[-1] :]))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class ArgMax(AlongAxis):
     """The index of the first largest element, or of the last. NaN counts as the largest."""
 
@@ -67,7 +66,7 @@ class ArgMax(AlongAxis):
         return TensorInfo((*source.shape[: self.axis], *kept, *source.shape[self.axis + 1 :]), self.data_type)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class TopK(CoreOperator):
     """The `count` largest or smallest elements in order, and their S64 indices. Ties go to the lower index."""
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import DataTypeError
 from ..types import TensorInfo
 from .base import CoreOperator, broadcast, require_axes, require_float
+from .declaring import operator_fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class IntegerPower(CoreOperator):
     """Integers to the power of floats, broadcast as in NumPy. It is exact for whole exponents, and else float64."""
 
@@ -23,7 +22,7 @@ class IntegerPower(CoreOperator):
         return base.with_shape(broadcast(base.shape, exponent.shape))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class IntegerNorm(CoreOperator):
     """The root of the sum of squares over `axes`, which are kept. The sum does not overflow."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ..activation import IDENTITY, ActivationInfo
 from ..errors import ArgumentError, DataTypeError, ShapeError, UnsupportedError
@@ -20,6 +19,7 @@ from .base import (
     require_same_type,
     result_info,
 )
+from .declaring import operator_fields
 
 
 class ConvolutionMethod(enum.Enum):
@@ -28,7 +28,7 @@ class ConvolutionMethod(enum.Enum):
     WINOGRAD = "winograd"
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class Weighted(CoreOperator):
     """`activation(products of input and weights + bias + residual)`, summed in F32 or exactly in int32.
 
@@ -85,7 +85,7 @@ class Weighted(CoreOperator):
         return output
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class Convolving(Weighted):
     stride: Pair = (1, 1)
     padding: Padding = NO_PADDING
@@ -107,7 +107,7 @@ class Convolving(Weighted):
         return source.shape[0], height, width, channels
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class Conv2D(Convolving):
     """Weights are (O, kh, kw, I / groups). A back end that cannot use a given `method` refuses the node."""
 
@@ -125,7 +125,7 @@ class Conv2D(Convolving):
         return self._slide(source, weights.shape[1:3], weights.shape[0])
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class DepthwiseConv2D(Convolving):
     """Weights are (kh, kw, C * M), and output channel `c * M + m` reads input channel `c`."""
 
@@ -145,7 +145,7 @@ class DepthwiseConv2D(Convolving):
         return self._slide(source, weights.shape[:2], weights.shape[2])
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class Dense(Weighted):
     """Input (..., K) and weights (N, K) give (..., N)."""
 
@@ -156,7 +156,7 @@ class Dense(Weighted):
         return *source.shape[:-1], weights.shape[0]
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class MatMul(CoreOperator):
     """(..., M, K) times (..., K, N), both free to change between runs. The leading axes broadcast."""
 

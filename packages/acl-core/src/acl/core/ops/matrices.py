@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import ShapeError
 from ..types import TensorInfo
 from .base import CoreOperator, require_float
+from .declaring import operator_fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Determinant(CoreOperator):
     """Of the square matrices in the last two axes."""
 

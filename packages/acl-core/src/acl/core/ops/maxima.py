@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import ShapeError
 from ..geometry import Pair, checked_extent, window_count
 from ..types import DataType, TensorInfo
 from .base import CoreOperator, require_real
+from .declaring import operator_fields
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class LocateMaxima(CoreOperator):
     """The S64 place of each window's first maximum in (batch, any number of axes, channels). NaN counts as largest.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from .base import (
     require_per_tensor,
     require_same_type,
 )
+from .declaring import operator_fields
 
 
 class PaddingMode(enum.Enum):
@@ -38,7 +38,7 @@ class Movement(CoreOperator):
     is_movement = True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Reshape(Movement):
     """Per-channel scales follow their axis, which the new shape must keep whole."""
 
@@ -59,7 +59,7 @@ class Reshape(Movement):
         return TensorInfo(self.shape, source.data_type, quantization=quantization)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Reinterpret(Movement):
     """The same stored integers with another meaning: U8 and QASYMM8, or S8 and QASYMM8_SIGNED, with any scale."""
 
@@ -75,7 +75,7 @@ class Reinterpret(Movement):
         return source.with_type(self.data_type, self.quantization)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Transpose(Movement):
     """Output axis `i` is input axis `permutation[i]`."""
 
@@ -91,7 +91,7 @@ class Transpose(Movement):
         return TensorInfo(shape, source.data_type, quantization=quantization)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Slice(Movement):
     """Takes the indices of one `range` along each axis. Steps may be negative."""
 
@@ -111,7 +111,7 @@ class Slice(Movement):
         return source.with_shape(counts)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Broadcast(Movement):
     shape: Shape
 
@@ -126,7 +126,7 @@ class Broadcast(Movement):
         return output
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Concat(Movement, AlongAxis):
     axis: int
 
@@ -146,7 +146,7 @@ class Concat(Movement, AlongAxis):
         return first.with_shape((*before, sum(source.shape[axis] for source in sources), *after))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Pad(Movement):
     """Adds (before, after) elements along each axis. `value` is a real number, quantized for an 8-bit tensor."""
 
@@ -185,7 +185,7 @@ class Pad(Movement):
         return source.with_shape(size + sum(sides) for size, sides in zip(source.shape, self.padding))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Take(Movement, AlongAxis):
     """Fixed `indices` along `axis`, as in a channel shuffle."""
 

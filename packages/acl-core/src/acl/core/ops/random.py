@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
 
 from ..errors import DataTypeError
 from ..types import DataType, Shape, TensorInfo
 from .base import CoreOperator
+from .declaring import operator_fields
 
 
 class Distribution(enum.Enum):
@@ -15,7 +15,7 @@ class Distribution(enum.Enum):
     NORMAL = "normal"  # of mean 0 and deviation 1
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Random(CoreOperator):
     """F32 numbers that follow from a constant S64 seed, the number of the draw and each one's place.
 

@@ -15,6 +15,7 @@ from ..errors import ArgumentError, DataTypeError, LimitError, ShapeError
 from ..sizes import index_range, surely_equal
 from ..types import DataType, Shape, TensorInfo
 from .base import Builder, CoreOperator, V, require_float, require_rank, require_same_type
+from .declaring import operator_fields
 from .elementwise import Activation, Binary, BinaryKind, Compare, CompareKind, Convert, Where
 from .linear import Dense
 from .movement import Broadcast, Concat, Reshape, Slice
@@ -51,7 +52,7 @@ class Direction:
     output: ActivationInfo = ActivationInfo("tanh")  # noqa: RUF009
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Recurrent(CoreOperator):
     """The recurrence of an RNN, GRU or LSTM. A `Dense` before it multiplies the input of all steps, and adds the bias.
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -29,6 +28,7 @@ from .base import (
     require_real,
     result_info,
 )
+from .declaring import operator_fields
 from .elementwise import Activation, Binary, BinaryKind, Convert
 
 
@@ -44,7 +44,7 @@ class ReduceKind(enum.Enum):
     MIN = "min"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Pool2D(CoreOperator):
     """A window that holds only padding gives the lowest value (MAX) or zero (AVG). MAX keeps the quantization."""
 
@@ -106,7 +106,7 @@ class Pool2D(CoreOperator):
         return result_info(source, shape, self.quantization)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Reduce(CoreOperator):
     """MAX and MIN keep the quantization."""
 
@@ -141,7 +141,7 @@ class Reduce(CoreOperator):
         return result_info(source, tuple(1 if axis in self.axes else size for axis, size in kept), self.quantization)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Softmax(AlongAxis):
     """softmax(beta * x) along `axis`, or its logarithm (floats only)."""
 
@@ -172,7 +172,7 @@ class Softmax(AlongAxis):
         return result_info(source, source.shape, self.quantization)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Normalizing(CoreOperator):
     """Brings the mean square over consecutive `axes` to one, then does `* scale + offset` along the last axis."""
 
@@ -225,7 +225,7 @@ class RmsNormalize(Normalizing):
     centres, is_fusion = False, True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class LocalResponseNorm(CoreOperator):
     """x / (bias + scale * sum of squares) ** beta, summed over `before` and `after` neighbours on the last axis."""
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import DataTypeError, ShapeError
 from ..geometry import Pair, checked_extent
 from ..types import DataType, TensorInfo
 from .base import CoreOperator, require_float, require_rank
+from .declaring import operator_fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class PoolRegions(CoreOperator):
     """For each bin of each region, the mean of a grid of bilinear samples, or the largest of the pixels they lie in.
 

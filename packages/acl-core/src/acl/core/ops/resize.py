@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..errors import ArgumentError, LimitError, ShapeError, UnsupportedError
 from ..geometry import Pair, checked_extent
 from ..types import Array, TensorInfo
 from .base import CoreOperator, require_rank, require_real
+from .declaring import operator_fields
 
 
 class Interpolation(enum.Enum):
@@ -48,7 +48,7 @@ _F32_OFFSETS = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Resize(CoreOperator):
     """Resizes the height and width of an NHWC tensor, and keeps its quantization."""
 

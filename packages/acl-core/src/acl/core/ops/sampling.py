@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import ArgumentError, ShapeError
 from ..geometry import checked_extent
 from ..types import TensorInfo
 from .base import CoreOperator, require_float, require_rank
+from .declaring import operator_fields
 from .indexing import require_index_type
 from .movement import PaddingMode
 from .resize import Interpolation
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class GridSample(CoreOperator):
     """Samples an input of (images, *sides, channels) at the points of a grid of (images, *new sides, coordinates).
 
@@ -40,7 +39,7 @@ class GridSample(CoreOperator):
         return source.with_shape((*grid.shape[:-1], source.shape[-1]))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class RoiAlign(CoreOperator):
     """Divides each region of an image into `bins`, and averages bilinear samples in each bin.
 

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import ArgumentError, DataTypeError, ShapeError
 from ..types import DataType, TensorInfo
 from .base import CoreOperator, require_axes, require_per_tensor, require_same_type
+from .declaring import operator_fields
 from .elementwise import BinaryKind
 from .indexing import GatherND, require_index_type
 
 _REDUCTIONS = (None, BinaryKind.ADD, BinaryKind.MUL, BinaryKind.MIN, BinaryKind.MAX)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class GatherElements(CoreOperator):
     """Each index picks the element that stands at the index's own place, except along `axis`."""
 
@@ -33,7 +32,7 @@ class GatherElements(CoreOperator):
         return source.with_shape(indices.shape)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class ScatterElements(CoreOperator):
     """The input, with the updates at the places that `GatherElements` would read. `reduction` is as in `ScatterND`."""
 
@@ -48,7 +47,7 @@ class ScatterElements(CoreOperator):
         return source
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class ScatterND(CoreOperator):
     """The input, with the updates at the places that `GatherND` would read.
 
@@ -65,7 +64,7 @@ class ScatterND(CoreOperator):
         return source
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class NonZero(CoreOperator):
     """The coordinates of the elements that are not zero, in order, and their count. Both are S64.
 

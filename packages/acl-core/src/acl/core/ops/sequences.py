@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ..errors import DataTypeError, ShapeError
 from ..types import DataType, TensorInfo
 from .base import AlongAxis, CoreOperator, require_axes, require_per_tensor, require_same_type
+from .declaring import operator_fields
 from .indexing import require_index_type
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Range(CoreOperator):
     """`start + index * step` for each of `count` indices."""
 
@@ -27,7 +26,7 @@ class Range(CoreOperator):
         return start.with_shape((self.count,))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class CumSum(AlongAxis):
     """Running sums along `axis`, from its end if `reverse`. An `exclusive` sum leaves its own element out."""
 
@@ -43,7 +42,7 @@ class CumSum(AlongAxis):
         return source
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@operator_fields()
 class Trilu(CoreOperator):
     """Keeps the upper or lower triangle of the last two axes, and sets the rest to zero.
 

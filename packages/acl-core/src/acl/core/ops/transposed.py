@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from ..geometry import span
 from ..sizes import index_range, surely_equal
 from ..types import DataType, QuantizationInfo, Shape, TensorInfo
 from .base import Builder, V
+from .declaring import operator_fields
 from .elementwise import Binary, BinaryKind
 from .linear import Conv2D, Convolving, check_groups
 from .movement import Broadcast, Concat, Reinterpret, Reshape, Slice, Take, Transpose
@@ -26,7 +26,7 @@ _Phases = dict[int, list[int]]
 _Families = dict[tuple[int, ...], _Phases]
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class ConvTranspose2D(Convolving):
     """Input pixel `y` and tap `k` add to output pixel `y * stride + k * dilation - padding before`.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,14 @@ from ..geometry import Pair, ceil_div, checked_extent, span, window_count
 from ..sizes import index_range, larger, smaller, surely_equal
 from ..types import DataType, Shape, TensorInfo
 from .base import Builder, V, require_rank
+from .declaring import operator_fields
 from .elementwise import Binary, BinaryKind
 from .linear import Conv2D, DepthwiseConv2D, Weighted, check_groups
 from .movement import Broadcast, Concat, Pad, Reinterpret, Reshape, Slice, Take, Transpose
 from .transposed import ConvTranspose2D
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@operator_fields(kw_only=True)
 class ConvolvingVolumes(Weighted):
     """Weights are (O, kd, kh, kw, I / groups). The geometry lists depth, height and width."""
 
