@@ -219,6 +219,12 @@ def test_the_build_covers_all_of_the_cpu_back_end():
     assert Path(acl.neon.__file__).parent in map(Path, builds.kernel_folders())
 
 
+def test_the_stored_sample_of_an_earlier_build_is_planned_again(plans):
+    model = acl.graph.load(Path(__file__).parents[2] / "packages/acl-graph/tests/model/format_1.acl", "neon")
+    assert_same(model.run(np.float32([[1, 0, 1]])), [np.float32([[6, 8]])])
+    assert plans
+
+
 def test_a_later_release_plans_again(fixed, monkeypatch, plans):
     monkeypatch.setattr("acl.graph.compiled.stored.__version__", "99")
     assert_right(acl.graph.load(fixed), image())

@@ -72,6 +72,8 @@ class CompiledModel(Model):
         # Of two threads that get here at once, the first wins.
         whole = vars(self).setdefault("_whole", [_whole_model(*parts)])
         for model in list(whole):
+            if "_planner" not in vars(self):
+                self._shortcut = model._shortcut  # which is another if the file's planning is not trusted
             for name, value in vars(model).items():
                 vars(self).setdefault(name, value)
         vars(self).pop("_parts", None)

@@ -25,9 +25,9 @@ def processor(device: str | None) -> tuple[str, int, int]:
 
 
 def substitute(
-    thing: Any, device: str | None, budget: object
+    thing: Any, device: str | None, given: Callable[[str], object]
 ) -> tuple[Callable[..., Any], Sequence[Any], dict[str, Any] | None] | None:
-    """A restorer, with its arguments and keywords. `budget` stands for that of the process which reads the file."""
+    """A restorer, with its arguments and keywords. `given(name)` stands for what only the reading process has."""
     match thing:
         case Recorded():
             keywords = thing.keywords and {name: _bare(value) for name, value in thing.keywords.items()}
@@ -36,7 +36,11 @@ def substitute(
                 arguments = [tuple(each) if isinstance(each, tuple) else each for each in arguments]
             return type(thing), arguments, keywords
         case Routine():
-            return routine, (thing.kernels, thing.table, vars(thing.buffers), budget), None
+            return (
+                routine,
+                (thing.kernels, thing.table, vars(thing.buffers), given("budget"), given("workspaces")),
+                None,
+            )
         case type() if issubclass(thing, tuple) and thing.__module__ == __name__:
             return named_tuple, (vars(thing)["_fields"],), None
         case InstructionSet():
@@ -65,9 +69,13 @@ def named_tuple(fields: tuple[str, ...]) -> Any:
 
 
 @restorer
-def routine(kernels: Sequence[Kernel], table: SizeTable, buffers: dict[str, Any], budget: Budget) -> Routine:
+def routine(
+    kernels: Sequence[Kernel], table: SizeTable, buffers: dict[str, Any], budget: Budget, workspaces: list[object]
+) -> Routine:
     namespace: Any = SimpleNamespace(**buffers)
-    return Routine(kernels, table, namespace, budget)
+    made = Routine(kernels, table, namespace, budget)
+    made.workspaces = workspaces
+    return made
 
 
 @restorer

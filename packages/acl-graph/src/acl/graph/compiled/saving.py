@@ -67,14 +67,10 @@ def save(path: str | os.PathLike[str], model: Saved, opened: Planner) -> None:
 def _planned(planner: Planner, earlier: Sequence[Stage]) -> dict[int, list[Stage]]:
     """By their place in a run: the planner's stages, and others for the shapes of `earlier` ones and for usual ones."""
     specs, firsts = planner.graph.inputs, dict.fromkeys(planner.stages().get(0, ()))
-    wanted = (
-        [*(shapes_of(specs, stage.planned) for stage in earlier), *_usual_shapes(specs)]
-        if all(map(is_tensor, specs))
-        else []
-    )
-    for shapes in wanted:
+    wanted = itertools.chain((shapes_of(specs, stage.planned) for stage in earlier), _usual_shapes(specs))
+    for shapes in wanted if all(map(is_tensor, specs)) else ():
         with contextlib.suppress(AclError):  # the model need not take them
-            if len(firsts) < MAX_PLANS and (stage := planner.prepare(shapes)):
+            if len(firsts) < MAX_PLANS and _is_on_cpu(planner) and (stage := planner.prepare(shapes)):
                 firsts[stage] = None
                 if _awaits_data(stage, planner):
                     planner.run([np.zeros(shape, spec.dtype) for shape, spec in zip(shapes, specs)])
@@ -84,6 +80,10 @@ def _planned(planner: Planner, earlier: Sequence[Stage]) -> dict[int, list[Stage
         depth: [stage for stage in each if not (stage.handover and stage.handover.steps)]
         for depth, each in stages.items()
     }
+
+
+def _is_on_cpu(planner: Planner) -> bool:
+    return all(type(backend).__module__ == "acl.neon.backend" for backend in planner.backends())
 
 
 def _awaits_data(stage: Stage, planner: Planner) -> bool:
@@ -107,8 +107,7 @@ def _usual_shapes(specs: Sequence[TensorSpec]) -> Iterator[list[Shape]]:
 
 def _plans(model: Saved, planner: Planner, stages: dict[int, list[Stage]], blocks: Blocks) -> bytes:
     """Nothing, unless the CPU alone runs the model: a GPU's programs and memory belong to its driver."""
-    cpus = planner.backends()
-    if any(type(each).__module__ != "acl.neon.backend" for each in cpus) or not (cpu := cpu_storage()):
+    if not _is_on_cpu(planner) or not (cpu := cpu_storage()):
         return b""
     weights = planner.compile_options.weights.entries()
     for key, entry in weights.items():
@@ -131,10 +130,9 @@ def _plans(model: Saved, planner: Planner, stages: dict[int, list[Stage]], block
         for part in stage.plan.parts
         if type(part.backend) is HostBackend
     }
-    device, budget = cpus[0].description if cpus else None, Given("budget")
-    number, chunks = Recorder(
-        blocks, lambda thing: _substitute(thing, on_host) or cpu.substitute(thing, device, budget)
-    ).record(root)
+    device = next((backend.description for backend in planner.backends()), None)
+    recorder = Recorder(blocks, lambda thing: _substitute(thing, on_host) or cpu.substitute(thing, device, Given))
+    number, chunks = recorder.record(root)
     header = {
         "kernel build": builds.identity(builds.kernel_folders()),
         "planning build": builds.identity(builds.planning_folders()),

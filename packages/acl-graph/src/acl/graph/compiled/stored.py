@@ -7,10 +7,10 @@ import marshal
 from collections.abc import Mapping
 from typing import Any
 
-from acl.core import AclError, __version__
+from acl.core import __version__
 
 from . import builds
-from .container import Container, damaged
+from .container import Container
 from .records import MALFORMED, Records
 
 _CPU_NAMES = ("neon", "cpu")
@@ -28,7 +28,7 @@ class StoredPlans:
         budget = cpu.budget_for(self.options["threads"])
         # Work that was cut well for many threads is shared well by fewer, but not the other way round.
         self.suit_threads: bool = budget.threads <= header["threads"]
-        self.given: dict[str, Any] = {"budget": budget}
+        self.given: dict[str, Any] = {"budget": budget, "workspaces": []}
         self.root: dict[str, Any] = Records(container, header["chunks"], self.given).get(header["root"])
 
     @classmethod
@@ -41,17 +41,14 @@ class StoredPlans:
             return None
         try:
             header = marshal.loads(container.plans[len(preamble) :])
-            if not builds.is_same(builds.kernel_folders(), header["kernel build"]):
-                return None
-            others = {name: value for name, value in changes.items() if name not in ("target", "device", "threads")}
-            if not all(_is_same(value, header["options"][name]) for name, value in others.items()):
-                return None
-            is_usable = header["processor"] == cpu.processor(changes.get("device"))
-            return cls(container, header, changes, cpu) if is_usable else None
-        except AclError:
-            raise
-        except MALFORMED as error:
-            raise damaged(f"its plans make no sense ({type(error).__name__})") from error
+            is_this_build = builds.is_same(builds.kernel_folders(), header["kernel build"])
+        except MALFORMED:  # the checksum has held, so another build wrote it
+            return None
+        if not is_this_build or header["processor"] != cpu.processor(changes.get("device")):
+            return None
+        others = {name: value for name, value in changes.items() if name not in ("target", "device", "threads")}
+        are_as_saved = all(_is_same(value, header["options"][name]) for name, value in others.items())
+        return cls(container, header, changes, cpu) if are_as_saved else None
 
 
 def cpu_storage() -> Any:
