@@ -116,8 +116,9 @@ def test_state_lasts_and_is_reset_alike(name):
             theirs.reset_all_variables()
 
 
-def test_a_recurrent_layers_state_can_be_saved_and_restored(open_):
-    source, feeds = build(*CASES["lstm-float32-plain-False"]())
+@pytest.mark.parametrize("name", ["lstm-float32-plain-False", "integer_lstm-int8-plain"])
+def test_a_recurrent_layers_state_can_be_saved_and_restored(open_, name):
+    source, feeds = build(*CASES[name]())
     states = [index for index, each in enumerate(parse(source).subgraphs[0].tensors) if each.isVariable]
     interpreter = open_(model_content=source)
     interpreter.allocate_tensors()
@@ -125,6 +126,7 @@ def test_a_recurrent_layers_state_can_be_saved_and_restored(open_):
     saved = {index: interpreter.get_tensor(index) for index in states}
     [second] = invoke(interpreter, feeds)
     for index, state in saved.items():
+        assert state.dtype == interpreter.get_tensor_details()[index]["dtype"]
         interpreter.set_tensor(index, state)
     assert not np.array_equal(first, second)
     np.testing.assert_array_equal(invoke(interpreter, feeds)[0], second)

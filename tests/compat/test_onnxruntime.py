@@ -8,6 +8,7 @@ import onnx.parser
 import onnxruntime as real
 import pytest
 
+import acl.graph
 from acl.graph.compat import onnxruntime as ours
 from acl.graph.compat.onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as Lacking
 
@@ -76,6 +77,21 @@ def test_outputs_come_by_name(session):
 def test_lists_strided_arrays_and_values_are_taken(ort, session):
     for x in (X.tolist(), np.asfortranarray(X), ort.OrtValue.ortvalue_from_numpy(X)):
         np.testing.assert_array_equal(session.run(["scaled"], FEED | {"x": x})[0], X * [1, 10])
+
+
+def test_a_scalar_may_come_as_an_array_of_one(ort):
+    session = ort.InferenceSession(compiled("g (float[2] x, float gain) => (float[2] y) { y = Mul(x, gain) }"))
+    for gain in (np.array(3, np.float32), np.float32([3])):
+        assert session.run(None, {"x": X[1], "gain": gain})[0].tolist() == [6, 9]
+
+
+def test_a_session_opens_a_compiled_file(tmp_path):
+    with acl.graph.load(MODEL, "cpu") as model:
+        model.run(FEED)
+        model.save(tmp_path / "net.acl")
+    session = ours.InferenceSession(tmp_path / "net.acl")
+    assert described(session) == described(real.InferenceSession(MODEL))
+    assert session.run(["sum"], FEED) == [7]
 
 
 def test_an_optional_input_may_be_left_out(ort):

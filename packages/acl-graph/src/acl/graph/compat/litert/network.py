@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from acl.core import QuantizationInfo
 from acl.core.sizes import Template
 from acl.core.types import Array, Shape
 
@@ -55,13 +56,18 @@ class Network:
         """The arrays are never written, so this stays as it is through later runs."""
         return self.model._variables.current if self.model._variables else []
 
-    def set_variable_tensors(self, arrays: Mapping[int, Array]) -> None:
-        changed = {self.variable_tensors[index]: array for index, array in arrays.items()}
-        _set_state(self.model, [changed.get(place, array) for place, array in enumerate(self.state)])
+    def variable_tensor(self, index: int) -> Array:
+        """As the file types it. acl holds a scaled int16 tensor as the real values."""
+        held, scaling = self.state[self.variable_tensors[index]], self._int16_scaling(index)
+        return held if scaling is None else scaling.quantize(held, np.int16)
+
+    def set_variable_tensor(self, index: int, array: Array) -> None:
+        scaling = self._int16_scaling(index)
+        self._change_state({self.variable_tensors[index]: array if scaling is None else scaling.dequantize(array)})
 
     def reset_variable_tensors(self) -> None:
         if variables := self.model._variables:
-            self.set_variable_tensors({index: variables.initial[at] for index, at in self.variable_tensors.items()})
+            self._change_state({place: variables.initial[place] for place in self.variable_tensors.values()})
 
     def resource_variables(self) -> set[tuple[bytes, bytes]]:
         operators = (operator for subgraph in self.file.subgraphs.values() for operator in subgraph.operators)
@@ -98,6 +104,13 @@ class Network:
         if tensor.data is None or tensor.sparsity or dtype is None:
             return None
         return np.frombuffer(tensor.data, dtype, int(np.prod(tensor.shape))).reshape(tensor.shape)
+
+    def _int16_scaling(self, index: int) -> QuantizationInfo | None:
+        tensor = self.file.main.tensors[index]
+        return tensor.wide_quantization if tensor.is_scaled_int16 else None
+
+    def _change_state(self, by_place: Mapping[int, Array]) -> None:
+        _set_state(self.model, [by_place.get(place, array) for place, array in enumerate(self.state)])
 
     def _model_for(self, wanted: Sequence[int]) -> tuple[list[int], Model]:
         known = self._inner[0] if self._inner else []

@@ -81,7 +81,7 @@ class Subgraph:
         elif index in self._arrays:
             self._arrays[index] = np.array(array, held.dtype, order="C")  # the last run keeps the old one
         else:
-            self._allocated().set_variable_tensors({index: np.array(array, held.dtype, order="C")})
+            self._allocated().set_variable_tensor(index, np.array(array, held.dtype, order="C"))
 
     def get(self, index: int) -> Array:
         held = self._arrays.get(index) if self._network else None
@@ -138,7 +138,7 @@ class Subgraph:
     def _inner_tensor(self, index: int) -> Array:
         network = self._allocated()
         if index in network.variable_tensors:
-            return network.state[network.variable_tensors[index]]
+            return network.variable_tensor(index)
         if index not in network.computed:
             raise ValueError(f"tensor {index} is unused, a handle, or a packed or sparse constant, and cannot be read")
         if self._last_run is None:

@@ -37,6 +37,7 @@ class Runner:
         self.inputs = [node_arg(spec, options._sizes) for spec in self.model.inputs]
         self._source, self._sizes = source, options._sizes
         self._dtypes = [(spec.name, spec.dtype) for spec in self.model.inputs]
+        self._scalars = [spec.name for spec in self.model.inputs if spec.shape == () and is_tensor(spec)]
         self._places = {spec.name: place for place, spec in enumerate(self.model.outputs)}
 
     @functools.cached_property
@@ -59,6 +60,9 @@ class Runner:
                 if type(array) is not np.ndarray or array.dtype != dtype:
                     feed = self._checked(feed)
                     break
+        for name in self._scalars:  # ONNX Runtime checks no scalar's shape, and programs pass one as [x]
+            if getattr(feed[name], "ndim", 0) and feed[name].size == 1:
+                feed = {**feed, name: feed[name].reshape(())}
         if options is not None and options.terminate:
             raise Fail("the run was stopped, since its RunOptions.terminate is set")
         try:
