@@ -61,8 +61,9 @@ def compare(case: Case, threads: int, rounds: int, folder: Path) -> dict[str, An
     compiled = folder / "model.acl"
     with acl.graph.load(case.path, "neon", threads=threads) as model:
         model.save(compiled)  # before any run, so free sizes get the usual plans
-        for got, wanted in zip(acl.graph.load(compiled).run(case.feed), model.run(case.feed), strict=True):
-            np.testing.assert_array_equal(got, wanted)
+        with acl.graph.load(compiled) as loaded:  # closed, or this process would take a share of its pages
+            for got, wanted in zip(loaded.run(case.feed), model.run(case.feed), strict=True):
+                np.testing.assert_array_equal(got, wanted)
     inputs = []
     for index, (name, array) in enumerate(case.feed.items()):
         np.save(folder / f"{index}.npy", array)

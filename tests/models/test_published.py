@@ -5,6 +5,7 @@ import pytest
 
 import acl.graph
 
+from ..runtime.compiled_files import assert_survives
 from .catalogue import PUBLISHED, difference
 from .peers import peer_for
 
@@ -38,3 +39,9 @@ def test_agrees_with_its_peer(name, target, photos, models_dir, photos_dir):
             if case.needs_text:
                 assert outputs[0][0, 0, 27, 30:150].min() > 0.9  # along the middle of the line
         assert {step.target for step in model.steps} == {target}
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_its_compiled_file_gives_the_same_bits(name, models_dir, photos_dir, tmp_path):
+    case = PUBLISHED[name]
+    assert_survives(models_dir / case.file, case.input(photos_dir / "chelsea.png"), tmp_path / "model.acl")

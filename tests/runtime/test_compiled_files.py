@@ -1,5 +1,6 @@
 """Compiled files on the CPU: what they spare, what they share, and what they do not trust."""
 
+import gc
 import os
 import pickle
 import random
@@ -245,6 +246,20 @@ def test_weights_are_pages_of_the_file(tmp_path):
         print(private() - before >> 10)
     """
     assert int(python(script, tmp_path / "net.acl")) < 8  # of 32 MiB
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("side", [24, 1])
+def test_closing_unmaps_the_file(free, side, tmp_path):
+    path = shutil.copy(free, tmp_path / "net.acl")
+    gc.disable()
+    try:
+        with acl.graph.load(path) as model:
+            model.run(image(side=side))
+            assert str(path) in Path("/proc/self/maps").read_text()
+        assert str(path) not in Path("/proc/self/maps").read_text()
+    finally:
+        gc.enable()
 
 
 def test_a_model_goes_on_when_its_file_is_replaced(tmp_path, fixed):

@@ -39,6 +39,7 @@ class StoredPlanner(Planner):
         }
         self._import_graph: Callable[[], Graph] | None = import_graph
         self._complete: Planner | None = None
+        self._records = plans.records
         self._read_next(0)  # so that damage to most weights shows in `load`
 
     def prepare(self, shapes: Sequence[Shape]) -> Stage | None:
@@ -86,6 +87,7 @@ class StoredPlanner(Planner):
         super().close()
         if self._complete is not None:
             self._complete.close()
+        self._records.close()
 
     def _find_or_plan(
         self, depth: int, remainder: Remainder, numbers: Numbers, inputs: Sequence[Data] | None

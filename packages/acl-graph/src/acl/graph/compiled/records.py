@@ -70,6 +70,11 @@ class Records:
         except MALFORMED as error:
             raise damaged(f"its plans make no sense ({printable(repr(error))})") from error
 
+    def close(self) -> None:
+        """Lets go of the file now. What was made refers back to this, so it would else wait for a collection."""
+        self._made.clear()
+        self._makers.clear()
+
     def _get(self, number: int) -> Any:
         made = self._made
         if number not in made:

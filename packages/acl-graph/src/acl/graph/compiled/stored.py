@@ -29,7 +29,8 @@ class StoredPlans:
         # Work that was cut well for many threads is shared well by fewer, but not the other way round.
         self.suit_threads: bool = budget.threads <= header["threads"]
         self.given: dict[str, Any] = {"budget": budget, "workspaces": []}
-        self.root: dict[str, Any] = Records(container, header["chunks"], self.given).get(header["root"])
+        self.records = Records(container, header["chunks"], self.given)
+        self.root: dict[str, Any] = self.records.get(header["root"])
 
     @classmethod
     def of(cls, container: Container, changes: Mapping[str, Any]) -> StoredPlans | None:
