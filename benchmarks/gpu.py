@@ -25,7 +25,7 @@ from acl.core.gpu import GpuBackend, GpuStorage
 from acl.core.types import Array
 from acl.graph import inspection
 
-from .gpu_cudnn import Cudnn, median_seconds, network, to_onnx
+from .gpu_cudnn import Cudnn, median_seconds, network, other_arrays, to_onnx
 
 MODELS = [
     "resnet50",
@@ -35,6 +35,11 @@ MODELS = [
     "vit_small_patch16_224",
     "swin_tiny_patch4_window7_224",
 ]
+MODES = {
+    "on_card": "Data on the card",
+    "from_host": "Host arrays in and out, with one input array for all calls",
+    "from_others": "Host arrays in and out, with another input array for each call",
+}
 TOLERANCES = {"f32": 1e-4, "f16": 2e-2}  # of the largest output, against PyTorch in F32 on the CPU
 
 
@@ -42,6 +47,7 @@ class Acl:
     def __init__(self, onnx: bytes, x: Array, precision: str, target: str, tune: bool) -> None:
         load = functools.partial(acl.graph.load, onnx, target, precision=precision, shapes={"x": x.shape})
         self._x, self._model = x, load()
+        self._others = other_arrays(x)
         self._model.run(x)
         [part] = inspection.parts(self._model)
         assert isinstance(part.backend, GpuBackend)
@@ -56,6 +62,9 @@ class Acl:
 
     def from_host(self) -> Array:
         return self._model.run(self._x)[0]
+
+    def from_others(self) -> Array:
+        return self._model.run(next(self._others))[0]
 
     def profile(self) -> list[dict[str, Any]]:
         [part] = inspection.parts(self._model)
@@ -86,17 +95,17 @@ def race(engines: dict[tuple[str, str], Any], model: torch.nn.Module, x: Array, 
         error = float(np.abs(np.array(outputs)[:, checked] - expected).max() / np.abs(expected).max())
         if not error <= TOLERANCES[precision]:
             raise SystemExit(f"{name} is off by {error:.2g} of the largest output, at batch {len(x)} in {precision}")
-        results[precision][name] = {"error": error, "on_card": [], "from_host": []}
+        results[precision][name] = {"error": error, **{mode: [] for mode in MODES}}
         if isinstance(engine, Acl):
             results[precision][name] |= {"device": engine.device, "profile": engine.profile()}
-    for _, mode, (precision, name) in itertools.product(range(rounds), ("on_card", "from_host"), engines):
+    for _, mode, (precision, name) in itertools.product(range(rounds), MODES, engines):
         call: Callable[[], object] = getattr(engines[precision, name], mode)
         results[precision][name][mode].append(median_seconds(call))
     return results
 
 
 def table(rows: list[dict[str, Any]], mode: str, targets: list[str]) -> Table:
-    title = {"on_card": "Data on the card", "from_host": "Host arrays in and out"}[mode]
+    title = MODES[mode]
     ratios = [f"cudnn / {target}" for target in targets]
     shown = Table(
         "model", "precision", "batch", "cudnn", *targets, *ratios, title=f"{title}: ms (spread of the rounds)"
@@ -148,7 +157,7 @@ def main() -> None:
     console.print(
         f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
     )
-    for mode in ("on_card", "from_host"):
+    for mode in MODES:
         console.print(table(rows, mode, options.targets))
 
 

@@ -27,7 +27,7 @@ from acl.gles.context import traits_of
 
 BOARDS = {"g52": ("panfrost", "7212"), "g57": ("panfrost", "9093"), "pi4": ("v3d", "")}  # with Mesa's PAN_GPU_ID
 FIGURES = "cycles", "threads", "spills", "fills"
-TILE_CONSTANTS = "TM", "TN", "KS", "TH", "TW", "TILE"
+TILE_CONSTANTS = "TM", "TN", "KS", "TH", "TW", "TILE", "SAMPLES_WEIGHTS", "HALF_PRODUCTS"
 
 
 class Compiler:
@@ -89,11 +89,11 @@ class Listener(Device):
     write = read = submit = finish = time = _ignore
 
 
-def launches_of(path: Path, compiler: Compiler, precision: str) -> list[Launch]:
+def launches_of(path: Path, compiler: Compiler, **options: Any) -> list[Launch]:
     device = Listener(compiler.renderer, compiler.limits)
     with (
         mock.patch("acl.gles.backend.open_device", return_value=device),
-        acl.graph.load(path, "gles", precision=precision) as model,
+        acl.graph.load(path, "gles", **options) as model,
     ):
         model.run([np.zeros(each.shape, each.dtype) for each in model.inputs])
     return device.launches
@@ -120,6 +120,7 @@ def main() -> None:
     parser.add_argument("--boards", nargs="+", choices=BOARDS, default=list(BOARDS))
     parser.add_argument("--kernels", default="", help="compile only those whose name has this pattern")
     parser.add_argument("--precision", choices=["f32", "f16"], default="f32")
+    parser.add_argument("--fast-math", action="store_true")
     parser.add_argument("--json", type=Path, help="where to write each launch's figures")
     options = parser.parse_args()
 
@@ -127,7 +128,7 @@ def main() -> None:
     for board in options.boards:
         compiler = Compiler(board)
         for path in options.models:
-            for launch in launches_of(path, compiler, options.precision):
+            for launch in launches_of(path, compiler, precision=options.precision, fast_math=options.fast_math):
                 if re.search(options.kernels, launch.kernel):
                     row = {"board": compiler.renderer, "model": path.stem, "kernel": launch.kernel}
                     rows.append({**row, "tile": tile_of(launch), **compiler.figures(launch)})

@@ -14,7 +14,13 @@ from typing import Any
 SURFACELESS, OPENGL_ES, MAJOR_VERSION, MINOR_VERSION, NONE = 0x31DD, 0x30A0, 0x3098, 0x30FB, 0x3038
 RENDERER, COMPUTE_SHADER, LINK_STATUS, STORAGE_BUFFER, STATIC_DRAW = 0x1F01, 0x91B9, 0x8B82, 0x90D2, 0x88E4
 DEBUG_OUTPUT, DEBUG_OUTPUT_SYNCHRONOUS, DONT_CARE = 0x92E0, 0x8242, 0x1100
-LIMITS = {"group_size": 0x90EB, "local_bytes": 0x8262, "buffer_bytes": 0x90DE, "buffers": 0x90DB}
+LIMITS = {
+    "group_size": 0x90EB,
+    "local_bytes": 0x8262,
+    "buffer_bytes": 0x90DE,
+    "buffers": 0x90DB,
+    "image_texels": 0x8C2B,
+}  # stays 0 where unknown
 
 egl, gl = ctypes.CDLL("libEGL.so.1"), ctypes.CDLL("libGLESv2.so.2")
 said: list[str] = []

@@ -8,7 +8,7 @@ import itertools
 import statistics
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import timm
@@ -69,6 +69,11 @@ def to_onnx(model: torch.nn.Module) -> bytes:
     return file.getvalue()
 
 
+def other_arrays(x: Array) -> Iterator[Array]:
+    """Copies of `x` in turn: more than acl-cl remembers, so that it locks none."""
+    yield from itertools.cycle([x.copy() for _ in range(6)])
+
+
 class Cudnn:
     """One CUDA graph, with cuDNN's algorithms chosen by trial and TF32 off."""
 
@@ -77,7 +82,7 @@ class Cudnn:
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
         dtype = torch.float16 if precision == "f16" else torch.float32
         self._model = copy.deepcopy(model).to("cuda", dtype, memory_format=memory_format)
-        self._x = torch.from_numpy(x)
+        self._x, self._others = torch.from_numpy(x), other_arrays(x)
         self._input = self._x.to("cuda", dtype, memory_format=memory_format)
         self._uploaded = self._x.cuda()
         with torch.cuda.stream(torch.cuda.Stream()):
@@ -99,7 +104,13 @@ class Cudnn:
         torch.cuda.synchronize()
 
     def from_host(self) -> Array:
-        self._input.copy_(self._uploaded.copy_(self._x))
+        return self._from(self._x)
+
+    def from_others(self) -> Array:
+        return self._from(torch.from_numpy(next(self._others)))
+
+    def _from(self, x: torch.Tensor) -> Array:
+        self._input.copy_(self._uploaded.copy_(x))
         self._graph.replay()
         return np.asarray(self._output.cpu())
 

@@ -68,3 +68,7 @@ HELPER float exchanged(float x, int bits ARGS) {
     SYNCHRONISE();
     return x;
 }
+
+#define PUBLISH() mem_fence(CLK_GLOBAL_MEM_FENCE)
+#define load_published_2(at) (*(at))
+#define load_published_4(at) (*(at))

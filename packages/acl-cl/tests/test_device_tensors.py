@@ -129,5 +129,5 @@ def test_profile_times_each_step(backend):
 
 def test_launching_through_pyopencl(backend, monkeypatch):
     """For systems on which the driver's entry point cannot be looked up."""
-    monkeypatch.setattr(dispatch, "_enqueue_function", lambda: None)
+    monkeypatch.setattr(dispatch, "entry_point", lambda name: None)
     np.testing.assert_array_equal(mixing(backend).run([X])[0], MIXED)

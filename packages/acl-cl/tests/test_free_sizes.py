@@ -96,7 +96,7 @@ def test_device_tensors_and_profiles_follow_the_sizes(backend):
 
 
 def test_sizes_change_through_pyopencl_alone(backend, monkeypatch):
-    monkeypatch.setattr(dispatch, "_enqueue_function", lambda: None)
+    monkeypatch.setattr(dispatch, "entry_point", lambda name: None)
     ROWS.check(backend)
 
 

@@ -54,10 +54,35 @@ def test_products(limited, monkeypatch, tiling, data_type, recipe):
     assert check(backend, Case("", frozenset(), data_type, recipe))
 
 
+def normalized(draft):
+    """Both results are kept, and the rows end within a tile."""
+    rows = draft.weighted(ops.Dense, draft.tensor(37, 24), (72, 24), residual=draft.tensor(37, 72))
+    kind = ops.Normalize if draft.data_type is F16 else ops.RmsNormalize
+    return [rows, draft.add(kind((1,)), rows, draft.fixed(72))]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("data_type", [F16, F32], ids=lambda data_type: data_type.name)
-def test_attention(limited, data_type):
-    recipe = partial(gpu_cases.attention, queries=35, keys=75, depth=24, width=40, causal_offset=40)
+def test_the_last_group_normalizes(limited, monkeypatch, data_type):
+    backend, case = (
+        limited(is_gpu=True, matrix_units=True, local_bytes=49136),
+        Case("", frozenset(), data_type, normalized),
+    )
+    monkeypatch.setattr(backend, "tilings", lambda problem: [Tiling("gemm_mma", 32, 32, 4, 8, 64, ks=4)])
+    assert len(backend.compile(case.build()[0], CompileOptions()).dispatches) == 1
+    assert check(backend, case)
+
+
+CAUSAL = partial(gpu_cases.attention, queries=35, keys=75, depth=24, width=40, causal_offset=40)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("data_type", "recipe"),
+    [(F16, CAUSAL), (F32, CAUSAL), (F32, gpu_cases.infinite_attention)],
+    ids=["F16", "F32", "infinities"],
+)
+def test_attention(limited, data_type, recipe):
     backend, case = limited(is_gpu=True, matrix_units=True), Case("", frozenset(), data_type, recipe)
     assert backend.compile(case.build()[0], CompileOptions()).steps[0].kernel == "attention_mma"
     assert check(backend, case)

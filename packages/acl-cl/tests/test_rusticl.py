@@ -29,8 +29,9 @@ def test_conformance_on_rusticl(is_gpu):
 
 
 @pytest.mark.slow
-def test_its_dot_products_and_cut_grids():
-    """PoCL lacks cl_khr_integer_dot_product."""
+def test_its_dot_products_halves_and_cut_grids(monkeypatch):
+    """PoCL lacks cl_khr_integer_dot_product and cl_khr_fp16."""
+    monkeypatch.setenv("RUSTICL_FEATURES", "fp16")
     files = [Path(__file__).with_name(name) for name in ("test_byte_products.py", "test_families.py")]
     command = [LAUNCHER, "-m", "pytest", "-p", "no:cacheprovider", "-m", "not slow", *files]
     done = subprocess.run(command, capture_output=True, text=True)

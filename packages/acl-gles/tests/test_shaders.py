@@ -14,7 +14,6 @@ from acl.core.gpu import Limits
 from acl.core.gpu.lowering import units
 from acl.core.gpu.lowering.recorder import Recorder
 from acl.core.gpu.tuning import spaces
-from acl.core.ir.constant import WeightCache
 from acl.core.testing import CASES
 from acl.core.testing.gpu_cases import GPU_CASES
 from acl.core.testing.gpu_free_sizes import FREE_CASES
@@ -27,7 +26,7 @@ SHADERS = {name for name, text in FILES.items() if "\nKERNEL {" in text}
 
 
 def launches_of(backend, programs, limits):
-    recorder = Recorder(backend.device, WeightCache())
+    recorder = Recorder(backend.device, CompileOptions())
     recorder.limits = limits
     for program in programs:
         whole = units.units_of(units.legalize(program), CompileOptions(), limits)

@@ -9,7 +9,7 @@ import pytest
 from acl.core import ActivationInfo, CompileOptions, DataType, ProgramBuilder, TensorInfo, UnsupportedError, ops
 from acl.core.gpu import Limits
 from acl.core.gpu.lowering.problem import problem_of
-from acl.core.gpu.tuning import spaces
+from acl.core.gpu.tuning import shader_paces, spaces
 from acl.core.testing import CASES, Case, check
 from acl.gles.backend import GlesBackend
 
@@ -63,6 +63,7 @@ def forced_tilings():
     pairs = list(chosen.values())
     for case in DEPTHWISE:
         pairs += [(case, tiling) for tiling in spaces.tilings(problem_of(case.build()[0].nodes[0]), LARGE_GPU)]
+    pairs += zip(itertools.cycle(PRODUCTS), shader_paces.PACES)
     pairs += zip(itertools.cycle(PAIRS[::-1]), spaces.SEPARABLES)
     return [
         pytest.param(*pair, id=f"{pair[0]}-{pair[1]}", marks=() if index % 6 == 0 else pytest.mark.slow)

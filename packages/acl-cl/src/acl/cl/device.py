@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import functools
+import itertools
+import operator
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -17,19 +19,17 @@ from acl.core import AclError, DeviceError
 from acl.core.gpu import Device, Launch, Limits
 from acl.core.gpu.driver.device import GroupSizeError
 from acl.core.gpu.driver.families import family_of
+from acl.core.gpu.driver.grids import within_watchdog
 from acl.core.gpu.driver.launch import Slot
 from acl.core.types import Array
 
-from .dispatch import ClDispatch
+from .command_buffers import CommandBuffer, Functions
+from .dispatch import ClDispatch, enqueue_all
 from .forking import kept_in_children
 from .programs import Programs
-from .transfers import Transfers
+from .transfers import Buffer, Transfers
 
 _OUT_OF_MEMORY = cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY
-
-
-class Buffer(cl.Buffer):
-    """Unlike its base, it allows weak references."""
 
 
 class ClDevice(Device[cl.Buffer]):
@@ -40,6 +40,7 @@ class ClDevice(Device[cl.Buffer]):
         self.queue = queue
         self._programs = Programs(queue, identity, self.limits)
         self._transfers = Transfers(queue)
+        self._command_buffers = Functions.of(device)
         kept_in_children(self)
         # A daemon thread that is inside pyopencl when Python ends aborts the process.
         atexit.register(_retire, weakref.ref(self))
@@ -55,7 +56,15 @@ class ClDevice(Device[cl.Buffer]):
         return kept_in_children(Buffer(self.queue.context, cl.mem_flags.READ_WRITE, nbytes))
 
     def write(self, buffer: cl.Buffer, array: Array) -> None:
-        self._transfers.write(buffer, array)
+        for _ in self.write_in_pieces(buffer, array):
+            pass
+
+    def write_in_pieces(self, buffer: cl.Buffer, array: Array) -> Iterator[int]:
+        return self._transfers.write_in_pieces(buffer, array, self.limits)
+
+    def borrow(self, array: Array, *, is_output: bool) -> Buffer | None:
+        buffer = None if self.limits.is_discrete else self._transfers.borrow(array, is_output=is_output)
+        return None if buffer is None else kept_in_children(buffer)
 
     def read(self, buffers: Sequence[cl.Buffer], arrays: Sequence[Array]) -> None:
         self._transfers.read(buffers, arrays)
@@ -88,12 +97,26 @@ class ClDevice(Device[cl.Buffer]):
 
         return update
 
-    def submit(self, dispatches: Sequence[ClDispatch]) -> None:
+    def recorded(self, dispatches: Sequence[ClDispatch]) -> list[ClDispatch | CommandBuffer]:
+        result: list[ClDispatch | CommandBuffer] = []
+        for is_cut, group in itertools.groupby(dispatches, operator.attrgetter("is_cut")):
+            functions = None if is_cut else self._command_buffers
+            for run in within_watchdog(list(group)):
+                buffer = CommandBuffer.of(functions, self.queue, run) if functions and len(run) > 1 else None
+                result += [buffer] if buffer else run
+        return result
+
+    def submit_images(self, dispatches: Sequence[ClDispatch], images: range, batch: int) -> None:
         for dispatch in dispatches:
-            if status := dispatch.enqueue():
+            dispatch.enqueue_images(images, batch)
+        self.queue.flush()
+
+    def submit(self, dispatches: Sequence[ClDispatch | CommandBuffer]) -> None:
+        for run in within_watchdog(dispatches) if self.limits.family else [dispatches]:
+            if status := enqueue_all(map(operator.attrgetter("enqueue"), run)):
                 name = cast(Any, cl.status_code).to_string(status, "status %d")
                 raise self._failure(status, f"a launch gave {name}")
-        self.queue.flush()
+            self.queue.flush()
 
     def finish(self) -> None:
         self._transfers.finish()
@@ -135,7 +158,7 @@ def _retire(reference: weakref.ref[ClDevice]) -> None:
 
 def _limits(device: cl.Device) -> Limits:
     is_nvidia = "cl_nv_device_attribute_query" in device.extensions
-    family = family_of(device.name)
+    family, matrix_units = family_of(device.name), is_nvidia and device.compute_capability_major_nv >= 8
     return Limits(
         group_size=min(device.max_work_group_size, device.max_work_item_sizes[0]),
         local_bytes=device.local_mem_size - 16,  # NVIDIA's compiler keeps a word for itself
@@ -146,7 +169,10 @@ def _limits(device: cl.Device) -> Limits:
         is_gpu=not device.type & cl.device_type.CPU,
         is_discrete=bool(device.type & cl.device_type.GPU) and not device.host_unified_memory,
         fast_local_memory=device.local_mem_type == cl.device_local_mem_type.LOCAL and family is None,
-        matrix_units=is_nvidia and device.compute_capability_major_nv >= 8,
-        byte_products=not is_nvidia and "cl_khr_integer_dot_product" in device.extensions,
+        matrix_units=matrix_units,
+        byte_products=matrix_units or (not is_nvidia and "cl_khr_integer_dot_product" in device.extensions),
+        half_arithmetic="cl_khr_fp16" in device.extensions,
+        image_texels=device.image_max_buffer_size if device.image_support else 0,
+        overlaps_transfers=is_nvidia,
         family=family,
     )

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
-import inspect
+import operator
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pyopencl as cl
 
-from acl.core.gpu import Launch
-from acl.core.gpu.driver.grids import split_grid
+from acl.core.gpu import Element, Launch
+from acl.core.gpu.driver.grids import groups_of_images, split_grid
 from acl.core.types import Array
 
+from .entry_points import entry_point
 from .source import argument_vectors
 
 _Sizes = ctypes.c_size_t * 3
+_CHANNEL_TYPES = {
+    Element.F32: cl.channel_type.FLOAT,
+    Element.F16: cl.channel_type.HALF_FLOAT,
+    Element.S16: cl.channel_type.SIGNED_INT16,
+    Element.S32: cl.channel_type.SIGNED_INT32,
+}
 
 
 class ClDispatch:
@@ -28,15 +34,28 @@ class ClDispatch:
     def __init__(self, queue: cl.CommandQueue, launch: Launch, kernel: cl.Kernel) -> None:
         self._queue, self._kernel, self._launch = queue, kernel, launch
         self.group = launch.group_size, 1, 1
+        self.is_cut, self.watchdog_share = launch.is_cut, launch.watchdog_share
         self._buffers: Sequence[cl.Buffer] = ()  # a kernel does not keep its arguments alive
+        self._image: cl.Image | None = None
         for index, vector in enumerate(argument_vectors(launch), len(launch.slots)):
             kernel.set_arg(index, vector)
         self._cover(_Sizes(launch.groups[0] * launch.group_size, *launch.groups[1:]))
+
+    @property
+    def kernel_and_grid(self) -> tuple[object, ...]:
+        """As OpenCL's functions take them."""
+        return ctypes.c_void_p(self._kernel.int_ptr), 3, None, self._total, _Sizes(*self.group)
 
     def bind(self, buffers: Sequence[cl.Buffer]) -> None:
         for index, buffer in enumerate(buffers):
             self._kernel.set_arg(index, buffer)
         self._buffers = buffers
+        if (texel := self._launch.texel) is not None and self._image is None:
+            params = buffers[list(self._launch.slots).index("params")]
+            layout = cl.ImageFormat(cl.channel_order.RGBA, _CHANNEL_TYPES[texel])
+            shape = (params.size // (4 * texel.size),)
+            self._image = cl.create_image(self._queue.context, cl.mem_flags.READ_ONLY, layout, shape, buffer=params)
+            self._kernel.set_arg(self._kernel.num_args - 1, self._image)
 
     def follow(self, sizes: cl.Buffer, start: int, total: Array) -> None:
         """From now on, take the free arguments from word `start` of `sizes`, and the work-items from `total`."""
@@ -47,22 +66,36 @@ class ClDispatch:
             self._kernel.set_arg(first + len(vectors), sizes)
             self._sizes = sizes
 
+    def enqueue_images(self, images: range, batch: int) -> None:
+        (items, *others), size, abreast = self._total, self.group[0], self._launch.abreast
+        assert abreast is not None
+        if groups := groups_of_images(items // size, abreast, images, batch):
+            total, offset = (len(groups) * size, *others), (groups.start * size, 0, 0)
+            cl.enqueue_nd_range_kernel(self._queue, self._kernel, total, self.group, offset)
+
     def enqueue_with_events(self, queue: cl.CommandQueue) -> list[cl.Event]:
         """One event for each part of the grid."""
         if not self._launch.is_cut:
-            return [cl.enqueue_nd_range_kernel(queue, self._kernel, tuple(self._total), self.group)]
+            event = cl.enqueue_nd_range_kernel(queue, self._kernel, tuple(self._total), self.group)
+            if self.watchdog_share:
+                queue.flush()
+            return [event]
         return _enqueue_parts(queue, self._kernel, self._total, self._launch)
 
     def _cover(self, total: ctypes.Array[ctypes.c_size_t]) -> None:
         self._total = total
         if self._launch.is_cut:
             self.enqueue = functools.partial(_enqueue_cut, self._queue, self._kernel, total, self._launch)
-        elif function := _enqueue_function():
-            handles = ctypes.c_void_p(self._queue.int_ptr), ctypes.c_void_p(self._kernel.int_ptr)
-            grid = total, _Sizes(*self.group)
-            self.enqueue = functools.partial(function, *handles, 3, None, *grid, 0, None, None)
+        elif function := entry_point("clEnqueueNDRangeKernel"):
+            queue = ctypes.c_void_p(self._queue.int_ptr)
+            self.enqueue = functools.partial(function, queue, *self.kernel_and_grid, 0, None, None)
         else:
             self.enqueue = functools.partial(_enqueue_plainly, self._queue, self._kernel, total, self.group)
+
+
+def enqueue_all(enqueues: Iterable[Callable[[], int]]) -> int:
+    """The status of the first that fails, or 0. No Python code runs between two launches."""
+    return next(filter(None, map(operator.call, enqueues)), 0)
 
 
 def _enqueue_plainly(
@@ -89,12 +122,3 @@ def _enqueue_cut(
 ) -> int:
     _enqueue_parts(queue, kernel, total, launch)
     return 0
-
-
-@functools.cache
-def _enqueue_function() -> Callable[..., int] | None:
-    """The very function that pyopencl calls: a preloaded one, or else that of the library it is linked to."""
-    for library in (None, inspect.getfile(cl.Kernel)):
-        with contextlib.suppress(OSError, AttributeError, TypeError):
-            return ctypes.CDLL(library).clEnqueueNDRangeKernel
-    return None

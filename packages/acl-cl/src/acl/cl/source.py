@@ -33,6 +33,7 @@ def source_of(launch: Launch) -> str:
     parameters = [f"global {'const ' * (name in launch.reads)}uchar *restrict {name}_bytes" for name in launch.slots]
     parameters += [f"const int16 words{index}" for index in range(len(argument_vectors(launch)))]
     parameters += ["global const int *restrict sizes"] * bool(launch.free_arguments)
+    parameters += ["read_only image1d_buffer_t texels"] * (launch.texel is not None)
     shared = _SHARED.findall(text)
     handed_on = parameters + [f"local {kind} *{name}" for kind, name, _ in shared]
     macros = [
@@ -43,10 +44,15 @@ def source_of(launch: Launch) -> str:
         f"ARGS , {', '.join(handed_on)}",
         f"PASS , {', '.join(each.split()[-1].lstrip('*') for each in handed_on)}",
     ]
-    macros += ["IS_CUT"] * launch.is_cut
+    macros += ["HAS_OFFSET"] * launch.has_offset
     head = f"kernel __attribute__((reqd_work_group_size(WG, 1, 1))) void {launch.kernel}({', '.join(parameters)}) {{"
     head += "".join(f" local {kind} {name}{size};" for kind, name, size in shared)
-    accessors = "".join(_accessor(view, view.buffer in launch.writes) for view in views)
+    accessors = "".join(
+        _sampler(view)
+        if launch.texel is not None and view.name == "weights"
+        else _accessor(view, view.buffer in launch.writes)
+        for view in views
+    )
     text = _SHARED.sub("", text).replace("KERNEL {", head).replace("ACCESSORS\n", accessors)
     return "".join((constants, *(f"#define {macro}\n" for macro in macros), text))
 
@@ -75,6 +81,11 @@ def _accessor(view: View, is_written: bool) -> str:
         return f"{address}{function}#define store_{name}(i, x) encode_{name}(address_in_{name}(i), x)\n"
     function = f"HELPER {lanes} decode_{name}(global const {unit} *p) {{ return {load}; }}\n"
     return f"{address}{function}#define load_{name}(i) decode_{name}(address_in_{name}(i))\n"
+
+
+def _sampler(view: View) -> str:
+    read = "read_imagef" if view.element.is_float else "read_imagei"
+    return f"#define load_{view.name}(i) {read}(texels, over({view.start}, {view.element.size}) + over(i, 4))\n"
 
 
 def _literal(number: float) -> str:

@@ -58,6 +58,9 @@ def declarations(launch: Launch, views: Sequence[View], packed: Sequence[str]) -
         members = f"{{ {_WORDS[unit]} {block}_units[]; }}"
         lines.append(f"layout(std430, binding = {binding}) restrict {access} buffer {block}_block {members};")
         for view in own:
+            if launch.texel is not None and view.name == "weights":
+                lines.append(_sampler(view))
+                continue
             start = view.start if block in bound else f"{view.start} + int(pooled_units[{packed.index(view.buffer)}])"
             lines.append(_accessor(view, f"{block}_units", unit, start, is_written))
     return "\n".join(lines) + "\n"
@@ -85,6 +88,14 @@ def _accessor(view: View, array: str, unit: int, start: str, is_written: bool) -
         parts = [f"w.{'xyzw'[at : at + unit]}" for at in range(0, words, unit)] if words > unit else ["w"]
         body = " ".join(f"{target} = {part};" for target, part in zip(units, parts))
     return f"void store_{name}(int i, {lanes} x) {{ {_WORDS[words]} w = {encoded}; {body} }}"
+
+
+def _sampler(view: View) -> str:
+    kind, texel = "" if view.element.is_float else "i", f"(({view.start}) >> {_log2(view.element.size)}) + (i >> 2)"
+    return (
+        f"layout(binding = 0) uniform highp {kind}samplerBuffer texels;\n"
+        f"{kind}vec4 load_{view.name}(int i) {{ return texelFetch(texels, {texel}); }}"
+    )
 
 
 def _bytes(view: View) -> int:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from ctypes import byref, c_int, c_int64, c_ssize_t, c_uint, c_uint64, c_void_p
+from ctypes import byref, c_int, c_int64, c_ssize_t, c_ubyte, c_uint, c_uint64, c_void_p
 from typing import Any
 
 import moderngl
+import numpy as np
 
 from acl.core import DeviceError, LimitError
 from acl.core.gpu import Limits
 from acl.core.gpu.driver.families import family_of
+from acl.core.types import Array
 
 from .egl import EglContext, function
 
@@ -22,8 +24,9 @@ _LARGEST_BUFFER = 2**31 - 16  # shaders index with int
 
 _MAX_GROUP_COUNT, _MAX_GROUP_SIZE, _MAX_INVOCATIONS = 0x91BE, 0x91BF, 0x90EB
 _MAX_SHARED_BYTES, _MAX_STORAGE_BYTES, _SM_COUNT_NV = 0x8262, 0x90DE, 0x933B
-_MAX_STORAGE_BLOCKS, _MAX_STORAGE_BINDINGS = 0x90DB, 0x90DD
+_MAX_STORAGE_BLOCKS, _MAX_STORAGE_BINDINGS, _MAX_TEXELS = 0x90DB, 0x90DD, 0x8C2B
 _COPY_WRITE_BUFFER, _STREAM_READ = 0x8F37, 0x88E1
+_ALWAYS_MAPPED, _CLIENT_STORAGE = 0x00C2, 0x0200  # the first is for writing, persistent and coherent
 _TIME_ELAPSED, _QUERY_RESULT, _GPU_DISJOINT = 0x88BF, 0x8866, 0x8FBB
 _OUT_OF_MEMORY, _CONTEXT_LOST = 0x0505, 0x0507
 _MOST_ERROR_FLAGS = 16
@@ -57,10 +60,12 @@ class Context:
     def limits(self, *, guaranteed_only: bool) -> tuple[Limits, tuple[int, ...]]:
         """The device's limits, and the most groups that one dispatch takes along each axis."""
         renderer = self.egl.renderer.lower()
+        is_card = "nvidia" in self.egl.vendor.lower() and "tegra" not in renderer  # GL does not say so
         traits: dict[str, Any] = {
             **traits_of(self.egl.renderer, is_software=self.egl.is_software),
             "compute_units": self._compute_units(),
-            "is_discrete": "nvidia" in self.egl.vendor.lower() and "tegra" not in renderer,  # GL does not say so
+            "is_discrete": is_card,
+            "timed_shaders": is_card,
         }
         if guaranteed_only:
             return Limits(**traits), GUARANTEED_GROUPS
@@ -69,6 +74,7 @@ class Context:
         limits = Limits(
             group_size=min(self._integer(_MAX_INVOCATIONS), self._per_axis(_MAX_GROUP_SIZE)[0]),
             local_bytes=self._integer(_MAX_SHARED_BYTES),
+            image_texels=self._integer(_MAX_TEXELS) if "GL_EXT_texture_buffer" in self.gl.extensions else 0,
             buffer_bytes=min(storage_bytes.value % 2**64, _LARGEST_BUFFER),
             **traits,
         )
@@ -89,6 +95,19 @@ class Context:
             _COPY_WRITE_BUFFER, nbytes, None, _STREAM_READ
         )
         return buffer
+
+    def pinned_buffer(self, nbytes: int) -> tuple[moderngl.Buffer, Array] | None:
+        """A buffer that stays mapped for writing, with its bytes. None where the driver has no such thing."""
+        if "GL_EXT_buffer_storage" not in self.gl.extensions:
+            return None
+        buffer = self.gl.buffer(reserve=nbytes)
+        function("glBindBuffer", None, c_uint, c_uint)(_COPY_WRITE_BUFFER, buffer.glo)
+        store = function("glBufferStorageEXT", None, c_uint, c_ssize_t, c_void_p, c_uint)
+        store(_COPY_WRITE_BUFFER, nbytes, None, _ALWAYS_MAPPED | _CLIENT_STORAGE)
+        map_range = function("glMapBufferRange", c_void_p, c_uint, c_ssize_t, c_ssize_t, c_uint)
+        address = map_range(_COPY_WRITE_BUFFER, 0, nbytes, _ALWAYS_MAPPED)
+        self.check("pinning memory")
+        return buffer, np.ctypeslib.as_array((c_ubyte * nbytes).from_address(address))
 
     def time_on_device(self, works: Sequence[Callable[[], object]]) -> list[float] | None:
         """The seconds that the commands of each of `works` took; None if the GPU's clock was disturbed."""
@@ -145,6 +164,7 @@ def traits_of(renderer: str, *, is_software: bool) -> dict[str, Any]:
         "loop_iterations": _LLVMPIPE_LOOP_ITERATIONS if is_software else None,
         "is_gpu": not is_software,
         "fast_local_memory": not (is_software or family),
+        "half_arithmetic": True,  # a driver without it takes mediump for highp
         "family": family,
     }
 

@@ -13,87 +13,24 @@ from dataclasses import replace
 from typing import Any
 
 import moderngl
-import numpy as np
 
 from acl.core import DeviceError
 from acl.core.geometry import round_up
 from acl.core.gpu import Device, Launch
-from acl.core.gpu.driver.grids import Triple, split_grid
+from acl.core.gpu.driver import staging
+from acl.core.gpu.driver.grids import split_grid, within_watchdog
 from acl.core.types import Array
 
 from . import source
 from .blocks import to_pack
 from .context import GUARANTEED_BINDINGS, STORAGE_BARRIER, TRANSFER_BARRIER, Context
+from .dispatch import GlesDispatch, Owned, Shader
+from .replay import Replay
 from .schedule import Hazards
 
 _IDLE_SHADERS = 256  # kept after their last plan is gone
 _READBACK_BYTES = 2**22
 _FIRST_FLUSH, _FLUSH_INTERVAL = 3, 8  # in dispatches; the GPU sees work only at a flush, and each costs two dispatches
-
-
-class Owned:
-    """A moderngl object. Any thread may collect it, so it is deleted only when the context is next current."""
-
-    __slots__ = ("__weakref__", "garbage", "gl")
-
-    def __init__(self, garbage: list[Any], gl: Any) -> None:
-        self.garbage, self.gl = garbage, gl
-
-    def __del__(self) -> None:
-        self.garbage.append(self.gl)
-
-
-class Shader(Owned):
-    """`arguments` is what its uniform holds."""
-
-    __slots__ = ("arguments",)
-
-    def __init__(self, garbage: list[Any], gl: Any) -> None:
-        super().__init__(garbage, gl)
-        self.arguments: bytes | None = b""
-
-
-class GlesDispatch:
-    """`parts` holds the arguments and the group counts of each GL dispatch that the launch's grid needs.
-
-    The inputs named in `packed` are copied into one buffer of `device`, which takes the last binding.
-    """
-
-    def __init__(
-        self,
-        device: GlesDevice,
-        launch: Launch,
-        packed: Sequence[str],
-        shader: Shader,
-        parts: Sequence[tuple[bytes, Triple]],
-    ) -> None:
-        # The compiler drops the arguments that the shader does not read from the end of the uniform, or all of it.
-        self.shader, self.uniform = shader, shader.gl.get(source.ARGUMENTS, None)
-        self.kept_bytes = 0 if self.uniform is None else 16 * self.uniform.array_length
-        self.parts = [(arguments[: self.kept_bytes], counts) for arguments, counts in parts]
-        self.most_groups = launch.most_groups
-        self._device, self._launch, self._packed = device, launch, packed
-
-    def bind(self, buffers: Sequence[Any]) -> None:
-        named: dict[str, Owned] = dict(zip(self._launch.slots, buffers))
-        self.buffers = [buffer for name, buffer in named.items() if name not in self._packed]
-        self.used = {buffer.gl.glo for buffer in buffers}
-        self.written = {named[name].gl.glo for name in self._launch.writes}
-        self.refills: list[tuple[Owned, int]] = []  # the packed inputs that change, with their places
-        if self._packed:
-            sizes = [round_up(4 * len(self._packed), 16), *(named[name].gl.size for name in self._packed)]
-            *starts, total = itertools.accumulate(sizes)
-            self.buffers.append(self._device.allocate(total))
-            self._device.write(self.buffers[-1], np.array(starts, np.uint32) // 4)
-            places = [(named[name], start) for name, start in zip(self._packed, starts)]
-            self.fill(places)
-            self.refills = [place for name, place in zip(self._packed, places) if self._launch.reads[name].nbytes]
-
-    def fill(self, places: Sequence[tuple[Owned, int]]) -> None:
-        gl = self._device.context.gl
-        gl.memory_barrier(TRANSFER_BARRIER)
-        for buffer, start in places:
-            gl.copy_buffer(self.buffers[-1].gl, buffer.gl, buffer.gl.size, write_offset=start)
 
 
 class GlesDevice(Device[Owned]):
@@ -135,7 +72,10 @@ class GlesDevice(Device[Owned]):
     def write(self, buffer: Owned, array: Array) -> None:
         with self._checked("receiving a tensor"):
             self.context.gl.memory_barrier(TRANSFER_BARRIER)
-            buffer.gl.write(_bytes_of(array))
+            if array.nbytes > staging.LARGE_BYTES and self.limits.is_discrete and self._pinned:
+                self._write_through(*self._pinned, buffer, _bytes_of(array))
+            else:
+                buffer.gl.write(_bytes_of(array))
 
     def read(self, buffers: Sequence[Owned], arrays: Sequence[Array]) -> None:
         with self._checked("returning a tensor"):
@@ -166,7 +106,14 @@ class GlesDevice(Device[Owned]):
 
         return update
 
-    def submit(self, dispatches: Sequence[GlesDispatch]) -> None:
+    def recorded(self, dispatches: Sequence[GlesDispatch]) -> list[GlesDispatch | Replay]:
+        result: list[GlesDispatch | Replay] = []
+        for is_plain, group in itertools.groupby(dispatches, lambda each: len(each.parts) == 1 and not each.refills):
+            run = list(group)
+            result += map(Replay, within_watchdog(run)) if is_plain else run
+        return result
+
+    def submit(self, dispatches: Sequence[GlesDispatch | Replay]) -> None:
         with self._checked("running shaders"):
             self._submit(dispatches)
 
@@ -191,6 +138,18 @@ class GlesDevice(Device[Owned]):
     def _delete_garbage(self) -> None:
         while self._garbage:
             self._garbage.pop().release()
+
+    @functools.cached_property
+    def _pinned(self) -> tuple[moderngl.Buffer, staging.Staging] | None:
+        pinned = self.context.pinned_buffer(staging.AREA_BYTES)
+        return pinned and (pinned[0], staging.Staging(pinned[1]))
+
+    def _write_through(self, pinned: moderngl.Buffer, stage: staging.Staging, buffer: Owned, data: Array) -> None:
+        for offset in range(0, data.size, stage.area.size):
+            self.context.finish()  # the device may still be fetching from the area
+            for start, end in stage.fill(data[offset : offset + stage.area.size]):
+                self.context.gl.copy_buffer(buffer.gl, pinned, end - start, start, offset + start)
+                self.context.flush()
 
     def _download(self, buffers: Sequence[Owned], arrays: Sequence[Array]) -> None:
         gl = self.context.gl
@@ -222,7 +181,7 @@ class GlesDevice(Device[Owned]):
         is_split = len(grids) > 1 or launch.is_free  # a free grid may outgrow one dispatch
         parts = [(source.pack_arguments(launch, first if is_split else None), counts) for first, counts in grids]
         packed = to_pack(launch, self.bindings)
-        return GlesDispatch(self, launch, packed, self._shader(launch, packed, is_split), parts)
+        return GlesDispatch(self, self.context, launch, packed, self._shader(launch, packed, is_split), parts)
 
     def _shader(self, launch: Launch, packed: Sequence[str], is_split: bool) -> Shader:
         key = launch.variant, tuple(packed), is_split
@@ -242,19 +201,31 @@ class GlesDevice(Device[Owned]):
             self._recent_shaders.popitem(last=False)
         return shader
 
-    def _submit(self, dispatches: Sequence[GlesDispatch]) -> None:
+    def _submit(self, dispatches: Sequence[GlesDispatch | Replay]) -> None:
+        if self.limits.family is None:
+            return self._queue(dispatches)
+        for run in within_watchdog(dispatches):
+            self._queue(run)
+            self.context.flush()
+
+    def _queue(self, dispatches: Sequence[GlesDispatch | Replay]) -> None:
         must_wait, barrier = self._hazards.must_wait, self.context.gl.memory_barrier
         bound: list[Owned | None] = [None] * self.bindings
-        next_flush = _FIRST_FLUSH
         for position, dispatch in enumerate(dispatches, 1):
-            if dispatch.refills:
+            if isinstance(dispatch, GlesDispatch) and dispatch.refills:
                 dispatch.fill(dispatch.refills)
             if must_wait(dispatch.used, dispatch.written):
                 barrier(STORAGE_BARRIER)
+            if isinstance(dispatch, Replay):
+                dispatch.run()
+                bound = [None] * self.bindings
+                continue
             for binding, buffer in enumerate(dispatch.buffers):
                 if bound[binding] is not buffer:
                     bound[binding] = buffer
                     buffer.gl.bind_to_storage_buffer(binding)
+            if dispatch.texture:
+                dispatch.texture.gl.use()
             shader = dispatch.shader
             for arguments, counts in dispatch.parts:
                 if arguments != shader.arguments:
@@ -264,9 +235,8 @@ class GlesDevice(Device[Owned]):
                 shader.gl.run(*counts)
                 if dispatch.most_groups and len(dispatch.parts) > 1:  # a watchdog times all that one flush hands over
                     self.context.flush()
-            if position == next_flush:
+            if position % _FLUSH_INTERVAL == _FIRST_FLUSH:
                 self.context.flush()
-                next_flush += _FLUSH_INTERVAL
 
     def _time(self, dispatches: Sequence[GlesDispatch]) -> list[float]:
         def run_alone(dispatch: GlesDispatch) -> None:

@@ -24,7 +24,9 @@ SOURCES = Sources(resources.files(__package__) / "shaders", ".glsl")
 def specialise(launch: Launch, packed: Sequence[str] = (), *, is_split: bool = False, is_es: bool = True) -> str:
     """Arguments are words of the uniform that `pack_arguments` fills. The buffers in `packed` share one block."""
     constants, text, views = SOURCES.text(launch, _literal)
-    lines = ["#version 310 es" if is_es else "#version 430 core", "precision highp float;", "precision highp int;"]
+    lines = ["#version 310 es" if is_es else "#version 430 core"]
+    lines += ["#extension GL_EXT_texture_buffer : require"] * (is_es and launch.texel is not None)
+    lines += ["precision highp float;", "precision highp int;"]
     lines += [constants, f"#define GROUP (ivec3(gl_WorkGroupID){f' + {ARGUMENTS}[0].xyz' * is_split})"]
     for position, (name, value) in enumerate(launch.arguments.items(), 4 * is_split):
         word = f"{ARGUMENTS}[{position // 4}].{'xyzw'[position % 4]}"

@@ -1,6 +1,9 @@
 // The products of `attention_mma` in F32, from split operands. Tensor cores round their sums towards zero, so the
 // small products, and each block's values, are summed apart.
 
+// The rest of an infinity is NaN, and its leading part alone gives the right product.
+HELPER float with_small(float leading, float small) { return isinf(leading) ? leading : leading + small; }
+
 HELPER void multiply_keys(float scores[][4], uint queries[][4], local const uint4 *keys ARGS) {
     float small[BLOCK_KEYS / 8][4];
     UNROLL for (int i = 0; i < BLOCK_KEYS / 2; i++) small[i / 4][i % 4] = 0.0f;
@@ -18,30 +21,30 @@ HELPER void multiply_keys(float scores[][4], uint queries[][4], local const uint
             }
         }
     }
-    UNROLL for (int i = 0; i < BLOCK_KEYS / 2; i++) scores[i / 4][i % 4] += small[i / 4][i % 4];
+    UNROLL for (int i = 0; i < BLOCK_KEYS / 2; i++)
+        scores[i / 4][i % 4] = with_small(scores[i / 4][i % 4], small[i / 4][i % 4]);
 }
 
 // Keys are taken in the order in which the lanes hold their scores, and columns as in `split_products`.
 HELPER void add_values(float sums[][4], float scores[][4], local const uint4 *values ARGS) {
-    float parts[SUM_TILES][4];
-    UNROLL for (int i = 0; i < 4 * SUM_TILES; i++) parts[i / 4][i % 4] = 0.0f;
-    UNROLL for (int t = 0; t < BLOCK_KEYS / 8; t++) {
-        uint shares[4], shares_rest[4];
-        UNROLL for (int i = 0; i < 4; i++) split(as_uint(scores[t][i % 2 * 2 + i / 2]), shares + i, shares_rest + i);
-        UNROLL for (int j = 0; j < SUM_TILES; j += 4) {
-            uint x[8], x_rest[8];
+    UNROLL for (int j = 0; j < SUM_TILES; j += 4) {
+        float parts[4][4], small[4][4];
+        UNROLL for (int i = 0; i < 16; i++) parts[i / 4][i % 4] = small[i / 4][i % 4] = 0.0f;
+        UNROLL for (int t = 0; t < BLOCK_KEYS / 8; t++) {
+            uint shares[4], shares_rest[4], x[8], x_rest[8];
+            UNROLL for (int i = 0; i < 4; i++) split(as_uint(scores[t][i % 2 * 2 + i / 2]), shares + i, shares_rest + i);
             UNROLL for (int i = 0; i < 2; i++) {
                 const int place = swizzled(LANE % 4 * 2 + i, 2 * j + LANE / 4, VALUE_PITCH);
                 split_quad(values[8 * t * VALUE_PITCH + place], x + i, x_rest + i, 2);
             }
             UNROLL for (int i = 0; i < 4; i++) {
-                MULTIPLY_TF32(parts[j + i], shares_rest, x[2 * i], x[2 * i + 1]);
-                MULTIPLY_TF32(parts[j + i], shares, x_rest[2 * i], x_rest[2 * i + 1]);
-                MULTIPLY_TF32(parts[j + i], shares, x[2 * i], x[2 * i + 1]);
+                MULTIPLY_TF32(small[i], shares_rest, x[2 * i], x[2 * i + 1]);
+                MULTIPLY_TF32(parts[i], shares, x[2 * i], x[2 * i + 1]);
+                MULTIPLY_TF32(small[i], shares, x_rest[2 * i], x_rest[2 * i + 1]);
             }
         }
+        UNROLL for (int i = 0; i < 16; i++) sums[j + i / 4][i % 4] += with_small(parts[i / 4][i % 4], small[i / 4][i % 4]);
     }
-    UNROLL for (int i = 0; i < 4 * SUM_TILES; i++) sums[i / 4][i % 4] += parts[i / 4][i % 4];
 }
 
 HELPER void store_row(int start, float sums[][4], int row ARGS) {

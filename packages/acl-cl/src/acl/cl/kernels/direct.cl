@@ -2,6 +2,14 @@
 // weights through the cache. VC is 4 where four channels are neighbours in the input.
 #include "slices"
 
+#ifdef HALF_PRODUCTS  // four terms are multiplied and added in F16, and the long sum stays in F32
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+HELPER float4 in_half_products(float4 terms, float4 a, float4 b, float4 c, float4 d) {
+    const half4 x = convert_half4(terms);
+    return convert_float4(x.x * convert_half4(a) + x.y * convert_half4(b) + x.z * convert_half4(c) + x.w * convert_half4(d));
+}
+#endif
+
 KERNEL {
     const uint id = get_local_id(0);
     const int column = id % COLUMNS, row = id / COLUMNS % ROWS, slice = KS > 1 ? id / (COLUMNS * ROWS) : 0;
@@ -33,10 +41,14 @@ KERNEL {
                 sum4 x = PADDING;
                 if (INSIDE(patches[i] + tap)) x = CENTRED(load_src((patches[i] + tap).z + c));
                 UNROLL for (int j = 0; j < QUADS; j++) {
+#ifdef HALF_PRODUCTS
+                    sums[i][j] += in_half_products(x, weights[0][j], weights[1][j], weights[2][j], weights[3][j]);
+#else
                     ADD_PRODUCTS(sums[i][j], x.x, weights[0][j]);
                     ADD_PRODUCTS(sums[i][j], x.y, weights[1][j]);
                     ADD_PRODUCTS(sums[i][j], x.z, weights[2][j]);
                     ADD_PRODUCTS(sums[i][j], x.w, weights[3][j]);
+#endif
                 }
 #else
                 sum1 x = PADDING;

@@ -1,5 +1,6 @@
 // Implicit GEMM through local memory. The next BK terms are fetched into registers while the present ones are used,
 // and with two STAGES a step needs one barrier. VC is 4 where four terms are neighbours in the input.
+#define PAIRS_ROWS
 #include "slices"
 
 #define A_PITCH (BM + 4)  // patches are stored transposed; the slack spreads a row's terms over the banks
@@ -19,15 +20,14 @@ typedef sum1 Fetched;
 #define FETCH(i) load_src(i).x
 #endif
 
-#define A_ROW(i) ((int)(id / A_ACROSS) + (i) * A_DOWN)
-#define A_TERM ((int)(id % A_ACROSS) * VC)
-#define B_TERM(i) ((int)(id / (BN / 4)) + (i) * B_DOWN)
-#define B_QUAD ((int)(id % (BN / 4)))
+#define A_ROW(i) (over(ID, A_ACROSS) + (i) * A_DOWN)
+#define A_TERM (modulo(ID, A_ACROSS) * VC)
+#define B_TERM(i) (over(ID, BN / 4) + (i) * B_DOWN)
+#define B_QUAD modulo(ID, BN / 4)
 #define OWN_ROW(i) (((i) / 4 * ROWS + row) * 4 + (i) % 4)
 #define OWN_QUAD(j) ((j) * COLUMNS + column)
 
 HELPER void fetch(const ivec3 *patches, int k, int end, Fetched *a, sum4 *b ARGS) {
-    const uint id = get_local_id(0);
     const ivec3 term = term_of(k + A_TERM PASS);
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
         a[i] = PADDING;
@@ -42,7 +42,6 @@ HELPER void fetch(const ivec3 *patches, int k, int end, Fetched *a, sum4 *b ARGS
 }
 
 HELPER void stash(local sum4 *stage, const Fetched *a, const sum4 *b) {
-    const uint id = get_local_id(0);
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
         if (BM % A_DOWN != 0 && A_ROW(i) >= BM) continue;
         local sum1 *at = (local sum1 *)stage + A_TERM * A_PITCH + A_ROW(i);
@@ -61,8 +60,7 @@ HELPER void stash(local sum4 *stage, const Fetched *a, const sum4 *b) {
 
 KERNEL {
     local sum4 shared[STAGES * STAGE_QUADS > SLICE_QUADS ? STAGES * STAGE_QUADS : SLICE_QUADS];
-    const uint id = get_local_id(0);
-    const int column = id % COLUMNS, row = id / COLUMNS % ROWS, slice = KS > 1 ? id / (COLUMNS * ROWS) : 0;
+    const int column = COLUMN, row = ROW, slice = SLICE;
     const int end = FIRST_TERM + min(K_CHUNK, K - FIRST_TERM);
 
     ivec3 patches[A_FETCHES];

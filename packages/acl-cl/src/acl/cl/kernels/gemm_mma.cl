@@ -105,6 +105,10 @@ HELPER void accumulate(int sums[][TN / 2][4], local const uint4 *a, int first, l
 }
 #endif
 
+#ifdef NORMALIZES
+#include "last_group"
+#endif
+
 KERNEL {
     local uint4 shared[STAGES * STAGE_UNITS > OUT_UNITS ? STAGES * STAGE_UNITS : OUT_UNITS] ALIGNED;
     const int warp = over(ID, 32), tile = modulo(warp, WARP_TILES), slice = KS > 1 ? over(warp, WARP_TILES) : 0;
@@ -166,5 +170,8 @@ KERNEL {
         const int m = FIRST_ROW + top + 16 * (at / OWN) + OWN_ROW(at % OWN);
         if (spoilt & 1) store_quad(m, n, plain_sums(m, n, end PASS) + residual_quad(m, n PASS) + bias PASS);
     }
+#endif
+#ifdef NORMALIZES
+    normalize_if_last((local int *)shared PASS);
 #endif
 }

@@ -43,3 +43,19 @@ HELPER float exchanged(float x, int bits ARGS) {
     __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(x), "r"(bits));
     return other;
 }
+
+// Makes an item's stores so far visible to the whole device, and loads what others have so published.
+#define PUBLISH() __asm__ volatile("fence.acq_rel.gpu;" ::: "memory")
+
+HELPER uint2 load_published_2(global const uint2 *at) {
+    uint x, y;
+    __asm__ volatile("ld.relaxed.gpu.global.v2.b32 {%0,%1}, [%2];" : "=r"(x), "=r"(y) : "l"((ulong)at) : "memory");
+    return (uint2)(x, y);
+}
+
+HELPER uint4 load_published_4(global const uint4 *at) {
+    uint x, y, z, w;
+    __asm__ volatile("ld.relaxed.gpu.global.v4.b32 {%0,%1,%2,%3}, [%4];"
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"((ulong)at) : "memory");
+    return (uint4)(x, y, z, w);
+}

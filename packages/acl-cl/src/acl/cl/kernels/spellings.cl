@@ -6,7 +6,7 @@
 #define UNROLL _Pragma("unroll")
 #define ID ((int)get_local_id(0))
 #define ITEM ((int)get_global_id(0))
-#ifdef IS_CUT  // a group's number leaves out the offset at which a part of the grid starts
+#ifdef HAS_OFFSET  // a group's number leaves out the offset at which a part of the grid starts
 #define GROUP ((int3)((int)(get_group_id(0) + get_global_offset(0) / WG), (int)get_global_id(1), (int)get_global_id(2)))
 #else
 #define GROUP ((int3)((int)get_group_id(0), (int)get_group_id(1), (int)get_group_id(2)))
@@ -72,15 +72,10 @@ HELPER float4 rounded_quotient(float4 a, float4 b) {
     return select(quotient, refined, isfinite(refined));
 }
 
-#ifdef ROUGH_ERF
-// Abramowitz and Stegun's formula 7.1.26. Its error is absolute, which serves where 1 is added to it, as in GELU.
-HELPER float4 rough_erf(float4 x) {
-    const float4 t = native_recip(1.0f + 0.3275911f * fabs(x));
-    const float4 tail = 0.254829592f + t * (-0.284496736f + t * (1.421413741f + t * (-1.453152027f + t * 1.061405429f)));
-    return copysign(1.0f - t * tail * native_exp2(-1.4426950409f * x * x), x);
-}
-#undef erf
-#define erf rough_erf
+#ifdef RECENT_NVIDIA
+#define quick_exp2 native_exp2
+#else
+#define quick_exp2 exp2
 #endif
 
 // Halves move as integers, which every compiler does in one access, and need no cl_khr_fp16.

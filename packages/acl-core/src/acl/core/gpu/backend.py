@@ -16,14 +16,14 @@ from ..ir.builder import ProgramBuilder
 from ..ir.program import Node, Program, with_numbers
 from ..ops import ConvolutionMethod
 from ..ops.elementwise import COMMON_FORMULAS
-from ..sizes import Template, estimate
+from ..sizes import Template, estimate, is_free
 from ..types import TensorInfo
 from .driver.cache import cache_path
 from .driver.device import Device, GroupSizeError
 from .driver.timing import race
 from .executable import GpuExecutable
 from .kernels.formulas import ACTIVATIONS, BINARIES
-from .lowering import refusals, runs, units
+from .lowering import leading, refusals, runs, units
 from .lowering.problem import Problem, problem_of
 from .lowering.recorder import Recorder
 from .lowering.tiling import Tiling
@@ -33,6 +33,7 @@ from .tuning.winners import add_winners, read_winners
 
 _MULTIPLY_ADDS_PER_LAUNCH = 2e6  # what a CPU gets through while a kernel is being launched, several times over
 _LEAST_MULTIPLY_ADDS = 5e7
+_LEAST_BAKED_NODES = 16
 
 
 class GpuBackend(Backend):
@@ -93,15 +94,17 @@ class GpuBackend(Backend):
 
     def load(self, program: Program, options: CompileOptions, chosen: Mapping[Problem, Tiling]) -> GpuExecutable:
         """With the `chosen` tilings, and stored or default ones for the other problems."""
-        winners, steps, ends = read_winners(self.tuning_path), [], []
+        winners, steps, ends, lowered = read_winners(self.tuning_path), [], [], []
         whole = units.units_of(program, options, self.device.limits)
         with self.device.active():
-            recorder = Recorder(self.device, options.weights)
+            recorder = Recorder(self.device, options, bakes=self._bakes(program))
             for unit, tiling in units.tiled(
                 whole, lambda each: chosen.get(each.planned) or self._tiling(each, winners)
             ):
                 steps.append(Step.of(unit.nodes, self.name, unit.lower(recorder, tiling)))
+                lowered.append(unit)
                 ends.append(len(recorder.launches))
+            leading.mark(recorder, program, lowered, ends)
             return GpuExecutable(program, recorder, steps, ends)
 
     def tune(
@@ -126,11 +129,16 @@ class GpuBackend(Backend):
 
         def seconds(program: Program) -> float:
             executable = self.compile(program, CompileOptions())
-            executable.run([np.resize(matrix, program.inputs[0].shape)])
+            executable.profile([np.resize(matrix, program.inputs[0].shape)])
             repeats = 10 if limits.is_gpu else 1
             return race(self.device, [executable.dispatches * repeats], rounds=3)[0] / repeats
 
         return 2 * side**3 / seconds(product.finish([dense])), 8 * elements / seconds(copy.finish([source]))
+
+    def _bakes(self, program: Program) -> bool:
+        """A network of fixed sizes is compiled once. Single layers meet many shapes, and share their shaders."""
+        is_network = len(program.nodes) >= _LEAST_BAKED_NODES
+        return self.device.limits.timed_shaders and is_network and not is_free([each.shape for each in program.inputs])
 
     def _tiling(self, problem: Problem, winners: Mapping[str, str]) -> Tiling:
         """A stored name only selects among today's candidates, so no file can ask for a kernel that is wrong."""

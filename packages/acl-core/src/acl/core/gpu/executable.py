@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backend.protocol import Executable, Step
+from ..backend.protocol import CompileOptions, Executable, Step
 from ..errors import DeviceError
-from ..ir.constant import WeightCache
 from ..ir.program import Program
 from ..sizes import Numbers, as_planned
 from ..tensor import Tensor, conform
@@ -22,6 +21,8 @@ from .driver.storage import GpuStorage, storage_on
 from .loaded import LoadedProgram
 from .lowering.movement import copy
 from .lowering.recorder import Recorder
+
+_LEAST_BORROWED_BYTES = 2**17  # less is copied sooner than a buffer is made for it
 
 
 class GpuExecutable(Executable):
@@ -67,8 +68,14 @@ class GpuExecutable(Executable):
         outputs = list(map(np.empty, self._sizes.shapes[self._input_count :], self._output_dtypes))
         with self._device.active():
             own = self._resized_ports()
-            self._launch(own, inputs)
-            self._read(own[len(inputs) :], outputs)
+            borrowed = self._borrowed(inputs, outputs)
+            buffers = [borrowed.get(port, buffer) for port, buffer in enumerate(own)] if borrowed else own
+            try:
+                self._launch(buffers, [None if port in borrowed else array for port, array in enumerate(inputs)])
+                self._read(buffers[len(inputs) :], outputs)
+            finally:
+                if borrowed:
+                    self._loaded.load(own, ())  # so that the arrays are not kept alive
         return outputs
 
     def profile(self, inputs: Sequence[Array]) -> list[float]:
@@ -148,6 +155,16 @@ class GpuExecutable(Executable):
         self._loaded.resize(self._sizes)
         return self._loaded.own
 
+    def _borrowed(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> dict[int, Any]:
+        """By port, buffers in the arrays' own memory. Two such buffers must not overlap."""
+        arrays, borrowed = (*inputs, *outputs), dict[int, Any]()
+        for port, array in enumerate(arrays):
+            if array.nbytes < _LEAST_BORROWED_BYTES or any(np.may_share_memory(array, arrays[at]) for at in borrowed):
+                continue
+            if (buffer := self._device.borrow(array, is_output=port >= len(inputs))) is not None:
+                borrowed[port] = buffer
+        return borrowed
+
     def _sources(self, inputs: Sequence[Tensor]) -> tuple[list[Any], list[Array | None]]:
         """The buffer that each input is read from, and the array that must first be copied there, if any."""
         buffers: list[Any] = []
@@ -177,7 +194,7 @@ class GpuExecutable(Executable):
 
 
 def _copying(device: Device, source: Any, target: Any, info: TensorInfo) -> Sequence[Dispatch]:
-    recorder = Recorder(device, WeightCache())
+    recorder = Recorder(device, CompileOptions())
     copy(recorder, Slot(0, source), info).buffer = target
     dispatches = device.prepare(recorder.launches)
     for launch, dispatch in zip(recorder.launches, dispatches):

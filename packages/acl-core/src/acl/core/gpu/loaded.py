@@ -22,6 +22,7 @@ from .sizing import Sizes, Sizing
 _WORK_BETWEEN_WAITS = {True: 4e9, False: 2e8}
 _LEAST_GROWTH_BYTES = 2**18
 _SPARE_OUTPUTS = 2
+_RUNS_BEFORE_RECORDING = 2  # at the same sizes; recording costs about as much as a run's launches
 
 
 class LoadedProgram:
@@ -48,6 +49,9 @@ class LoadedProgram:
         self._dispatches: Sequence[Dispatch] = ()
         self._at_ports = [index for index, slots in enumerate(self._slots) if not set(ports).isdisjoint(slots)]
         self._spares: list[list[tuple[int, Any]]] = [[] for _ in ports]
+        self._leading = sum(launch.abreast is not None for launch in launches)
+        self._recordings: dict[int, list[Sequence[Dispatch]]] = {}  # by the first dispatch that they cover
+        self._repeats = 0
         self._grow(planned.needs)
         self._dispatches = self._device.prepare(launches)
         for dispatch, slots in zip(self._dispatches, self._slots):
@@ -56,7 +60,7 @@ class LoadedProgram:
         families = [[self._dispatches[position] for position in family] for family in self.sizing.families]
         self._update_dispatches = self._device.follow(families, self._words, self._groups)
         self._sizes: Sizes | None = planned
-        self._stretches: list[Sequence[Dispatch]] | None = self._cut(planned.work)
+        self._stretches: list[range] | None = self._cut(planned.work)
 
     @property
     def arena_bytes(self) -> int:
@@ -69,13 +73,15 @@ class LoadedProgram:
 
     @property
     def dispatches(self) -> list[Dispatch]:
-        return list(itertools.chain(*self._require_open()))
+        self._require_open()
+        return list(self._dispatches)
 
     def resize(self, sizes: Sizes) -> None:
         self._require_open()
         if sizes is self._sizes:
             return
         self._sizes = None  # an interrupt in between must not look like the old state
+        self._recordings, self._repeats = {}, 0
         if any(map(operator.gt, sizes.needs, self._room)):
             self._grow(sizes.needs)
         self._words[...], self._groups[...] = sizes.words, sizes.groups
@@ -92,8 +98,13 @@ class LoadedProgram:
                 self._device.write(buffer, array)
 
     def launch(self, buffers: Sequence[Any], arrays: Sequence[Array | None]) -> None:
-        self.load(buffers, arrays)
-        for index, dispatches in enumerate(self._require_open()):
+        images = arrays[0] if self._leading else None
+        if images is None:
+            self.load(buffers, arrays)
+        else:
+            self.load(buffers, [None, *arrays[1:]])
+            self._lead(buffers[0], images)
+        for index, dispatches in enumerate(self._stretches_from(0 if images is None else self._leading)):
             if index:
                 self._device.finish()
             self._device.submit(dispatches)
@@ -118,11 +129,38 @@ class LoadedProgram:
     def release(self) -> None:
         self.mark_closed()
         self._bound, self._allocated, self._slots, self._dispatches, self._owners = {}, [], [], (), {}
-        self._update_dispatches, self._sizes = lambda: None, None
+        self._update_dispatches, self._sizes, self._recordings = lambda: None, None, {}
         for spares in self._spares:
             spares.clear()
 
-    def _require_open(self) -> list[Sequence[Dispatch]]:
+    def _lead(self, buffer: Any, images: Array) -> None:
+        """Copy `images` to `buffer`, and run the leading launches on those that have arrived."""
+        batch, done = len(images), 0
+        for nbytes in self._device.write_in_pieces(buffer, images) if images.size else ():
+            arrived = nbytes * batch // images.nbytes
+            if arrived > done:
+                self._device.submit_images(self._dispatches[: self._leading], range(done, arrived), batch)
+                done = arrived
+
+    def _stretches_from(self, first: int) -> list[Sequence[Dispatch]]:
+        stretches = self._require_open()
+        if first not in self._recordings:
+            rest = [range(max(first, each.start), each.stop) for each in stretches if each.stop > first]
+            self._repeats += 1
+            if self._repeats <= _RUNS_BEFORE_RECORDING:
+                return [self._dispatches[each.start : each.stop] for each in rest]
+            self._recordings[first] = list(map(self._recorded, rest))
+        return self._recordings[first]
+
+    def _recorded(self, stretch: range) -> list[Dispatch]:
+        """The launches at the ports are left out, since their buffers change from run to run."""
+        dispatches: list[Dispatch] = []
+        for is_at_port, positions in itertools.groupby(stretch, self._at_ports.__contains__):
+            run = [self._dispatches[position] for position in positions]
+            dispatches += run if is_at_port else self._device.recorded(run)
+        return dispatches
+
+    def _require_open(self) -> list[range]:
         if self._stretches is None:
             raise StateError("this executable is closed")
         return self._stretches
@@ -168,15 +206,15 @@ class LoadedProgram:
                 self._dispatches[index].bind([self._bound[slot] for slot in self._slots[index]])
         self._stale -= changed.keys()
 
-    def _cut(self, total: int) -> list[Sequence[Dispatch]]:
+    def _cut(self, total: int) -> list[range]:
         limits, dispatches = self._device.limits, self._dispatches
         most = _WORK_BETWEEN_WAITS[limits.is_gpu] * limits.compute_units
         if total <= most:
-            return [dispatches] if dispatches else []
+            return [range(len(dispatches))]
         cuts, work = [0], 0.0
         for first, planned in self._works:
             if work > most and cuts[-1] < first < len(dispatches):
                 cuts.append(first)
                 work = 0
             work += planned * total / self.sizing.planned.work
-        return [dispatches[first:end] for first, end in zip(cuts, (*cuts[1:], len(dispatches))) if first < end]
+        return list(map(range, cuts, (*cuts[1:], len(dispatches))))

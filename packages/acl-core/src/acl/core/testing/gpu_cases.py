@@ -50,6 +50,14 @@ def _hidden_blocks(d: Draft) -> list[Value]:
     return [d.add(ops.Attention(scale=0.3, zeroes_undefined=zeroes), *operands) for zeroes in (False, True)]
 
 
+def infinite_attention(d: Draft) -> Value:
+    """An infinite value reaches its column, and a key whose products are all -inf is left out."""
+    query, key, value = np.abs(d.noise((2, 9, 8))) + 0.1, d.noise((2, 40, 8)), d.noise((2, 40, 8))
+    key[0, 3, 2], value[0, 7, 1], value[1, 35, 6] = -math.inf, math.inf, -math.inf
+    query[1, 0], query[1, 4, 4] = 1, math.inf
+    return d.add(ops.Attention(scale=0.3), *map(d.given, (query, key, value)))
+
+
 def _decoder_step(d: Draft) -> list[Value]:
     projected = d.tensor(1, 48)
     query, *new = (
@@ -149,10 +157,12 @@ def _cases() -> Iterator[tuple[Case, int]]:
         ("attention-causal", FLOATS, partial(attention, queries=70, keys=75, depth=24, width=40, causal_offset=5), 1),
         ("attention-one-query", (F32,), partial(attention, queries=1, keys=600, depth=8, width=8), 1),
         ("attention-hidden-blocks", FLOATS, _hidden_blocks, 2),
+        ("attention-infinities", (F32,), infinite_attention, 1),
         ("decoder-step", (F32,), _decoder_step, 3),
         ("windows", (F32,), _windows, 2),
         ("excitation-convolutions", FLOATS, partial(excitation, shape=(2, 19, 23, 24), hidden=6), 2),
         ("excitation-dense", (F32,), partial(excitation, shape=(1, 3, 3, 1100), hidden=10, dense=True), 2),
+        ("excitation-wide", (F32,), partial(excitation, shape=(2, 3, 2, 264), hidden=530), 2),
         ("patches", (F16,), _patches, 2),
         ("rotation", (F16,), _rotation, 4),
         ("run", FLOATS, _long_run, 1),

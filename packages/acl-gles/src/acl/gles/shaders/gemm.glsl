@@ -1,4 +1,6 @@
 // Implicit GEMM through shared memory. The next BK terms are fetched into registers while the present ones are used.
+// A second stage in shared memory would save a barrier, but leaves room for too few groups.
+#define PAIRS_ROWS
 #include "product"
 
 // Patches are stored as quads of terms, [BK / 4][A_PITCH], since some drivers store one lane of a shared vector by
@@ -11,22 +13,14 @@
 #define A_ROW(i) (over(ID, A_ACROSS) + (i) * A_DOWN)
 #define A_QUAD modulo(ID, A_ACROSS)
 #define B_ACROSS (BN / 4)
-#define B_DOWN (WG / B_ACROSS)
-#define B_FETCHES ((BK + B_DOWN - 1) / B_DOWN)
-#define B_TERM(i) (over(ID, B_ACROSS) + (i) * B_DOWN)
-#define B_QUAD modulo(ID, B_ACROSS)
+#define B_FETCHES ((BK * B_ACROSS + WG - 1) / WG)
+#define B_FOR_ALL(i) (((i) + 1) * WG <= BK * B_ACROSS)
+#define B_TERM(i) (WG % B_ACROSS == 0 ? over(ID, B_ACROSS) + (i) * (WG / B_ACROSS) : over(ID + (i) * WG, B_ACROSS))
+#define B_QUAD(i) modulo(WG % B_ACROSS == 0 ? ID : ID + (i) * WG, B_ACROSS)
 #define STAGE_QUADS (A_QUADS + BK * B_ACROSS)
 #define WHOLE_STEPS (modulo(K, BK) == 0)
 
-// A second stage saves a barrier, but its memory leaves room for fewer groups. On an H100 that pays only where the
-// stages are small, or where registers limit the groups anyway.
-#if STAGES == 2 && (STAGE_QUADS <= 416 || BM * BN >= 128 * 128)
-#define USED_STAGES 2
-#else
-#define USED_STAGES 1
-#endif
-
-shared sum4 tile[USED_STAGES * STAGE_QUADS > SLICE_QUADS ? USED_STAGES * STAGE_QUADS : SLICE_QUADS];
+shared sum4 tile[STAGE_QUADS > SLICE_QUADS ? STAGE_QUADS : SLICE_QUADS];
 #include "slices"
 
 ivec3 patches[A_FETCHES];
@@ -56,12 +50,12 @@ void fetch(int first, int end) {
         }
     }
     UNROLL for (int i = 0; i < B_FETCHES; i++) {
-        int term = WHOLE_STEPS && BK % B_DOWN == 0 ? first + B_TERM(i) : min(first + B_TERM(i), end - 1);
-        next_b[i] = fetch_weights(WEIGHT_INDEX(term, FIRST_COLUMN + 4 * B_QUAD));
+        int term = WHOLE_STEPS && B_FOR_ALL(i) ? first + B_TERM(i) : min(first + B_TERM(i), end - 1);
+        next_b[i] = fetch_weights(WEIGHT_INDEX(term, FIRST_COLUMN + 4 * B_QUAD(i)));
     }
 }
 
-void stash(int stage, int terms_left) {
+void stash(int terms_left) {
     UNROLL for (int i = 0; i < A_FETCHES; i++) {
 #if VC == 4
         sum4 x = only_if(present[i], CENTRED(decode_src(next_a[i])));
@@ -69,11 +63,11 @@ void stash(int stage, int terms_left) {
         sum4 x;
         UNROLL for (int lane = 0; lane < 4; lane++) x[lane] = only_if(present[i * 4 + lane], CENTRED(next_a[i]))[lane];
 #endif
-        if (BM % A_DOWN == 0 || A_ROW(i) < BM) tile[stage + A_QUAD * A_PITCH + A_ROW(i)] = x;
+        if ((i + 1) * A_DOWN <= BM || A_ROW(i) < BM) tile[A_QUAD * A_PITCH + A_ROW(i)] = x;
     }
     UNROLL for (int i = 0; i < B_FETCHES; i++) {
         sum4 weights = only_if(WHOLE_STEPS || B_TERM(i) < terms_left, decode_weights(next_b[i]));
-        if (BK % B_DOWN == 0 || B_TERM(i) < BK) tile[stage + A_QUADS + B_TERM(i) * B_ACROSS + B_QUAD] = weights;
+        if (B_FOR_ALL(i) || B_TERM(i) < BK) tile[A_QUADS + i * WG + ID] = weights;
     }
 }
 
@@ -94,23 +88,15 @@ KERNEL {
     UNROLL for (int i = 0; i < A_FETCHES; i++) patches[i] = patch_of(FIRST_ROW + A_ROW(i));
     fetch(FIRST_TERM, end);
     start_sums();
-    int stage = 0;
     for (int k = FIRST_TERM; k < end; k += BK) {
-        stash(stage, end - k);
+        stash(end - k);
         SYNCHRONISE();
         if (k + BK < end) fetch(k + BK, end);
-        int a = stage + SLICE * A_PITCH + ROW, b = stage + A_QUADS + SLICE * BN + COLUMN;
+        int a = SLICE * A_PITCH + ROW, b = A_QUADS + SLICE * BN + COLUMN;
         UNROLL for (int quad = 0; quad < A_ACROSS; quad += KS) {
             if (A_ACROSS % KS == 0 || quad + SLICE < A_ACROSS) accumulate(a + quad * A_PITCH, b + quad * BN);
         }
-#if USED_STAGES == 2
-        stage = STAGE_QUADS - stage;
-#else
         SYNCHRONISE();
-#endif
     }
-#if KS > 1 && USED_STAGES == 2
-    SYNCHRONISE();
-#endif
     store_sums();
 }

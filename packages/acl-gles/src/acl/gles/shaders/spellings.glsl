@@ -9,7 +9,13 @@ layout(local_size_x = WG) in;
 #define SHARED shared
 #define ID int(gl_LocalInvocationID.x)
 #define ITEM (GROUP.x * WG + ID)
+// On NVIDIA the barrier orders shared memory by itself, and the other call waits for every load. But in a baked product
+// only that call keeps the compiler from putting the next step's loads off.
+#if defined(GL_NV_gpu_shader5) && !defined(BAKED_PRODUCT)
+#define SYNCHRONISE() barrier()
+#else
 #define SYNCHRONISE() memoryBarrierShared(); barrier()
+#endif
 #define INFINITY uintBitsToFloat(0x7f800000u)
 #define NAN uintBitsToFloat(0x7fc00000u)
 
@@ -25,6 +31,7 @@ layout(local_size_x = WG) in;
 #define bounded clamp
 #define fabs abs
 #define rint roundEven
+#define quick_exp2 exp2
 
 // A load that is not wanted is made all the same, since a branch would keep an invocation's loads from overlapping.
 #define SAFE_INDEX(wanted, index) ((wanted) ? (index) : 0)

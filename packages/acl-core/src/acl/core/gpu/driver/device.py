@@ -43,6 +43,10 @@ class Limits:
     fast_local_memory: bool = True  # False where local memory is only cached global memory, as on Mali
     matrix_units: bool = False  # whether the kernel `gemm_mma` is there
     byte_products: bool = False  # whether `gemm` and `direct` can multiply words of four bytes
+    half_arithmetic: bool = False  # whether kernels can compute in F16
+    image_texels: int = 0  # the most of an image that is a view of a buffer
+    timed_shaders: bool = False  # whether `tuning/shader_paces.py` holds for it
+    overlaps_transfers: bool = False  # whether kernels run while the rest of their input arrives
     family: Family | None = None
 
 
@@ -116,6 +120,23 @@ class Device(ABC, Generic[Buffer]):
             f"{self.name} is out of memory ({detail}); "
             "close other models, or use a smaller batch or image, F16, or another target"
         )
+
+    def write_in_pieces(self, buffer: Buffer, array: Array) -> Iterator[int]:
+        """As `write`. After each piece it gives the bytes that dispatches see if they are submitted then."""
+        self.write(buffer, array)
+        yield array.nbytes
+
+    def borrow(self, array: Array, *, is_output: bool) -> Buffer | None:
+        """A buffer in the memory of a contiguous `array`, where that saves a copy. An output must still be `read`."""
+        return None
+
+    def recorded(self, dispatches: Sequence[Any]) -> Sequence[Any]:
+        """The same work in a form that is cheaper to `submit`, for as long as its buffers and sizes stay the same."""
+        return dispatches
+
+    def submit_images(self, dispatches: Sequence[Any], images: range, batch: int) -> None:
+        """Where `overlaps_transfers`: queue the groups that compute `images`, of launches that have `abreast`."""
+        raise NotImplementedError
 
     @abstractmethod
     def new_buffer(self, nbytes: int) -> Buffer: ...

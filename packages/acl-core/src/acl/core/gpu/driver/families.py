@@ -17,11 +17,21 @@ class Family:
     windowed: tuple[Pair, ...]  # the same of a convolution, which also holds each pixel's place
     depthwise: int  # pixels, for up to nine taps at stride 1
     winograd: int  # the side of an output tile
+    has_halves: bool = False  # whether it computes faster in F16
+    samples_weights: bool = False  # whether its texture unit works beside the one that loads and stores
     dispatch_multiply_adds: int = 2**27  # about a quarter of Panfrost's 500 ms, at only 1e9 a second
 
 
 FAMILIES = (
-    Family(names="mali|immortalis", pointwise=((4, 4), (1, 4)), windowed=((2, 8), (2, 4)), depthwise=2, winograd=2),
+    Family(
+        names="mali|immortalis",
+        pointwise=((4, 4), (1, 4)),
+        windowed=((2, 8), (2, 4)),
+        depthwise=2,
+        winograd=2,
+        has_halves=True,
+        samples_weights=True,
+    ),
     Family(names="v3d|videocore", pointwise=((2, 4), (1, 4)), windowed=((2, 4),), depthwise=2, winograd=2),
 )
 

@@ -78,6 +78,8 @@ class Launch:
     free_arguments: Mapping[str, int | Derived] = field(default_factory=dict)
     free_groups: tuple[int, int, int] | None = None
     most_groups: int | None = None  # in one of the driver's dispatches, where a watchdog ends long ones
+    # Where it may run on a part of the batch: the first axis passes the images in order, this many groups at a time.
+    abreast: int | None = None
 
     @property
     def is_free(self) -> bool:
@@ -87,6 +89,21 @@ class Launch:
     def is_cut(self) -> bool:
         """Whether `most_groups` makes several dispatches of it, in any run."""
         return self.most_groups is not None and (self.is_free or math.prod(self.groups) > self.most_groups)
+
+    @property
+    def watchdog_share(self) -> float:
+        """How much it is of the work that one flush may hand over."""
+        return 0 if self.most_groups is None else 1 if self.is_cut else math.prod(self.groups) / self.most_groups
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether a dispatch may start at another group than the first."""
+        return self.is_cut or self.abreast is not None
+
+    @property
+    def texel(self) -> Element | None:
+        """Where the view `weights` reads the constant buffer `params` as an image: the type of a texel's four lanes."""
+        return Element(int(self.constants["WEIGHT_T"])) if "SAMPLES_WEIGHTS" in self.constants else None
 
     @property
     def slots(self) -> dict[str, Slot]:
@@ -100,4 +117,4 @@ class Launch:
     def variant(self) -> tuple[object, ...]:
         """Equal for launches that can share one compiled kernel."""
         names = tuple(self.arguments), len(self.free_arguments), tuple(self.slots)
-        return self.kernel, repr(self.constants), *names, self.is_cut
+        return self.kernel, repr(self.constants), *names, self.has_offset

@@ -23,7 +23,7 @@ ACTIVATIONS = {
     ActivationFunction.LINEAR: "a * x + b",
     ActivationFunction.HARD_SWISH: "x * bounded(x * (1.0f / 6.0f) + 0.5f, 0.0f, 1.0f)",
     ActivationFunction.SWISH: "x / (1.0f + exp(-a * x))",
-    ActivationFunction.GELU: "0.5f * x * (1.0f + erf(x * 0.7071067812f))",
+    ActivationFunction.GELU: "gelu(x)",
     ActivationFunction.GELU_TANH: "x / (1.0f + exp(-1.5957691216f * (x + 0.044715f * x * x * x)))",  # 1 + tanh cancels
     ActivationFunction.HARD_SIGMOID: "bounded(a * x + b, 0.0f, 1.0f)",
     ActivationFunction.EXP: "exp(x)",

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ... import ops
-from ...geometry import ceil_div
+from ...geometry import ceil_div, round_up
 from ...ir.program import Node
 from ...sizes import estimate
 from ...types import DataType
@@ -19,6 +19,7 @@ from .strides import Layout, offset_formulas, viewed
 
 _NAMES = "QUERY", "KEY", "VALUE", "BIAS", "MASK", "LATE_BIAS"
 _MOST_QUADS = 4  # of an item's result for each query, beyond which registers run out
+_MOST_FETCHES = 16  # quads of keys or values that wait in an item's registers
 _MOST_ROW_BYTES = 256  # of a key or a value on matrix units, for their local memory
 
 
@@ -38,9 +39,11 @@ class Block:
 
     def fits(self, limits: Limits) -> bool:
         items = self.query_lanes * self.key_lanes
-        quads = 4 * self.depth_quads * self.query_lanes + 5 * items + 2 * self.query_lanes
-        quads += self.staged * 4 * self.key_lanes * (self.depth_quads + 1 + self.width_quads)
-        few = self.width_quads <= _MOST_QUADS * self.key_lanes
+        pitch = self.depth_quads | 1
+        held = self.key_lanes * max(pitch, self.width_quads) if self.staged else self.query_lanes * pitch
+        quads = 4 * held + 5 * items + 2 * self.query_lanes + 1
+        fetches = self.staged * 4 * max(self.depth_quads, self.width_quads) / self.query_lanes
+        few = self.width_quads <= _MOST_QUADS * self.key_lanes and fetches <= _MOST_FETCHES
         return few and items <= limits.group_size and 16 * quads <= limits.local_bytes
 
     def loop_iterations(self, keys: int) -> int:
@@ -108,6 +111,7 @@ def attend(recorder: Recorder, node: Node[ops.Attention], after: Sequence[Node] 
         constants |= {f"{name}_V": 4 if layouts[name].runs_of(4, each) else 1 for name, each in shapes.items()}
         constants |= {"WG": block.query_lanes * block.key_lanes, "KEY_LANES": block.key_lanes}
         constants |= {"WIDTH_LANES": block.width_lanes, "STAGED": block.staged}
+        constants["RUN"] = math.gcd(4, block.depth_quads) if block.staged else 1
     slots = {name.lower(): recorder.beneath(each) for name, each in operands.items()}
     slots["dst"] = recorder.slot((node, *after)[-1].output)
     numbers = {**arguments, "SCALE": float(op.scale), "FILL": float(op.fill)}
@@ -148,9 +152,14 @@ def _blocks(node: Node[ops.Attention], limits: Limits) -> Iterator[Block]:
         return
     count, heads = typical(queries), estimate(math.prod(leading))
     if limits.fast_local_memory and count > 4:
-        if count > 32 and max(quads) <= 8 and heads * ceil_div(count, 64) >= 2 * limits.compute_units:
-            yield Block(16, 8, True, *quads)
-        yield from (Block(4, key_lanes, True, *quads) for key_lanes in (16, 8))
+        units = limits.compute_units
+        if heads * count >= 256 * units:
+            yield Block(min(32, round_up(ceil_div(count, 4), 2)), 4, True, *quads)
+        if heads * ceil_div(count, 32) >= 2 * units:
+            yield Block(8, 8, True, *quads)
+        if typical(node.operand("key").shape[-2]) > 64:
+            yield Block(4, 32, True, *quads)
+        yield from (Block(8, key_lanes, True, *quads) for key_lanes in (16, 8))
     if count > 4:
         yield Block(2, 32, False, *quads)
     for key_lanes in (128, 64, 32, 16, 4):

@@ -12,11 +12,11 @@ from ...sizes import estimate, is_free, surely_equal
 from ..driver.device import Limits
 from ..driver.launch import Element
 from . import weights
-from .choices import keep_near, power_of_two_from, typical
+from .choices import keep_near, typical
 from .problem import has_fed_weights
 from .recorder import Recorder, activation_numbers
 
-_MOST_WEIGHTS = 2**17  # of the first layer, which every group computes for itself
+_MOST_HIDDEN = 1024  # results of the first layer, which every group holds
 _MOST_ACROSS = 32
 _MOST_PARTS = 64
 _STRETCH = 512  # the most pixels that one item takes
@@ -40,8 +40,9 @@ def nodes_before(product: Node, private: Callable[[Value], Node | None], limits:
     layers = _layers(nodes)
     if not (node and isinstance(node.op, ops.Reduce) and node.source is image and len(layers) == 2):
         return None
-    hidden = round_up(layers[0].output.shape[-1], 4)
-    fits = channels * hidden <= _MOST_WEIGHTS and 16 * (_vector_quads(channels, hidden) + 256) <= limits.local_bytes
+    fits = layers[0].output.shape[-1] <= _MOST_HIDDEN and limits.local_bytes >= 4 * _MOST_HIDDEN + 16 * (
+        _MOST_ACROSS + 256
+    )
     is_mean = node.op.kind is ops.ReduceKind.MEAN and sorted(node.op.axes) == [1, 2]
     return [node, *nodes] if fits and is_mean else None
 
@@ -55,31 +56,26 @@ def squeeze_and_excite(recorder: Recorder, product: Node[ops.Binary], before: Se
     across = ceil_div(channels // 4, strips)
     keep_near(pixels)
 
-    def chunk_for(parts: int) -> int:
-        wanted = min(parts, ceil_div(4 * limits.compute_units, estimate(images) * strips))
-        down = group // across
-        return min(round_up(ceil_div(typical(pixels), wanted), 4 * down), _STRETCH * down)
-
-    constants = {"SRC_T": Element.of(image.info.dtype), "WG": group}
-    sizes = {"PIXELS": pixels, "C": channels, "ACROSS": across, "CHUNK": chunk_for(_MOST_PARTS)}
-    summed = ceil_div(pixels, sizes["CHUNK"])
-    source, sums = recorder.slot(image), recorder.scratch(4 * images * summed * channels)
-    recorder.add("squeeze", constants, sizes, {"src": source, "dst": sums}, (images * summed * strips, 1, 1))
+    # A group should have about as many pixels as it has weights for each channel, unless units would be idle.
+    busy, down = ceil_div(limits.compute_units, estimate(images) * strips), group // across
+    parts = min(_MOST_PARTS, max(busy, min(4 * busy, typical(pixels) // hidden)))
+    chunk = min(round_up(ceil_div(typical(pixels), parts), 4 * down), _STRETCH * down)
+    summed, padded = ceil_div(pixels, chunk) * strips, round_up(hidden, 4)
+    constants = {"SRC_T": Element.of(image.info.dtype), "WG": group, "MOST_ACROSS": _MOST_ACROSS}
+    sizes = {"PIXELS": pixels, "C": channels, "ACROSS": across, "CHUNK": chunk, "RP": padded}
+    source, sums, grid = recorder.slot(image), recorder.scratch(4 * images * summed * padded), (images * summed, 1, 1)
+    params = [weights.params_of(recorder, layer, "product", weights.by_groups) for layer in (first, second)]
+    slots = {"src": source, "params": params[0], "dst": sums}
+    recorder.add("squeeze", constants, {**sizes, "WEIGHTS_AT": 2 * padded}, slots, grid)
 
     formulas, arguments = activation_numbers(product.op.activation)
-    slots = {"src": source, "sums": sums, "dst": recorder.slot(product.output)}
     for name, layer in ("FIRST", first), ("SECOND", second):
         formula, parameters = activation_numbers(layer.op.activation)
         formulas[name] = formula["ACTIVATION"]
         arguments |= {f"{name}_A": parameters["ACT_A"], f"{name}_B": parameters["ACT_B"]}
-        slots[name.lower()] = weights.params_of(recorder, layer, "product", weights.by_groups)
-    # A group should have about as many elements to scale as it has weights to read, unless units would be idle.
-    worth = typical(pixels) * 4 * across // (channels * hidden)
-    sizes["CHUNK"] = chunk_for(max(1, worth, limits.compute_units // (estimate(images) * strips)))
-    sizes |= {"SUMMED": summed, "R": hidden, "RP": round_up(hidden, 4)}
-    grid = images * ceil_div(pixels, sizes["CHUNK"]) * strips, 1, 1
-    vectors = {"VECTOR_QUADS": _vector_quads(channels, sizes["RP"])}
-    recorder.add("excite", {**constants, **formulas, **vectors}, {**sizes, **arguments}, slots, grid)
+    arguments |= {**sizes, "SUMMED": summed, "R": hidden, "WEIGHTS_AT": 2 * channels}
+    slots = {"src": source, "sums": sums, "first": params[0], "params": params[1], "dst": recorder.slot(product.output)}
+    recorder.add("excite", {**constants, **formulas, "MOST_HIDDEN": _MOST_HIDDEN}, arguments, slots, grid)
 
 
 def _layers(nodes: Sequence[Node]) -> list[Node[ops.Weighted]]:
@@ -95,8 +91,3 @@ def _is_small_layer(node: Node, images: int) -> bool:
     filters, inputs = node.output.shape[-1], node.source.shape[-1]
     sizes = node.source.info.size, node.output.info.size, node.operand("weights").info.size
     return surely_equal(sizes, (images * inputs, images * filters, filters * inputs))
-
-
-def _vector_quads(channels: int, hidden: int) -> int:
-    """Rounded up, so that layers share their compiled kernel."""
-    return max(512, power_of_two_from((channels + hidden) // 4 + _MOST_ACROSS))

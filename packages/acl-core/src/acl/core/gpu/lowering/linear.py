@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ... import ops
-from ...activation import IDENTITY, ActivationFunction
+from ...activation import IDENTITY
 from ...geometry import ceil_div, round_up
 from ...ir.program import Node, Value
 from ...sizes import estimate, is_free, surely_equal
 from ...types import Array
 from ..driver.launch import Constants, Element, Numbers, Slot
-from ..kernels.formulas import ACTIVATIONS
 from . import weights
 from .choices import guard
 from .movement import broadcast_to
@@ -56,6 +55,11 @@ class Operands:
             arguments = {**arguments, **rounding_numbers(rule), "SCALE": 0.0}
         slots = recorder.slot(source), params, recorder.slot(residual) if residual else None, recorder.slot(node.output)
         return cls(*slots, constants, arguments, zero_point(source.info))
+
+    @property
+    def is_packed_once(self) -> bool:
+        """Whether `params` is a constant that holds just a layer's bias, scales and weights."""
+        return self.params.buffer is not None and "NO_BIAS" not in self.constants
 
     @property
     def slots(self) -> Slots:
@@ -175,7 +179,7 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     splits = ceil_div(k, chunk) if tiling.splits > 1 else 1
     if is_free(k) and recorder.limits.loop_iterations is not None:
         guard(k <= tiling.splits * tiling.most_terms(recorder.limits.loop_iterations))
-    constants = {
+    constants: dict[str, int | float | str] = {
         **_types(problem),
         **{name.upper(): getattr(tiling, name) for name in ("bm", "bn", "bk", "tm", "tn", "ks")},
         "STAGES": tiling.stages(recorder.limits, problem.data_type.dtype.itemsize),
@@ -185,8 +189,8 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
         **({"REORDERS_ROWS": 1} if operands.rows else {}),
         **({"BYTES_T": operands.bytes_type} if operands.bytes_type else {}),
     }
-    if tiling.kernel == "gemm_mma" and operands.constants.get("ACTIVATION") == ACTIVATIONS[ActivationFunction.GELU]:
-        constants["ROUGH_ERF"] = 1
+    if tiling.kernel == "direct":
+        constants |= _family_constants(recorder, problem, operands, constants)
     results = {"N": n, "NP": padded, "DST_SIZE": m * n * batches, "BIAS_BATCH": 0 if problem.separate else padded}
     arguments = {
         **_sizes(problem),
@@ -226,6 +230,19 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
         items,
         totals if tiling.baked else (),
     )
+
+
+def _family_constants(recorder: Recorder, problem: Problem, operands: Operands, constants: Constants) -> Constants:
+    """What makes `direct` faster on a board."""
+    limits, family, wanted = recorder.limits, recorder.limits.family, {}
+    if family is None:
+        return {}
+    if family.samples_weights and operands.is_packed_once and not is_free((problem.k, problem.n, problem.batches)):
+        head = int(operands.arguments["WEIGHTS_AT"]) // Element(int(constants["WEIGHT_T"])).size
+        wanted["SAMPLES_WEIGHTS"] = head + problem.batches * problem.k * ceil_div(problem.n, 4) <= limits.image_texels
+    if recorder.fast_math and family.has_halves and limits.half_arithmetic and constants["TN"] == 4:  # wider ones spill
+        wanted["HALF_PRODUCTS"] = constants["SRC_T"] == Element.F16 and constants["VC"] == 4
+    return {name: 1 for name, is_wanted in wanted.items() if is_wanted}
 
 
 def _types(problem: Problem) -> dict[str, int]:

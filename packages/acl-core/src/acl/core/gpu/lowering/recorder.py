@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...activation import ActivationInfo
+from ...backend.protocol import CompileOptions
 from ...geometry import ceil_div
-from ...ir.constant import Constant, WeightCache
+from ...ir.constant import Constant
 from ...ir.program import Node, Value
 from ...numerics.quantized import Requantization
 from ...sizes import as_planned, estimate, is_free
@@ -26,20 +27,26 @@ Arguments = Mapping[str, int | float | Derived]  # an int may be free
 Slots = Mapping[str, Slot | None]  # by the kernel's names; None for a buffer that this launch does without
 
 _WRITTEN = "dst", "twin", "fault"
+_WORTH_BAKING = {"gemm", "direct", "separable", "finish", "depthwise", "winograd_input", "winograd_output", "pool"}
+_WORTH_BAKING |= {"attention", "squeeze", "excite", "normalize_held"}
 _DEFAULT_TYPES = {"SRC_T": Element.F32, "DST_T": Element.F32, "V": 1}
 
 
 class Recorder:
-    """Lowerings add launches to it. Constants are uploaded at once, so the device must be active."""
+    """Lowerings add launches to it. Constants are uploaded at once, so the device must be active.
 
-    def __init__(self, device: Device, weights: WeightCache) -> None:
+    With `bakes`, the kernels that gain by it are compiled for each layer's own sizes.
+    """
+
+    def __init__(self, device: Device, options: CompileOptions, *, bakes: bool = False) -> None:
         self.device, self.limits = device, device.limits
+        self.fuses, self.fast_math = options.fuse, options.fast_math
         self.launches: list[Launch] = []
         self.free_bytes: dict[Slot, int] = {}
         self.free_tables: dict[Slot, Derived] = {}  # the host writes these again when the sizes change
         self.group_size = min(128 if self.limits.is_gpu else 64, 1 << self.limits.group_size.bit_length() - 1)
         self.faults = Faults(device)
-        self._weights = weights
+        self._weights, self._bakes = options.weights, bakes
         self._strided: dict[Value, tuple[Slot, Layout]] = {}
         self._slots: dict[Value, Slot] = {}
         self._tables: dict[bytes, Slot] = {}
@@ -114,6 +121,10 @@ class Recorder:
         """
         free = {name: each for name, each in arguments.items() if isinstance(each, Derived) or is_free(each)}
         planned = {name: _planned(each) for name, each in arguments.items()}
+        if self._bakes and kernel in _WORTH_BAKING:
+            baked = arguments
+        if kernel == "gemm" and "K" in baked:
+            constants = {**constants, "BAKED_PRODUCT": 1}
         constants = {**_DEFAULT_TYPES, **constants, **{name: planned[name] for name in baked if name not in free}}
         constants["SUM_T"] = Element(int(constants["SRC_T"])).summed_as
         # The free ones come first, so that a driver can set them together.

@@ -18,6 +18,7 @@ from ...sizes import as_fixed, as_planned, estimate, is_free, smaller, surely_eq
 from ...types import Array, DataType, Shape, TensorInfo
 from ..driver.device import Limits
 from ..driver.launch import Constants, Reduction, Slot
+from . import last_group
 from .choices import ceiling, keep_near, power_of_two_from, sure_divisor, typical
 from .elementwise import unary
 from .indexing import concatenate
@@ -167,6 +168,8 @@ def normalize(recorder: Recorder, node: Node[ops.Normalizing]) -> None:
     affine = {"affine": _affine(recorder, node, channels)}
     rows, length, inner = _around(node.output.shape, node.op.axes)
     is_last_axis = surely_equal((length, inner), (node.output.shape[-1], 1)) and not is_free(length)
+    if is_last_axis and length % 4 == 0 and last_group.normalizes(recorder, node, affine["affine"]):
+        return
     if recorder.limits.is_gpu and is_last_axis and length % 4 == 0 and length <= 4 * _MOST_HELD * recorder.group_size:
         lanes = min(power_of_two_from(ceil_div(length, 16)), recorder.group_size)
         constants = {**types(node.source.info, node.output.info), "LANES": lanes, "HELD": ceil_div(length, 4 * lanes)}

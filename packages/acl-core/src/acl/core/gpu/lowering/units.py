@@ -89,6 +89,7 @@ class Unit:
     def lower(self, recorder: Recorder, tiling: Tiling | None) -> str:
         """Add the launches to `recorder`, and return the name of the kernel."""
         node, first = replace(self.node, outputs=self.nodes[-1].outputs), len(recorder.launches)
+        latest = recorder.launches[-1:]
         if self.problem:
             self.problem.keep_near_typical()
         if self.halves:
@@ -107,7 +108,7 @@ class Unit:
         elif node.output.info.size:
             _PLAIN[type(node.op)](recorder, node)
         if len(recorder.launches) == first:
-            return "view"
+            return "view" if recorder.launches[-1:] == latest else "in_last_step"
         return recorder.launches[-1].kernel if tiling is None else str(tiling)
 
 

@@ -12,10 +12,10 @@ from ..driver.device import Limits
 from ..lowering.problem import Problem
 from ..lowering.tiling import Tiling
 
-# For each of `matrix_work`'s counts, by the type of a term. Fitted to 2,100 timings of 56 layers on an H200.
-# A word of four bytes is taken to cost what two halves do.
+# For each of `matrix_work`'s counts, by the type of a term. F16 is fitted to 3,700 timings of 198 layers on an H100,
+# and F32 to 56 layers on an H200. A word of four bytes is taken to cost about what two halves do.
 _MATRIX_CYCLES = {
-    DataType.F16: (0.000558, 0.000529, 0.0251, 0.00441, 0.106, 0.0545, 267.0, 115.0, 0.069, 0.748, 1140.0),
+    DataType.F16: (0.000288, 0.000241, 0.0338, 0.00693, 0.103, 0.0646, 235.0, 419.0, 0.0642, 11.3, 0),
     DataType.F32: (0.00565, 0.00539, 0.0242, 0.0252, 0.137, 0.0475, 529.0, 0, 0.19, 21.2, 1390.0),
     DataType.S32: (0.00112, 0.00106, 0.0502, 0.00882, 0.106, 0.0545, 267.0, 115.0, 0.138, 0.748, 1140.0),
 }

@@ -14,6 +14,7 @@ from ..driver.device import Limits
 from ..driver.families import Family
 from ..lowering.problem import Problem
 from ..lowering.tiling import APART, LOOPS_PER_MULTIPLY_ADD, Tiling
+from . import shader_paces
 from .costs import memory_accesses, product_cost, separable_cost
 
 _SHORT_MULTIPLY_ADDS = 7e5  # for each compute unit
@@ -73,6 +74,10 @@ _MATRIX_SIZES = {
         (128, 128, 8, 8, 32),
         (128, 128, 4, 16, 32),
         (256, 64, 8, 16, 32),
+        (96, 128, 6, 16, 32),
+        (192, 64, 6, 16, 32),
+        (96, 64, 6, 8, 32),
+        (96, 64, 6, 8, 64),
         (128, 64, 8, 8, 32),
         (128, 64, 4, 16, 32),
         (128, 64, 4, 8, 32),
@@ -95,6 +100,9 @@ _MATRIX_SIZES = {
     DataType.F32: (
         (128, 128, 8, 16, 16),
         (128, 128, 4, 16, 16),
+        (96, 128, 6, 16, 16),
+        (96, 64, 6, 8, 16),
+        (96, 64, 6, 8, 32),
         (128, 64, 8, 8, 16),
         (128, 64, 4, 16, 16),
         (64, 128, 4, 16, 16),
@@ -149,14 +157,16 @@ def tilings(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
     if problem.separable:
         return _separable(problem, limits)
     costs, problem = {}, problem.in_words(limits) or problem
+    is_timed = limits.timed_shaders and ConvolutionMethod.GEMM in problem.methods
+    cost = shader_paces.nanoseconds if is_timed else product_cost if limits.is_gpu else _cpu_cost
     for tile in (0, 4, 2) if ConvolutionMethod.WINOGRAD in problem.methods else (0,):
         product = problem.transformed(tile) if tile else problem
         if tile and 4 * product.batches * max(product.m, product.c) * max(product.c, product.n) > limits.buffer_bytes:
             continue
-        for sizes, splits in _products(product, limits):
+        for sizes, splits in _products(product, limits, is_timed):
             tiling = _variant(sizes, splits, tile)
             if tiling.method in problem.methods:
-                costs[tiling] = (product_cost if limits.is_gpu else _cpu_cost)(product, tiling, limits)
+                costs[tiling] = cost(product, tiling, limits)
     ranked = sorted(costs, key=costs.__getitem__)
     if limits.family:  # the others are still the tuner's, since another compiler may find room for them
         fitting = {tiling.winograd for tiling in ranked} | {0}
@@ -188,7 +198,7 @@ def _depthwise(problem: Problem, limits: Limits) -> Iterator[Tiling]:
     if not problem.general and problem.dilation == (1, 1) and taps <= 49 and max(problem.stride) <= 3:
         tiles = [(2, 4), (2, 2), (1, 4), (1, 2), (1, 1)] if taps <= 9 else [(1, 4), (2, 2), (1, 2), (1, 1)]
         if taps > 9 and limits.is_discrete:  # they have the registers
-            tiles = [(2, 7), (1, 7), *tiles]
+            tiles = [(1, 7), (2, 7), *tiles] if limits.timed_shaders and taps > 25 else [(2, 7), (1, 7), *tiles]
     # A tile pays where neighbours share inputs and enough items are left. On a CPU, a large one compiles slowly.
     if limits.family:
         area: float = limits.family.depthwise if taps <= 9 and problem.stride == (1, 1) else 1
@@ -212,19 +222,20 @@ def _separable(problem: Problem, limits: Limits) -> tuple[Tiling, ...]:
     return (*together[:1], APART, *together[1:]) if is_short and limits.fast_local_memory else (APART, *together)
 
 
-def _products(problem: Problem, limits: Limits) -> Iterator[tuple[Tiling, int]]:
+def _products(problem: Problem, limits: Limits, is_timed: bool) -> Iterator[tuple[Tiling, int]]:
     """Tile sizes, each with the numbers of splits that the loop limit needs or that fill an idle device."""
     suits_matrix_units = limits.matrix_units and problem.suits_matrix_units
     on_matrix_units = MATRIX_TILES.get(problem.data_type, ()) if suits_matrix_units else ()
     m, n, k = problem.m, problem.n, problem.k
     on_cpu = [] if limits.is_gpu else [_ON_CPU, _ROW_ON_CPU]
-    for tiling in (*on_cpu, *_GEMMS, *_DIRECTS, *on_matrix_units, _SINGLE):
+    for tiling in shader_paces.PACES if is_timed else (*on_cpu, *_GEMMS, *_DIRECTS, *on_matrix_units, _SINGLE):
         if not tiling.fits(limits, problem.data_type.dtype.itemsize):
             continue
         least = 1 if limits.loop_iterations is None else ceil_div(k, max(1, tiling.most_terms(limits.loop_iterations)))
         groups = ceil_div(m, tiling.bm) * ceil_div(n, tiling.bn) * problem.batches
-        for splits in {max(least, splits) for splits in (1, 2, 4, 8, 16)}:
-            idle = groups * splits <= 4 * limits.compute_units and k >= 4 * tiling.bk * splits
+        for splits in {max(least, splits) for splits in ((1, 2, 3, 4, 6, 8) if is_timed else (1, 2, 4, 8, 16))}:
+            crowd, steps = (8, 2) if is_timed else (4, 4)
+            idle = groups * splits <= crowd * limits.compute_units and k >= steps * tiling.bk * splits
             fits = splits == 1 or 4 * splits * m * n * problem.batches <= min(limits.buffer_bytes, 2**32)
             if fits and (splits == least or idle) and splits <= (limits.loop_iterations or 2**16) // 2:
                 yield tiling, splits

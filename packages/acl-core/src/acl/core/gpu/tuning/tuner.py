@@ -97,7 +97,7 @@ def _fastest_mix(backend: Tunable, program: Program, timed: Mapping[Problem, Tim
 
     def dispatches(mix: Mix) -> list[Dispatch]:
         executable = backend.load(program, options, mix)
-        executable.run(inputs)
+        executable.profile(inputs)  # unlike `run`, it always leaves them on the device
         return executable.dispatches
 
     best = {problem: _default(timings) for problem, timings in timed.items()}
