@@ -1,13 +1,15 @@
-"""Models quantized by ONNX Runtime's tool run on the integer kernels."""
+"""Models quantized by ONNX Runtime's tool run on the integer kernels, and acl's own quantizer does better."""
 
 import numpy as np
+import onnx
 import pytest
 from onnxruntime import quantization
 
 import acl.graph
 from acl.graph import inspection
+from acl.graph.quantize import quantize
 
-from .catalogue import CLASSIFIERS, PHOTOS
+from .catalogue import CLASSIFIERS, PHOTOS, PUBLISHED
 from .peers import peer_for
 
 CASE = CLASSIFIERS["resnet18"]
@@ -18,8 +20,8 @@ RECIPES = {
 
 
 class Calibration(quantization.CalibrationDataReader):
-    def __init__(self, inputs):
-        self.feeds = ({"x": x} for x in inputs)
+    def __init__(self, inputs, name="x"):
+        self.feeds = ({name: x} for x in inputs)
 
     def get_next(self):
         return next(self.feeds, None)
@@ -50,3 +52,21 @@ def test_resnet18_keeps_its_answers(quantized, target, photos, classifiers_dir, 
             assert logits.argmax() == in_float(x)[0].argmax()
             assert abs(logits - peer(x)[0]).max() <= 4.01 * step
         np.testing.assert_array_equal(logits, acl.graph.load(quantized, "reference").run(x)[0])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["yunet_n_320", "fastestdet"])
+def test_our_file_is_small_and_has_less_noise_on_an_unseen_photo(name, models_dir, photos_dir, tmp_path):
+    case = PUBLISHED[name]
+    source, ours, theirs = models_dir / case.file, tmp_path / "ours.onnx", tmp_path / "theirs.onnx"
+    unseen, *samples = (case.input(photos_dir / photo) for photo in PHOTOS)
+    quantize(source, samples, ours)
+    model = onnx.version_converter.convert_version(onnx.load(source), 13)
+    quantization.quantize_static(model, theirs, Calibration(samples, model.graph.input[0].name), per_channel=True)
+    exact = peer_for(source)(unseen)
+
+    def noise(run):
+        return np.mean([20 * np.log10(np.linalg.norm(a - b) / np.linalg.norm(a)) for a, b in zip(exact, run(unseen))])
+
+    assert ours.stat().st_size < 0.45 * source.stat().st_size
+    assert max(noise(peer_for(ours)), noise(acl.graph.load(ours).run)) < noise(peer_for(theirs))

@@ -19,6 +19,7 @@ from .devices import devices, tune
 from .execute import execute
 from .inspect import inspect
 from .profile import profile
+from .quantize import quantize
 from .run import run
 from .terminal import report_error
 
@@ -38,7 +39,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[classify, run, execute, compile_model, bench, profile, inspect, compare, devices, tune],
+    commands=[classify, run, execute, compile_model, quantize, bench, profile, inspect, compare, devices, tune],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
 )
 @click.version_option(__version__, prog_name="acl", message="%(prog)s %(version)s")

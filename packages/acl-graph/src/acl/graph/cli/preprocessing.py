@@ -104,5 +104,5 @@ def usual_preprocessing(model: Model, spec: TensorSpec) -> Preprocessing:
 def describe_preprocessing(steps: Preprocessing) -> str:
     mean, std = (",".join(f"{value:.4g}" for value in values) for values in (steps.mean or (0,), steps.std or (1,)))
     values = "8-bit pixels" if steps.mean is None and steps.std is None else f"mean {mean}, std {std}"
-    framing = "whole photo" if steps.crop is None else f"crop {steps.crop:.4g}"
+    framing = "letterbox" if steps.letterbox else "whole photo" if steps.crop is None else f"crop {steps.crop:.4g}"
     return f"{framing}, {'BGR, ' * steps.bgr}{values}"
