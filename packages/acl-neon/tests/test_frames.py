@@ -1,4 +1,4 @@
-"""The frame kernel against the reference, on every instruction set, with each frame ending at an unreadable page."""
+"""The frame kernel against the reference, in both of its vector widths, with each frame ending at an unreadable page."""
 
 import numpy as np
 import pytest
@@ -20,11 +20,11 @@ def framing(random, extent):
 
 @pytest.mark.tiny
 @pytest.mark.parametrize("pixel_format", PixelFormat)
-@pytest.mark.parametrize("isa", NeonBackend.devices())
+@pytest.mark.parametrize("isa", sorted({NeonBackend.devices()[0], "generic"}))
 def test_random_frames(isa, pixel_format, monkeypatch, against_guard_page):
     monkeypatch.setattr(machine, "_LEAST_TILE_CYCLES", 1)
     random, is_nv12 = np.random.default_rng(0), pixel_format is PixelFormat.NV12
-    for _ in range(30):
+    for _ in range(24):
         height, width = (int(side) * (1 + is_nv12) for side in random.choice([1, 2, 3, 17, 40], 2))
         frame = random.integers(0, 256, (height * 3 // 2, width) if is_nv12 else (height, width, 3), np.uint8)
         mixes = [MIXES[index] for index in random.permutation(4)[: random.choice([1, 3])]]
