@@ -1,4 +1,4 @@
-"""The frame kernel against the reference, in both of its vector widths, with each frame ending at an unreadable page."""
+"""The frame kernel against the reference, in both vector widths, with each frame ending at an unreadable page."""
 
 import numpy as np
 import pytest
