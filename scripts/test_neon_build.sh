@@ -73,8 +73,8 @@ arm)
         export QEMU_CPU=cortex-a76
         expect_instruction_set neondot "$arm/python"
         "$arm/python" "${pytest[@]}" -m tiny -k "not generic" "$@"
-        QEMU_CPU=max "$arm/python" -c 'from acl.neon.runtime import cpu; assert cpu.has_bfloat16_products()'
-        QEMU_CPU=max "$arm/python" "${pytest[@]}" -m tiny -k "fast_math and neondot" "$@"
+        QEMU_CPU=max "$arm/python" -c 'from acl.neon.runtime import cpu; assert cpu.has_bfloat16_products() and cpu.has_byte_matrices()'
+        QEMU_CPU=max "$arm/python" "${pytest[@]}" -m tiny -k "neondot and (fast_math or byte or shifted or dynamic)" "$@"
         export QEMU_CPU=cortex-a53  # no dot product: nothing may use it
         expect_instruction_set neon "$arm/python"
         "$arm/python" "${pytest[@]}" -m tiny --sample 40 "$@"

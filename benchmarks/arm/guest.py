@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from ..cpu.engines import ENGINES, load_ncnn
+from ..cpu.engines import ENGINES, load_acl, load_ncnn
 
-LOADERS = {name: engine.load for name, engine in ENGINES.items()} | {"ncnn-f16": partial(load_ncnn, halves=True)}
+LOADERS = {name: engine.load for name, engine in ENGINES.items()}
+LOADERS |= {"acl-f16": partial(load_acl, fast_math=True), "ncnn-f16": partial(load_ncnn, halves=True)}
 
 if __name__ == "__main__":
     engine, model_path, input_path, output_path = sys.argv[1:]

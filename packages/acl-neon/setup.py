@@ -28,6 +28,7 @@ AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
 GCC_NEON = ["-fno-schedule-insns"]  # scheduling before register allocation spills the tiles' sums
 # Tiles keep their sums in registers only if the loops over them are unrolled completely. vector.h asks clang for that.
 GCC_UNROLL = ["--param=max-completely-peeled-insns=4000", "--param=max-completely-peel-times=32"]
+GCC_UNROLL += ["--param=max-peel-branches=256"]
 VECTORIZED = ("dynamic", "exact", "frames", "lines", "matmul", "regions", "selection")  # their loops need -O3
 OPTIONS = {"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}}
 # Cython's code for memoryviews takes longer to compile than most kernels, so all extensions use one copy.
@@ -84,8 +85,8 @@ def instruction_sets() -> dict[str, list[str]]:
         }
     if "__aarch64__" in compiler_macros():
         neon = ["-DACL_NEON", *for_gcc(GCC_NEON)]
-        # Only the assembly in vector.h uses BF16.
-        architecture = "-march=armv8.2-a+dotprod" + ("+bf16" if "__clang__" in compiler_macros() else "")
+        # Only the assembly in vector.h uses BF16 and i8mm.
+        architecture = "-march=armv8.2-a+dotprod" + ("+bf16+i8mm" if "__clang__" in compiler_macros() else "")
         return {"generic": [], "neon": neon, "neondot": [*neon, "-DACL_BYTE_DOT", architecture]}
     return {"generic": []}
 

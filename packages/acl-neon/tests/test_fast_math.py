@@ -76,10 +76,10 @@ def test_winograd(isa, side, channels, filters):
 @pytest.mark.tiny
 def test_halves_go_to_even_and_the_range_is_that_of_f32(isa):
     x = np.float32([[1 + 2**-8, 1 + 3 * 2**-8, -1e30, 1e-30] * 4])
-    program = layer(ops.Dense(), x, np.eye(16, dtype=np.float32))
+    program = layer(ops.Dense(), x, np.eye(15, 16, dtype=np.float32))  # an odd count, which F16 does not take
     (result,) = NeonBackend(isa).compile(program, CompileOptions(fast_math=True)).run([x])
     expected = np.tile([1, 1 + 2**-6, *nearest_bfloat16(x[0, 2:4])], 4) if has_products(isa) else x[0]
-    np.testing.assert_allclose(result[0], expected + np.linspace(-1, 1, 16), rtol=1e-6, atol=1e-7)
+    np.testing.assert_allclose(result[0], expected[:15] + np.linspace(-1, 1, 15), rtol=1e-6, atol=1e-7)
 
 
 def test_it_is_off_by_default(isa):

@@ -39,7 +39,9 @@ class Options:
 
     def for_compiling(self) -> CompileOptions:
         """With a new, empty cache of weights."""
-        return CompileOptions(threads=self.threads, winograd=self.winograd, fuse=self.fuse, fast_math=self.fast_math)
+        return CompileOptions(
+            threads=self.threads, winograd=self.winograd, fuse=self.fuse, fast_math=self.fast_math, keep_wide=self.fuse
+        )
 
     def _devices_by_target(self, first_target: str) -> dict[str, Any]:
         if isinstance(self.device, Mapping):

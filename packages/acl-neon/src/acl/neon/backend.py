@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,7 +13,6 @@ from . import lowering
 from .executable import NeonExecutable
 from .lowering.location import ELEMENTS
 from .machine import built_instruction_sets, instruction_set
-from .ukernels.table import Element
 
 # The programs of one model share a cache of weights, and so their working memory too.
 _WORKSPACES: WeakKeyDictionary[WeightCache, list[object]] = WeakKeyDictionary()
@@ -53,19 +51,15 @@ class NeonBackend(Backend):
         return measure_fma_peak(self._isa), measure_bandwidth()
 
     def convolution_method(self, node: Node[Any], options: CompileOptions) -> ConvolutionMethod:
-        return lowering.methods.convolution_method(node, self._feasible(options))
+        if lowering.exact_winograd.takes_exact_winograd(node, self._isa, options):
+            return ConvolutionMethod.WINOGRAD
+        return lowering.methods.convolution_method(node, lowering.methods.feasible(options, self._isa))
 
     def refusal(self, node: Node) -> str | None:
         return lowering.refusals.refusal(node)
 
     def compile(self, program: Program, options: CompileOptions) -> Executable:
         self.require_support(program)
-        scheduled = lowering.schedule.schedule(program, self._isa, self._feasible(options))
+        scheduled = lowering.schedule.schedule(program, self._isa, options)
         scheduled.routine.workspaces = _WORKSPACES.setdefault(options.weights, [])
         return NeonExecutable(program, scheduled, lowering.prefixes.prefixes(program))
-
-    def _feasible(self, options: CompileOptions) -> CompileOptions:
-        """Fast math changes no choice where there is no faster arithmetic."""
-        if options.fast_math and not any(kernel.left == Element.BFLOAT16 for kernel in self._isa.gemm_kernels):
-            return replace(options, fast_math=False)
-        return options

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from acl.core import ArgumentError, NotInstalledError
 
-from .runtime.cpu import has_bfloat16_products, supported_instruction_sets
+from .runtime.cpu import has_bfloat16_products, has_byte_matrices, has_half_arithmetic, supported_instruction_sets
 from .ukernels.table import Element, InstructionSet
 
 _USUAL_L2_BYTES = 512 << 10
@@ -59,12 +59,18 @@ def built_instruction_sets() -> list[str]:
 @functools.cache
 def _load(name: str) -> InstructionSet | None:
     """None if the build has left it out."""
-    lacking = [*([] if has_bfloat16_products() else [Element.BFLOAT16]), *([Element.UINT8] if name == "avx2" else [])]
+    optional = {
+        Element.BFLOAT16: has_bfloat16_products(),
+        Element.HALF_PAIR: has_half_arithmetic(),
+        Element.UINT8: name != "avx2",
+    }
+    lacking = [element for element, is_there in optional.items() if not is_there]
     module = "avx2" if name == "avxvnni" else name  # they differ in one row of the kernel table
     try:
-        return InstructionSet(name, importlib.import_module(f"{__package__}.ukernels.{module}"), lacking)
+        kernels = importlib.import_module(f"{__package__}.ukernels.{module}")
     except ModuleNotFoundError:
         return None
+    return InstructionSet(name, kernels, lacking, has_byte_matrices())
 
 
 def usable_cores() -> int:

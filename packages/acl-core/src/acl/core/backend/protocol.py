@@ -24,6 +24,7 @@ class CompileOptions:
     fuse: bool = True  # whether the back end may merge nodes into one step
     weights: WeightCache = field(default_factory=WeightCache)
     fast_math: bool = False  # whether the back end may round the operands of products to 16 bits
+    keep_wide: bool = False  # whether an F16 result that only other layers read may stay F32
 
     def __post_init__(self) -> None:
         if self.threads is not None and (type(self.threads) is not int or not 1 <= self.threads <= 1024):

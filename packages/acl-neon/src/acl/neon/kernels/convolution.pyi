@@ -7,7 +7,7 @@ from acl.neon.kernels.epilogue import Epilogue
 from acl.neon.kernels.link import Link
 from acl.neon.runtime.image import Operands
 from acl.neon.runtime.kernel import Recorded
-from acl.neon.ukernels.table import GemmKernel
+from acl.neon.ukernels.table import Element, GemmKernel
 
 @final
 class Filters(Recorded):
@@ -23,6 +23,7 @@ class Filters(Recorded):
         offset: int = 0,
         shift: int = -1,
         joined: bool = False,
+        held: tuple[Element, int] | None = None,
     ) -> None: ...
 
 @disjoint_base

@@ -9,7 +9,8 @@ from acl.neon.kernels.epilogue cimport Epilogue
 from acl.neon.kernels.link cimport Job, Link, Tiling, row_of, tap_position
 from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, has_channels, has_pixels, run_of_rows
 from acl.neon.runtime.kernel cimport Recorded, Setting, ceil_div, padded, round_up
-from acl.neon.ukernels.table cimport FLOAT32, Block, Clamp, Conversion, Gemm, GemmKernel, GemmRow, index, size_of
+from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, HALF_PAIR, Block, Clamp, Conversion, Element, Gemm,
+                                      GemmKernel, GemmRow, index, run_words, size_of)
 
 cdef enum:  # the columns of the panel table
     COLUMN
@@ -33,32 +34,37 @@ cdef int NO_BIAS[WIDEST_PANEL]
 cdef class Filters(Recorded):
     """Packed weights. Each row of `panels` is (first filter, filters, first input channel, offset in the buffer).
 
-    A filter reads `segments` runs of `run` elements. Each run is padded to whole words. Where the kernel converts its
-    input, which adds `offset` to it, the runs may be `joined` meanwhile, and then only the last is. Where weights were
-    shifted into the range of its bytes, the buffer `shift` has a panel of one filter with that shift for every weight,
-    whose sums are taken off again.
+    A filter reads `segments` runs of `run` elements. Each run is padded to whole words. `offset` is what the tile's
+    input has above the centred values. `held` is the element and the offset of a source that is held as bytes. Where
+    the kernel converts its input, the runs may be `joined` meanwhile, and then only the last is padded. Where weights
+    were shifted into the range of its bytes, the buffer `shift` has a panel of one filter with that shift for every
+    weight, whose sums are taken off again.
     """
 
     cdef readonly GemmKernel kernel
     cdef GemmRow gemm
     cdef const int64_t[:, ::1] panels
-    cdef index buffer, shift, segments, run, offset, words, nbytes, columns, channels
+    cdef index buffer, shift, segments, run, offset, words, column_bytes, nbytes, columns, channels
+    cdef Element source
+    cdef index source_offset
     cdef bint converts, joined
 
     def __init__(self, GemmKernel kernel not None, index buffer, const int64_t[:, ::1] panels not None, index segments,
-                 index run, index lanes, index offset=0, index shift=-1, bint joined=False):
+                 index run, index lanes, index offset=0, index shift=-1, bint joined=False, held=None):
         cdef index panel, vectors, size = size_of(kernel.row.left)
         self.gemm, self.buffer, self.panels, self.offset = kernel.row, buffer, panels, offset
-        self.segments, self.run, self.converts = segments, run, kernel.row.left != kernel.row.source
+        self.source, self.source_offset = held or (kernel.row.source, 0)
+        self.segments, self.run, self.converts = segments, run, kernel.row.left != self.source
         self.kernel, self.shift, self.joined = kernel, shift, joined
-        if (shift >= 0 or joined) and not self.converts:
-            raise ValueError("only a kernel that converts its input takes shifted weights or joined runs")
-        self.words = ceil_div(segments * run * size, 4) if joined else segments * ceil_div(run * size, 4)
+        if joined and not self.converts or shift >= 0 and size > 1:
+            raise ValueError("joined runs need a kernel that converts its input, and shifted weights one for bytes")
+        self.words = run_words(&self.gemm, segments * run) if joined else segments * run_words(&self.gemm, run)
+        self.column_bytes = (8 if kernel.row.left == HALF_PAIR else 4) * self.words
         for panel in range(panels.shape[0]):
             vectors = ceil_div(panels[panel, WIDTH], lanes)
             if vectors not in kernel.tile_rows:
                 raise ValueError(f"no tile is as wide as panel {panel}")
-            self.nbytes = max(self.nbytes, panels[panel, WEIGHTS] + 4 * self.words * vectors * lanes)
+            self.nbytes = max(self.nbytes, panels[panel, WEIGHTS] + self.column_bytes * vectors * lanes)
             self.columns = max(self.columns, panels[panel, COLUMN] + panels[panel, WIDTH])
             self.channels = max(self.channels, panels[panel, CHANNEL] + run)
 
@@ -70,9 +76,10 @@ cdef class GemmLink(Link):
     cdef Epilogue epilogue
 
     def __init__(self, Operands operands, Filters filters not None, Epilogue epilogue not None):
-        operands.require(filters.gemm.source, filters.gemm.target)
+        cdef bint to_bytes = epilogue.to_bytes and filters.gemm.target == CENTRED
+        operands.require(filters.source, operands.byte() if to_bytes else filters.gemm.target)
         self.filters, self.epilogue = filters, epilogue
-        self.weight_bytes = filters.columns * filters.segments * filters.run * size_of(filters.gemm.weights)
+        self.weight_bytes = filters.columns * filters.column_bytes
 
     cdef bint bind_gemm(self, const Setting* setting, const Geometry* geo, Tiling* tiling, index pixels,
                         index readable) noexcept nogil:
@@ -100,13 +107,14 @@ cdef class GemmLink(Link):
 
     cdef inline index converted_bytes(self, const Tiling* tiling) noexcept nogil:
         """The scratch starts with the block of input if its runs are joined, and a word for each of its rows."""
-        return padded(tiling.block * (self.joined_bytes() + 4)) if self.filters.converts else 0
+        return padded(tiling.block * (self.joined_bytes() + 4)) * (self.filters.converts or self.filters.shift >= 0)
 
     cdef inline index joined_bytes(self) noexcept nogil:
         return 4 * self.filters.words if self.filters.joined else 0
 
     cdef inline Conversion conversion(self) noexcept nogil:
-        return Conversion(self.filters.gemm.source, self.filters.gemm.left, self.filters.offset, 1, Clamp(0, 0))
+        return Conversion(self.filters.source, self.filters.gemm.left, self.filters.offset - self.filters.source_offset,
+                          1, Clamp(0, 0))
 
     cdef void convert(self, const Gemm* g, char* out) noexcept nogil:
         cdef Conversion conversion = self.conversion()
@@ -136,6 +144,7 @@ cdef class GemmLink(Link):
         cdef Gemm g
         g.starts, g.indirect, g.stride, g.segments = starts, stride < 0, stride, self.filters.segments
         g.clamp, g.out, g.residual_columns = self.epilogue.clamp, Block(out, target.pixel_stride, pixels, 0), 0
+        g.held = &self.epilogue.held if self.epilogue.to_bytes else NULL
         if self.filters.joined:
             self.convert(&g, job.scratch)
             g.starts, g.indirect, g.stride, g.segments = &converted, False, 4 * self.filters.words, 1
@@ -163,7 +172,7 @@ cdef class GemmLink(Link):
             else:
                 upcoming = panel + 1 if panel + 1 < count else 0
                 g.upcoming = weights + self.filters.panels[upcoming, WEIGHTS]
-                g.upcoming_bytes = 4 * self.filters.words * self.filters.panels[upcoming, WIDTH]
+                g.upcoming_bytes = self.filters.column_bytes * self.filters.panels[upcoming, WIDTH]
                 if pixels <= IDLE_ROWS:  # whole lines of the next panel's start make a second stream from memory
                     g.upcoming_bytes //= 4
                 self.filters.gemm.multiply(&g)
@@ -253,7 +262,7 @@ cdef class Indirect(GemmLink):
 
     def __init__(self, operands, Filters filters not None, epilogue):
         GemmLink.__init__(self, operands, filters, epilogue)
-        self.zeros = bytes(padded(filters.channels * size_of(filters.gemm.source)))
+        self.zeros = bytes([filters.source_offset & 255]) * padded(filters.channels * size_of(filters.source))
 
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
         if not self.bind_gemm(setting, geo, tiling, geo.target.height * geo.target.width, geo.source.channels):

@@ -17,8 +17,10 @@ class DepthwiseLink(Link):
 @final
 class GeneralDepthwise(DepthwiseLink): ...
 
-@final
 class SlidingWindow(DepthwiseLink): ...
+
+@final
+class SquareWindow(SlidingWindow): ...
 
 @final
 class CentredWindow(DepthwiseLink):

@@ -8,8 +8,8 @@ from acl.neon.kernels.link cimport (Job, Link, Span, Tiling, channel_parts, part
                                     taps_inside, target_row, unpadded_columns)
 from acl.neon.runtime.image cimport Geometry, Operands, elements, has_channels
 from acl.neon.runtime.kernel cimport Setting, ceil_div, padded, round_up
-from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, Block, CentredDepthwise, Depthwise, SlidingDepthwise, index,
-                                      size_of)
+from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, HALF_PAIR, Block, CentredDepthwise, Depthwise, Element,
+                                      SlidingDepthwise, SquareDepthwise, index, size_of)
 
 
 cdef class DepthwiseLink(Link):
@@ -21,10 +21,14 @@ cdef class DepthwiseLink(Link):
 
     def __init__(self, Operands operands, index weights, index weight_stride, index weight_count,
                  Epilogue epilogue not None, index fold=1):
-        self.centred = operands.source.element == CENTRED
-        operands.require(CENTRED if self.centred else FLOAT32, operands.source.element)
+        self.centred = size_of(operands.source.element) < 4
+        operands.require(operands.source.element if self.takes(operands.source.element) else FLOAT32,
+                         operands.source.element)
         self.weights, self.weight_stride, self.epilogue, self.fold = weights, weight_stride, epilogue, max(1, fold)
         self.weight_bytes = weight_count * size_of(operands.source.element)
+
+    cdef bint takes(self, Element element) noexcept:
+        return element == CENTRED
 
     cdef index block_vectors(self, index taps) noexcept nogil:
         return round_up(taps, 2)
@@ -43,6 +47,15 @@ cdef class DepthwiseLink(Link):
 
 cdef inline index zero_row_bytes(const Geometry* geo) noexcept nogil:
     return padded(geo.source.width * geo.source.pixel_stride + geo.source.channels * geo.source.itemsize)
+
+
+cdef inline void point_at_rows(const Job* job, index y, index channel, const char** rows, index count) noexcept nogil:
+    """Those that output row `y` reads. The scratch starts with one for the padding."""
+    cdef index tap, position
+    for tap in range(count):
+        position = tap_position(job.geo.down, y, tap)
+        rows[tap] = (row_of(job, &job.geo.source, position) + channel * job.geo.source.itemsize
+                     if 0 <= position < job.geo.source.height else job.scratch)
 
 
 @cython.final
@@ -78,10 +91,7 @@ cdef class GeneralDepthwise(DepthwiseLink):
         d.weights = job.addresses[self.weights] + (channels.first // (2 * self.table.lanes) * self.weight_stride
                                                    if self.centred else 4 * channels.first)
         for y in range(job.rows.first, job.rows.end):
-            for ky in range(geo.down.kernel):
-                position = tap_position(geo.down, y, ky)
-                rows[ky] = (row_of(job, &geo.source, position) + channels.first * geo.source.itemsize
-                            if 0 <= position < geo.source.height else zeros)
+            point_at_rows(job, y, channels.first, rows, geo.down.kernel)
             out = target_row(job, y, channels)
             x = 0
             while x < out.rows:
@@ -106,12 +116,14 @@ cpdef bint can_slide(index kernel, index stride, index dilation) noexcept nogil:
     return dilation == 1 and (kernel in (3, 5) and stride <= 2 or kernel == 7 and stride == 1)
 
 
-@cython.final
 cdef class SlidingWindow(DepthwiseLink):
     """Floats, for the common sizes: each input vector is loaded once for all the outputs of a block that use it."""
 
+    cdef bint takes(self, Element element) noexcept:
+        return element == HALF_PAIR
+
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
-        return (DepthwiseLink.bind(self, setting, geo, tiling) and not self.centred
+        return (DepthwiseLink.bind(self, setting, geo, tiling)
                 and can_slide(geo.across.kernel, geo.across.stride, geo.across.dilation)
                 and max(geo.across.padding, geo.across.padding_after) <= geo.across.kernel // 2
                 and geo.target.channels >= self.table.lanes)
@@ -121,6 +133,7 @@ cdef class SlidingWindow(DepthwiseLink):
         cdef Span channels = part_channels(job), taps
         cdef index y, ky, skipped = 4 * channels.first
         cdef SlidingDepthwise d
+        kernel = self.table.slide_halves if geo.source.element == HALF_PAIR else self.table.sliding_depthwise
         d.rows, d.width, d.pixel_stride = <const char**>job.scratch, geo.source.width, geo.source.pixel_stride
         d.padding, d.kernel_width, d.stride = geo.across.padding, geo.across.kernel, geo.across.stride
         d.weight_stride, d.clamp = self.weight_stride, self.epilogue.clamp
@@ -133,20 +146,55 @@ cdef class SlidingWindow(DepthwiseLink):
             ky = taps.first if d.row_count else 0
             d.weights = job.addresses[self.weights] + ky * d.kernel_width * self.weight_stride + skipped
             d.out = target_row(job, y, channels)
-            self.table.sliding_depthwise(&d)
+            kernel(&d)
             self.epilogue.finish(self.table, d.out)
 
 
 @cython.final
+cdef class SquareWindow(SlidingWindow):
+    """The same for 3x3. Rows in the padding point at zeros in the scratch."""
+
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        cdef bint fits = SlidingWindow.bind(self, setting, geo, tiling)
+        tiling.scratch_bytes = zero_row_bytes(geo)
+        return fits and geo.down.kernel == geo.across.kernel == 3
+
+    cdef void compute(self, const Job* job) noexcept nogil:
+        cdef const Geometry* geo = job.geo
+        cdef Span channels = part_channels(job)
+        cdef index y = job.rows.first, row
+        cdef bint pairs = geo.down.stride == geo.across.stride == geo.down.dilation == 1
+        cdef SquareDepthwise d
+        if not job.resumes:
+            memset(job.scratch, 0, zero_row_bytes(geo))
+        d.width, d.pixel_stride, d.clamp = geo.source.width, geo.source.pixel_stride, self.epilogue.clamp
+        d.padding, d.stride, d.weight_stride = geo.across.padding, geo.across.stride, self.weight_stride
+        d.bias = self.epilogue.bias_at(job.addresses, channels.first)
+        d.weights = job.addresses[self.weights] + 4 * channels.first
+        while y < job.rows.end:
+            d.height = min(self.table.square_rows if pairs else 1, job.rows.end - y)
+            point_at_rows(job, y, channels.first, d.rows, d.height + 2)
+            d.out = target_row(job, y, channels)
+            d.row_step = target_row(job, y + d.height - 1, channels).data - d.out.data
+            self.table.square_depthwise(&d, geo.source.element)
+            for row in range(d.height):
+                self.epilogue.finish(self.table, target_row(job, y + row, channels))
+            y += d.height
+
+
+@cython.final
 cdef class CentredWindow(DepthwiseLink):
-    """The same for 8 bits and 3x3. With an `offset`, which makes the input int8, the weights are bytes."""
+    """The same for 8 bits and 3x3. With the input's `offset`, both images and the weights are bytes."""
 
     cdef bint as_bytes
     cdef int offset
 
     def __init__(self, operands, weights, weight_stride, weight_count, epilogue, offset):
-        DepthwiseLink.__init__(self, operands, weights, weight_stride, weight_count, epilogue)
         self.as_bytes, self.offset = offset is not None, offset or 0
+        DepthwiseLink.__init__(self, operands, weights, weight_stride, weight_count, epilogue)
+
+    cdef bint takes(self, Element element) noexcept:
+        return size_of(element) == 1 if self.as_bytes else element == CENTRED
 
     cdef index block_vectors(self, index taps) noexcept nogil:
         return 6 if self.as_bytes else 10
@@ -154,7 +202,7 @@ cdef class CentredWindow(DepthwiseLink):
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
         cdef bint fits = DepthwiseLink.bind(self, setting, geo, tiling)
         tiling.scratch_bytes = zero_row_bytes(geo)
-        return (fits and self.centred and (self.table.slide_bytes != NULL or not self.as_bytes)
+        return (fits and self.centred and (self.table.has_byte_dot or not self.as_bytes)
                 and geo.down.kernel == geo.across.kernel == 3 and can_slide(3, geo.across.stride, geo.across.dilation)
                 and max(geo.across.padding, geo.across.padding_after) <= 1
                 and geo.target.channels >= 2 * self.table.lanes)
@@ -162,19 +210,16 @@ cdef class CentredWindow(DepthwiseLink):
     cdef void compute(self, const Job* job) noexcept nogil:
         cdef const Geometry* geo = job.geo
         cdef Span channels = part_channels(job)
-        cdef index y, ky, position
+        cdef index y
         cdef CentredDepthwise d
         if not job.resumes:
-            memset(job.scratch, 0, zero_row_bytes(geo))
+            memset(job.scratch, self.offset, zero_row_bytes(geo))
         kernel = self.table.slide_bytes if self.as_bytes else self.table.slide_pairs
         d.width, d.pixel_stride, d.clamp = geo.source.width, geo.source.pixel_stride, self.epilogue.clamp
-        d.padding, d.stride, d.offset = geo.across.padding, geo.across.stride, self.offset
+        d.padding, d.stride, d.offset, d.held = geo.across.padding, geo.across.stride, self.offset, self.epilogue.held
         d.bias, d.scales = self.epilogue.bias_at(job.addresses, channels.first), &self.epilogue.scales[channels.first]
         d.weights = job.addresses[self.weights] + channels.first // (2 * self.table.lanes) * self.weight_stride
         for y in range(job.rows.first, job.rows.end):
-            for ky in range(3):
-                position = tap_position(geo.down, y, ky)
-                d.rows[ky] = (row_of(job, &geo.source, position) + channels.first * geo.source.itemsize
-                              if 0 <= position < geo.source.height else job.scratch)
+            point_at_rows(job, y, channels.first, d.rows, 3)
             d.out = target_row(job, y, channels)
             kernel(&d)

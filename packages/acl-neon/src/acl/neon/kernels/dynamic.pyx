@@ -12,7 +12,7 @@ from acl.neon.runtime.image cimport Geometry, Operands, Strided, View, bind_view
 from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, round_up, tiles_for
 from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, INT8, MAXIMUM, MINIMUM, UINT8, Binary, Block, Clamp, Conversion,
                                       Gemm, GemmKernel, GemmRow, InstructionSet, Operand, Pooling, Table, index,
-                                      size_of)
+                                      run_words)
 
 cdef union Bits:
     float real

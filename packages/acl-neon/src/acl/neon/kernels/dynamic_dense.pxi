@@ -168,7 +168,7 @@ cdef class RescaledProduct(Link):
         cdef index panel, lanes = self.table.lanes
         self.gemm, self.epilogue, self.panels, self.totals = kernel.row, epilogue, panels, totals
         self.weights, self.findings, self.depth = weights, findings, depth
-        self.words = ceil_div(depth * size_of(self.gemm.left), 4)
+        self.words = run_words(&self.gemm, depth)
         if (operands.source.element != self.gemm.left or self.gemm.left == FLOAT32 or operands.target.element != FLOAT32
                 or operands.has_second and operands.second.element != FLOAT32):
             raise TypeError("the kernel does not take these element types")

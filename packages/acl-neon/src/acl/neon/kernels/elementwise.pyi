@@ -28,3 +28,13 @@ class Convert(Link):
 @final
 class LookUp(Link):
     def __init__(self, operands: Operands, results: Array, lowest: tuple[int, int]) -> None: ...
+
+@final
+class AddBytes(Link):
+    def __init__(
+        self, operands: Operands, factors: tuple[int, int], constant: int, scale: float, bounds: Bounds, offset: int
+    ) -> None: ...
+
+@final
+class LookUpBytes(Link):
+    def __init__(self, operands: Operands, results: Array) -> None: ...

@@ -1,11 +1,13 @@
 """Links that treat each element by itself. A source may broadcast through strides of zero."""
 
 cimport cython
+from libc.string cimport memcpy
 
 from acl.neon.kernels.link cimport Job, Link, Span, Tiling, channel_parts, part_channels, row_of, target_row
 from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, run_of_rows
 from acl.neon.runtime.kernel cimport Setting
-from acl.neon.ukernels.table cimport CENTRED, FLOAT32, Activation, Binary, Block, Conversion, Operand, index
+from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, Activation, Binary, Block, ByteRange, ByteSum, Conversion,
+                                      Operand, index)
 
 
 @cython.internal
@@ -137,3 +139,50 @@ cdef class LookUp(Elementwise):
                 for column in range(out.columns):
                     target[column] = results[256 * <unsigned char>(left[column * left_step] - left_lowest)
                                              + <unsigned char>(right[column * right_step] - right_lowest)]
+
+
+@cython.internal
+cdef class OnBytes(Elementwise):
+    """All operands are held as bytes, and none repeats along the channels."""
+
+    def __init__(self, Operands operands):
+        operands.require(operands.byte(), operands.byte())
+        self.cycles = 0.25
+
+    cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
+        return (Elementwise.bind(self, setting, geo, tiling)
+                and geo.source.channel_stride == geo.second.channel_stride == 1)
+
+
+@cython.final
+cdef class AddBytes(OnBytes):
+    cdef ByteSum call
+
+    def __init__(self, operands, factors, int constant, float scale, bounds, int offset):
+        OnBytes.__init__(self, operands)
+        self.call = ByteSum(factors[0], factors[1], constant, scale,
+                            ByteRange(offset, bounds[0] + offset, bounds[1] + offset))
+
+    cdef void apply(self, Operand first, Operand second, Block out) noexcept nogil:
+        cdef index row
+        for row in range(out.rows):
+            self.table.add_bytes(&self.call, first.data + row * first.stride, second.data + row * second.stride,
+                                 out.data + row * out.stride, out.columns)
+
+
+@cython.final
+cdef class LookUpBytes(OnBytes):
+    cdef char results[256]
+
+    def __init__(self, operands, const unsigned char[::1] results not None):
+        """`results` has the bits of the result for the bits of each input."""
+        OnBytes.__init__(self, operands)
+        if results.shape[0] != 256:
+            raise ValueError("a table needs 256 entries")
+        memcpy(self.results, &results[0], 256)
+
+    cdef void apply(self, Operand first, Operand second, Block out) noexcept nogil:
+        cdef index row
+        for row in range(out.rows):
+            self.table.look_up_bytes(self.results, first.data + row * first.stride, out.data + row * out.stride,
+                                     out.columns)

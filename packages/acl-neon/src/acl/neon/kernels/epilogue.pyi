@@ -8,4 +8,12 @@ SLACK: int
 
 @final
 class Epilogue(Recorded):
-    def __init__(self, bias: int, scales: Array, bounds: Bounds, activation: Function | None = None) -> None: ...
+    def __init__(
+        self,
+        bias: int,
+        scales: Array,
+        bounds: Bounds,
+        activation: Function | None = None,
+        on_halves: bool = False,
+        offset: int | None = None,
+    ) -> None: ...

@@ -168,6 +168,7 @@ cdef class LineWinograd(Kernel):
         cdef const Image* residual = &grid.geo.second
         cdef index _, dilation = grid.geo.across.dilation
         cdef WinogradOutput w
+        w.scales = NULL
         w.products, w.point_stride, w.clamp = products, grid.product_stride, self.epilogue.clamp
         w.bias, w.residual = <const float*>self.epilogue.bias_at(grid.addresses, first_filter), NULL
         w.residual_stride = dilation * residual.pixel_stride

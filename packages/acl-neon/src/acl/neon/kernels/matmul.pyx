@@ -109,5 +109,5 @@ cdef class MatMul(Kernel):
         g.starts, g.indirect, g.stride, g.offset = &start, False, p.left.strides[row_axis], 0
         g.segments, g.words, g.weights, g.residual_columns = 1, p.words, worker.scratch, 0
         g.bias, g.scales, g.clamp = self.epilogue.bias_at(p.addresses, 0), &self.epilogue.scales[0], self.epilogue.clamp
-        g.upcoming, g.upcoming_bytes, g.cold = g.weights, 0, False
+        g.upcoming, g.upcoming_bytes, g.cold, g.held = g.weights, 0, False, NULL
         self.gemm.multiply(&g)

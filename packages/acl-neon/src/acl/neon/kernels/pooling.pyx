@@ -6,7 +6,7 @@ from acl.neon.kernels.link cimport (Job, Link, Span, Tiling, channel_parts, part
                                     taps_inside, target_row, unpadded_columns)
 from acl.neon.runtime.image cimport Axis, Geometry, Operands, elements, has_channels
 from acl.neon.runtime.kernel cimport Setting
-from acl.neon.ukernels.table cimport CENTRED, FLOAT32, Block, Pooling, Reduction
+from acl.neon.ukernels.table cimport CENTRED, FLOAT32, MAXIMUM, Block, Pooling, Reduction
 
 
 @cython.final
@@ -16,7 +16,9 @@ cdef class Pool(Link):
     cdef bint counts_padding
 
     def __init__(self, Operands operands, Reduction kind, scaling, bint counts_padding=False):
-        operands.require(operands.target.element, CENTRED if operands.target.element == CENTRED else FLOAT32)
+        element = operands.target.element
+        operands.require(element, element if element == CENTRED or element == operands.byte() and kind == MAXIMUM
+                         else FLOAT32)
         self.kind, self.scaling, self.counts_padding = kind, scaling_of(scaling), counts_padding
 
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY
 from acl.neon.kernels.epilogue cimport Epilogue
 from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, has_channels, has_pixels, row_at
 from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, padded, round_up, uneven_stride
-from acl.neon.ukernels.table cimport (FLOAT32, Block, Clamp, Conversion, Gemm, GemmKernel, GemmRow, Table,
+from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, Block, Clamp, Conversion, Gemm, GemmKernel, GemmRow, Table,
                                       WinogradOutput, index, size_of)
 
 
@@ -29,7 +29,9 @@ cdef class Winograd(Kernel):
     """A kernel tile is one block of image tiles for one chunk of the filters; a thread keeps a block for the next.
 
     `weights` is [chunk][point][panel][word of input channels][filter]; a chunk has `chunk` filters, a panel `panel`,
-    and the last of each is padded to whole vectors. The second operand is a residual.
+    and the last of each is padded to whole vectors. The second operand is a residual of floats.
+
+    Centred images take tiles of 4, with the integer weights that `lowering/exact_winograd.py` describes.
     """
 
     cdef const Table* table
@@ -44,8 +46,9 @@ cdef class Winograd(Kernel):
         self.table, self.gemm, self.operands, self.epilogue = operands.table, kernel.row, operands, epilogue
         self.weights, self.size, self.chunk, self.panel = weights, size, chunk, panel
         self.points, lanes = (size + 2) * (size + 2), self.table.lanes
-        operands.require(FLOAT32, FLOAT32)
-        if size not in (2, 4) or chunk % panel or panel % lanes or panel // lanes not in kernel.tile_rows:
+        operands.require(self.gemm.source, CENTRED if self.gemm.source == CENTRED else FLOAT32)
+        if (size != 4 and (size != 2 or self.gemm.source == CENTRED) or chunk % panel or panel % lanes
+                or panel // lanes not in kernel.tile_rows):
             raise ValueError("the weights do not suit this Winograd kernel")
         self.zeros, self.state_bytes = bytes(padded(4 * max(channels, panel))), sizeof(Grid)
 
@@ -58,7 +61,8 @@ cdef class Winograd(Kernel):
             return True
         cdef index channels = grid.geo.source.channels, cache = setting.budget.cache_bytes
         cdef index weight_bytes = self.points * self.words(grid) * self.whole_vectors(target.channels)
-        cdef index block = cache // (4 * self.points * (channels + self.chunk)), threads = setting.budget.threads
+        cdef index block = cache // (4 * self.points * (self.source_words(grid) + self.chunk))
+        cdef index threads = setting.budget.threads
         block = max(24, block) if weight_bytes > cache // 2 else max(12, block // 2)
         grid.down, grid.across = ceil_div(target.height, self.size), ceil_div(target.width, self.size)
         grid.addresses, grid.count = setting.addresses, target.batch * grid.down * grid.across
@@ -66,7 +70,7 @@ cdef class Winograd(Kernel):
         if grid.blocks > 1 or target.channels <= self.chunk * (threads - 1):
             grid.blocks = min(round_up(grid.blocks, threads), grid.count)
         grid.trims, block = grid.blocks == 1 and target.batch == 1, ceil_div(grid.count, grid.blocks)
-        grid.input_stride = uneven_stride(block * round_up(channels, self.table.lanes))
+        grid.input_stride = uneven_stride(block * round_up(self.source_words(grid), self.table.lanes))
         grid.product_stride, grid.products_offset = uneven_stride(block * self.chunk), self.points * grid.input_stride
         task.tiles = grid.blocks * ceil_div(target.channels, self.chunk)
         task.scratch_bytes = grid.products_offset + self.points * grid.product_stride
@@ -90,6 +94,9 @@ cdef class Winograd(Kernel):
     cdef inline index words(self, const Grid* grid) noexcept nogil:
         return ceil_div(grid.geo.source.channels * size_of(self.gemm.left), 4)
 
+    cdef inline index source_words(self, const Grid* grid) noexcept nogil:
+        return ceil_div(grid.geo.source.channels * grid.geo.source.itemsize, 4)
+
     cdef void narrow_inputs(self, const Grid* grid, char* scratch, index tiles) noexcept nogil:
         """To the type that the tile multiplies, in place. The lanes beyond the last channel are zero."""
         cdef Conversion conversion = Conversion(FLOAT32, self.gemm.left, 0, 1, Clamp(0, 0))
@@ -110,7 +117,10 @@ cdef class Winograd(Kernel):
                 x = at.x + j - grid.geo.across.padding
                 pixels[i * span + j] = (row + x * source.pixel_stride if row != NULL and 0 <= x < source.width
                                         else <const char*>&self.zeros[0])
-        self.table.winograd_input(self.points, pixels, Block(out, grid.input_stride, 1, source.channels))
+        if source.element == CENTRED:
+            self.table.winograd_centred_input(pixels, Block(out, grid.input_stride, 1, self.source_words(grid)))
+        else:
+            self.table.winograd_input(self.points, pixels, Block(out, grid.input_stride, 1, source.channels))
 
     cdef void multiply(self, const Grid* grid, char* scratch, index tiles, index first_filter,
                        index filters) noexcept nogil:
@@ -118,7 +128,7 @@ cdef class Winograd(Kernel):
         cdef index point, column, first, end, span = self.size + 2
         cdef Gemm g
         g.starts, g.indirect, g.offset = &start, False, 0
-        g.stride = round_up(grid.geo.source.channels, self.table.lanes) * size_of(self.gemm.left)
+        g.stride = self.whole_vectors(self.source_words(grid)) * size_of(self.gemm.left) // grid.geo.source.itemsize
         g.segments, g.words, g.clamp = 1, self.words(grid), Clamp(-INFINITY, INFINITY)
         g.bias, g.scales, g.residual_columns, g.cold = <const char*>&self.zeros[0], NULL, 0, False
         g.upcoming = grid.addresses[self.weights] + 4 * first_filter * self.points * g.words
@@ -149,10 +159,12 @@ cdef class Winograd(Kernel):
         cdef index _
         w.products, w.point_stride, w.clamp = products, grid.product_stride, self.epilogue.clamp
         w.bias, w.residual = <const float*>self.epilogue.bias_at(grid.addresses, first_filter), NULL
+        w.scales = &self.epilogue.scales[first_filter] if target.element == CENTRED else NULL
         if self.operands.has_second:
             w.residual_stride, w.residual_row_stride = residual.pixel_stride, residual.row_stride
             w.residual = row_at(residual, NULL, at.image, at.y) + at.x * w.residual_stride + 4 * first_filter
-        w.out = Block(row_at(target, NULL, at.image, at.y) + at.x * target.pixel_stride + 4 * first_filter,
+        w.out = Block(row_at(target, NULL, at.image, at.y) + at.x * target.pixel_stride
+                      + target.itemsize * first_filter,
                       target.pixel_stride, min(self.size, target.width - at.x), filters)
         w.row_stride, w.height = target.row_stride, min(self.size, target.height - at.y)
         self.table.winograd_output(self.points, &w)
@@ -169,8 +181,8 @@ cdef class Winograd(Kernel):
         if worker.previous < 0 or worker.previous // chunks != block:
             for i in range(tiles):
                 self.transform_input(grid, self.place(grid, first + i),
-                                     worker.scratch + i * self.whole_vectors(grid.geo.source.channels))
-            if self.gemm.left != FLOAT32:
+                                     worker.scratch + i * self.whole_vectors(self.source_words(grid)))
+            if self.gemm.left != self.gemm.source:
                 self.narrow_inputs(grid, worker.scratch, tiles)
         self.multiply(grid, worker.scratch, tiles, first_filter, filters)
         for i in range(tiles):

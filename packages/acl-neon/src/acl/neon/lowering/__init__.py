@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from acl.core.lazy import export_lazily
 
 if TYPE_CHECKING:
+    from . import exact_winograd as exact_winograd
     from . import methods as methods
     from . import prefixes as prefixes
     from . import refusals as refusals

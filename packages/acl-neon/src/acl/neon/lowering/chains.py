@@ -13,7 +13,7 @@ from acl.core.sizes import estimate, is_free, surely_equal
 from ..kernels.chain import CACHE_SHARE, LONGEST_CHAIN, measure_chain
 from .context import Context
 from .kinds import is_exact
-from .location import element_bytes, stored_bytes
+from .location import NUMPY_TYPES, stored_bytes
 from .memory_map import works_on_pixels
 from .methods import convolution_method
 
@@ -41,15 +41,15 @@ class Footprint(NamedTuple):
         return self.batch * self.height * self.row_bytes
 
     @classmethod
-    def of(cls, node: Node) -> Footprint:
+    def of(cls, context: Context, node: Node) -> Footprint:
         op, output = node.op, node.output.info
         batch, height, width = output.shape[:3] if output.rank == 4 else (1, math.prod(output.shape[:-1]), 1)
         reach = stride = 1
         if isinstance(op, ops.Convolving | ops.Pool2D):
             kernel = op.kernel[0] if isinstance(op, ops.Pool2D) else node.operand(1).shape[isinstance(op, ops.Conv2D)]
             reach, stride = span(kernel, op.dilation[0]), op.stride[0]
-        weight_bytes = stored_bytes(node.operand("weights").info) if isinstance(op, ops.Weighted) else 0
-        row_bytes = width * math.prod(output.shape[-1:]) * element_bytes(output)
+        weight_bytes = _weight_bytes(context, node) if isinstance(op, ops.Weighted) else 0
+        row_bytes = width * math.prod(output.shape[-1:]) * NUMPY_TYPES[context.memory.element(node.output)].itemsize
         is_tiled = isinstance(op, ops.Conv2D | ops.Dense)
         sizes = height, width, row_bytes, weight_bytes, reach, stride, batch, node.multiply_adds
         return cls._make((*map(estimate, sizes), is_tiled))
@@ -59,7 +59,7 @@ def group_nodes(context: Context, nodes: Sequence[Node]) -> list[Sequence[Node]]
     """`nodes` cut into chains, many of them of one node, at the least estimated cost."""
     if not context.options.fuse:
         return [[node] for node in nodes]
-    links = list(map(Footprint.of, nodes))
+    links = [Footprint.of(context, node) for node in nodes]
     best: list[tuple[float, int]] = [(0, 0)]  # for each prefix: its cost, and where its last chain starts
     linked = 0  # how many nodes before this one feed only their successor
     for end, node in enumerate(nodes, 1):
@@ -94,6 +94,11 @@ def _cost(context: Context, chain: Sequence[Footprint]) -> float:
     return cost
 
 
+def _weight_bytes(context: Context, node: Node) -> int:
+    weights = node.operand("weights").info
+    return estimate(stored_bytes(weights) if context.isa.byte is None else weights.nbytes)
+
+
 def _traffic_cycles(link: Footprint) -> float:
     return link.nbytes / _BYTES_PER_CYCLE
 
@@ -115,7 +120,7 @@ def _is_link(context: Context, node: Node[Any]) -> bool:
     if works_on_pixels(node) and node.output.info.rank == 4:
         return True
     # Threads cannot share out a chain's filters, as they must where a run has few rows and many weights.
-    is_heavy = isinstance(node.op, ops.Dense) and Footprint.of(node).weight_bytes > context.budget.cache_bytes // 8
+    is_heavy = isinstance(node.op, ops.Dense) and _weight_bytes(context, node) > context.budget.cache_bytes // 8
     return _works_on_rows(node) and not (is_heavy and is_free(node.output.shape))
 
 

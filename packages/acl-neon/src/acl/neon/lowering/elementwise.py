@@ -10,7 +10,7 @@ from acl.core import Node, TensorInfo, ops
 from acl.core.numerics import quantized
 from acl.core.types import Array
 
-from ..kernels.elementwise import Activate, Combine, Convert, LookUp
+from ..kernels.elementwise import Activate, AddBytes, Combine, Convert, LookUp, LookUpBytes
 from ..runtime.image import Operands
 from .context import Context, Linked
 from .epilogue import UNBOUNDED, clamp_or_function, kernel_activation
@@ -19,21 +19,25 @@ from .tables import Tabulated
 
 
 def lower_activation(context: Context, node: Node[ops.Activation]) -> Linked:
-    activation, info, output, operands = (
-        node.op.activation,
-        node.source.info,
-        node.output.info,
-        _operands(context, node),
-    )
-    if info.data_type.is_quantized:
-        table = _centred_table(quantized.activation_table(activation, info, output)[:, None], output)
-        return Linked("table", LookUp(operands, table, (_lowest(info), 0)))
-    return Linked(activation.function.value, Activate(operands, kernel_activation(context.isa, activation)))
+    activation = node.op.activation
+    if node.source.data_type.is_quantized:
+        return _look_up(context, node, quantized.activation_table(activation, node.source.info, node.output.info))
+    link = Activate(_operands(context, node), kernel_activation(context.isa, activation))
+    return Linked(activation.function.value, link)
 
 
 def lower_table(context: Context, node: Node[Tabulated]) -> Linked:
-    table = _centred_table(np.frombuffer(node.op.results, node.output.info.dtype)[:, None], node.output.info)
-    return Linked("table", LookUp(_operands(context, node), table, (_lowest(node.source.info), 0)))
+    return _look_up(context, node, np.frombuffer(node.op.results, node.output.info.dtype))
+
+
+def _look_up(context: Context, node: Node, results: Array) -> Linked:
+    """`results` are as stored, for the 256 stored inputs from the lowest up."""
+    table, lowest = _centred_table(results[:, None], node.output.info), _lowest(node.source.info)
+    before, after = (context.memory.offset(value) for value in (node.source, node.output))
+    if before is None or after is None:
+        return Linked("table", LookUp(_operands(context, node), table, (lowest, 0)))
+    bits = np.roll(table + after, lowest + before).astype(np.uint8)
+    return Linked("table", LookUpBytes(_operands(context, node), bits.ravel()))
 
 
 def lower_binary(context: Context, node: Node[ops.Binary]) -> Linked:
@@ -48,6 +52,10 @@ def lower_binary(context: Context, node: Node[ops.Binary]) -> Linked:
     else:
         table = _centred_table(quantized.pair_table(op, *infos), output)
         return Linked("table", LookUp(operands, table, (_lowest(infos[0]), _lowest(infos[1]))))
+    if (offset := context.memory.offset(node.output)) is not None:
+        left, right = (context.memory.offset(value) or 0 for value in node.operands)
+        constant, bounds = -left * first - right * second, rule.centred_bounds
+        return Linked(op.kind.value, AddBytes(operands, (first, second), constant, rule.scales[0], bounds, offset))
     return Linked(op.kind.value, Combine(operands, kind, rule.centred_bounds, None, (first, second), rule.scales[0]))
 
 
@@ -55,9 +63,12 @@ def lower_conversion(context: Context, node: Node) -> Linked:
     source, output = node.source.info, node.output.info
     before, scale, bounds = -0.0, 1.0, UNBOUNDED  # adding minus zero changes no float
     if isinstance(node.op, ops.Reinterpret):
-        before, bounds = _zero_point(source) - _zero_point(output), (-255, 255)
+        taken, added = (context.memory.offset(value) or 0 for value in (node.source, node.output))
+        before, bounds = _zero_point(source) - _zero_point(output) + added - taken, (-255, 255)
     elif source.quantization and output.quantization:
         rule = quantized.mean_rule(source, output)
+        if node.output in context.memory.held:
+            return _look_up(context, node, rule.apply(np.arange(256) + _lowest(source), output.dtype))
         scale, bounds = rule.scales[0], rule.centred_bounds
     elif output.quantization:
         with np.errstate(over="ignore"):

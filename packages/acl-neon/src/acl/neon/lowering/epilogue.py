@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acl.core import ActivationInfo, Node, ops
+from acl.core import ActivationInfo, DataType, Node, ops
 from acl.core.activation import IDENTITY
 from acl.core.geometry import round_up
 from acl.core.numerics.quantized import centred_range, product_rule
@@ -68,9 +68,13 @@ def make_epilogue(
             buffer = fed_weights.pack_bias(context, given, len(bias))
             return Epilogue(buffer, scales, *clamp_or_function(context.isa, activation))
         bias[: repeats * channels] = np.tile(given.read(), repeats)
+    if node.output.data_type is DataType.F16:
+        buffer = context.memory.add_constant(np.pad(bias.astype(np.float16), (0, SLACK)))
+        return Epilogue(buffer, scales, *clamp_or_function(context.isa, activation), on_halves=True)
     if not quantized:
         return Epilogue(context.memory.add_constant(bias), scales, *clamp_or_function(context.isa, activation))
     rule = product_rule(node.source.info, node.operand(1).info, node.output.info, activation)
     bias[: repeats * channels] += np.asarray(correction).astype(np.int32)
     scales[: repeats * channels].reshape(repeats, channels)[...] = rule.scales
-    return Epilogue(context.memory.add_constant(reorder(bias)), reorder(scales), rule.centred_bounds)
+    buffer, offset = context.memory.add_constant(reorder(bias)), context.memory.offset(node.output)
+    return Epilogue(buffer, reorder(scales), rule.centred_bounds, offset=offset)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from acl.core import DataType, Node, TensorInfo, ops
 
+GATHERS = (ops.Gather, ops.GatherND, ops.GatherElements)
 _WIDENED = (DataType.U8, DataType.S8, DataType.S16)  # the integers that a link converts to floats
 
 

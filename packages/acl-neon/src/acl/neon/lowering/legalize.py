@@ -7,7 +7,7 @@ inside they are held centred, and every output a tensor of its own that some nod
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
@@ -16,15 +16,15 @@ from acl.core.rewrites import forms
 from acl.core.rewrites.rewriter import Rewriter, Rules
 from acl.core.sizes import estimate
 
-from .kinds import is_empty, is_exact
+from .halves import compute_in_f32
+from .kinds import GATHERS, is_empty, is_exact
 from .maxima import locate_in_floats
 from .signals import shorten_fourier
 
-_GATHERS = (ops.Gather, ops.GatherND, ops.GatherElements)
 _LEAST_GATHERED_ROW = 16
 
 
-def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Program:
+def legalize(program: Program, native: Collection[type[ops.Operator]], keep_wide: bool) -> Program:
     rules: Rules = {
         ops.Binary: [_broadcast_explicitly],
         ops.Conv2D: [_filter_one_channel],
@@ -38,10 +38,10 @@ def legalize(program: Program, native: Collection[type[ops.Operator]]) -> Progra
         ops.Reduce: [_reduce_nothing, forms.reduce_adjacent_axes],
         ops.Reinterpret: [_drop_if_idle],
         ops.Take: [_gather_rows],
-        **{kind: [_gather_stored_bytes] for kind in _GATHERS},
+        **{kind: [_gather_stored_bytes] for kind in GATHERS},
     }
     # First, so that a layer that is taken apart is still rounded to F16 only once.
-    program = Rewriter.sweep(program, {ops.Operator: [_compute_halves_in_f32]})
+    program = compute_in_f32(program, rounds_each=not keep_wide)
     return Rewriter.exhaust(program, {**rules, ops.Operator: [forms.decompose_all_but(native)]})
 
 
@@ -86,20 +86,6 @@ def _filter_one_channel(rw: Rewriter, node: Node[ops.Conv2D]) -> Value | None:
 
 def _drop_if_idle(rw: Rewriter, node: Node) -> Value | None:
     return node.source if node.source.info == node.output.info else None
-
-
-def _compute_halves_in_f32(rw: Rewriter, node: Node) -> Value | Sequence[Value] | None:
-    op = node.op
-    replaces = isinstance(op, ops.ScatterND | ops.ScatterElements) and op.reduction is None
-    if replaces or isinstance(op, (*_GATHERS, ops.Where, ops.Trilu)):
-        return None
-    if len(node.outputs) == 1 or all(value.data_type is not DataType.F16 for value in node.operands):
-        return forms.compute_halves_in_f32(rw, node)
-    wide = [rw.add(ops.Convert(DataType.F32), x) if x and x.data_type is DataType.F16 else x for x in node.inputs]
-    return [
-        result if result.info == output.info else rw.add(ops.Convert(output.data_type), result)
-        for result, output in zip(rw.add_node(op, wide), node.outputs)
-    ]
 
 
 def _cast_by_way_of_f32(rw: Rewriter, node: Node[ops.Convert]) -> Value | None:

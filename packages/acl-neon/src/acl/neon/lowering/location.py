@@ -27,7 +27,8 @@ ELEMENTS = {
     DataType.S64: Element.INT64,
     DataType.BOOL: Element.BOOLEAN,
 }
-NUMPY_TYPES = {element: kind.dtype for kind, element in ELEMENTS.items()} | {Element.CENTRED: np.dtype(np.int16)}
+NUMPY_TYPES = {element: kind.dtype for kind, element in ELEMENTS.items()}
+NUMPY_TYPES |= {Element.CENTRED: np.dtype(np.int16), Element.HALF_PAIR: np.dtype(np.int32)}
 
 
 class View(NamedTuple):
@@ -39,12 +40,8 @@ class View(NamedTuple):
     slot: int
 
 
-def element_bytes(info: TensorInfo) -> int:
-    return NUMPY_TYPES[ELEMENTS[info.data_type]].itemsize
-
-
 def stored_bytes(info: TensorInfo) -> int:
-    return info.size * element_bytes(info)
+    return info.size * NUMPY_TYPES[ELEMENTS[info.data_type]].itemsize
 
 
 def dense_strides(shape: Shape, itemsize: int) -> Shape:
@@ -60,16 +57,17 @@ class Location:
     element: Element
 
     @classmethod
-    def dense(cls, buffer: int, info: TensorInfo) -> Location:
-        return cls(buffer, 0, info.shape, dense_strides(info.shape, element_bytes(info)), ELEMENTS[info.data_type])
+    def dense(cls, buffer: int, info: TensorInfo, element: Element | None = None) -> Location:
+        element = ELEMENTS[info.data_type] if element is None else element
+        return cls(buffer, 0, info.shape, dense_strides(info.shape, NUMPY_TYPES[element].itemsize), element)
 
     @classmethod
-    def spread(cls, buffer: int, info: TensorInfo) -> Location:
+    def spread(cls, buffer: int, info: TensorInfo, element: Element) -> Location:
         """With a gap after each pixel or row, if those of a window would else crowd into a few cache sets."""
-        pixel = element_bytes(info) * info.shape[-1]
+        itemsize = NUMPY_TYPES[element].itemsize
+        pixel = itemsize * info.shape[-1]
         pixel += 64 * (exact_quotient(pixel, 512) is not None and info.shape[-2] != 1)
-        strides = *dense_strides(info.shape[:-1], pixel), element_bytes(info)
-        return cls(buffer, 0, info.shape, strides, ELEMENTS[info.data_type])
+        return cls(buffer, 0, info.shape, (*dense_strides(info.shape[:-1], pixel), itemsize), element)
 
     @property
     def itemsize(self) -> int:
@@ -141,6 +139,13 @@ class Location:
     def as_image(self) -> Location:
         """As the links of a chain see it."""
         return self if len(self.shape) == 4 else self.as_rows()
+
+    def in_words(self) -> Location:
+        """As a layer with weights sees it, which takes F16 channels in pairs."""
+        if self.element != Element.FLOAT16:
+            return self
+        shape, strides = (*self.shape[:-1], self.shape[-1] // 2), (*self.strides[:-1], 4)
+        return replace(self, shape=shape, strides=strides, element=Element.HALF_PAIR)
 
     def _tail(self, shape: Shape) -> Shape:
         return shape[len(shape) - len(self.shape) :]

@@ -15,8 +15,10 @@ from acl.core.sizes import estimate, surely_equal
 from acl.core.types import Array
 
 from ..runtime.allocation import allocate
+from ..ukernels.table import Element
+from .holding import byte_offset
 from .kinds import is_exact
-from .location import Location, View, stored_bytes
+from .location import ELEMENTS, NUMPY_TYPES, Location, View, stored_bytes
 
 NCHW_TO_NHWC = (0, 2, 3, 1)
 _STRIDED_PRODUCTS = (ops.Attention, ops.MatMul)
@@ -36,9 +38,15 @@ class Buffers:
 
 
 class MemoryMap:
-    """`reads_planes(node)` says whether a convolution can take its input in NCHW order."""
+    """`reads_planes(node)` says whether a convolution can take its input in NCHW order.
 
-    def __init__(self, program: Program, weights: WeightCache, reads_planes: Callable[[Node], bool]) -> None:
+    The values in `held` are bytes, which only links read and write.
+    """
+
+    def __init__(
+        self, program: Program, weights: WeightCache, reads_planes: Callable[[Node], bool], held: dict[Value, Element]
+    ) -> None:
+        self.held = held
         self.readers, self._writers, self._weights = program.readers(), program.writers(), weights
         self.sizes: list[int] = []  # every extent that a kernel reads
         self.kept: list[object] = []  # entries of the weight cache, which the routine must keep alive
@@ -61,6 +69,13 @@ class MemoryMap:
     def is_free(self, value: Value) -> bool:
         """Whether `value` is computed, and need not be in any particular place."""
         return value in self._writers and value not in self._locations
+
+    def element(self, value: Value) -> Element:
+        return self.held.get(value, ELEMENTS[value.data_type])
+
+    def offset(self, value: Value) -> int | None:
+        """What it has above its centred values, if it is held as bytes."""
+        return byte_offset(value.info, self.held[value]) if value in self.held else None
 
     def location(self, value: Value) -> Location:
         """Where `value` is. That memory is now in use during `self.step`."""
@@ -120,12 +135,13 @@ class MemoryMap:
             stored = self._weights.get(value.constant, ("neon", value.info), lambda data: _stored(data, value))
             self.kept.append(stored)
             return Location.dense(self.add_constant(stored), value.info)
+        element = self.element(value)
         # Gaps pay where a convolution writes what only convolutions read.
         if all(isinstance(node.op, ops.Convolving) for node in (self._writers[value], *self.readers.get(value, []))):
-            place = Location.spread(len(self._buffer_bytes), value.info)
+            place = Location.spread(len(self._buffer_bytes), value.info, element)
             self._new_buffer(value.shape[0] * place.strides[0])
             return place
-        return Location.dense(self._new_buffer(stored_bytes(value.info)), value.info)
+        return Location.dense(self._new_buffer(value.info.size * NUMPY_TYPES[element].itemsize), value.info, element)
 
     def _write_in_place(self, node: Node) -> None:
         if isinstance(node.op, ops.Reshape) and node.output in self._locations and self.is_free(node.operands[0]):

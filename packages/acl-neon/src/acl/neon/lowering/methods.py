@@ -5,11 +5,15 @@ They look at shapes and types alone, so results depend neither on the thread cou
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from acl.core import CompileOptions, ConvolutionMethod, Node, ops
 from acl.core.geometry import ceil_div
 from acl.core.sizes import larger
+
+from ..kernels.depthwise import can_slide
+from ..ukernels.table import Element, InstructionSet
 
 _MOST_DIRECT_CHANNELS = 8
 _MOST_DIRECT_8_BIT_CHANNELS = 64  # the indirect method would make bytes of each tap's few channels apart
@@ -38,6 +42,28 @@ class SquareForm(NamedTuple):
 
     size: int
     rounds: bool  # whether it multiplies in BF16, whose error F(4, 3) would magnify too much
+
+
+def has_product(isa: InstructionSet, element: Element) -> bool:
+    return any(kernel.left == element for kernel in isa.gemm_kernels)
+
+
+def feasible(options: CompileOptions, isa: InstructionSet) -> CompileOptions:
+    """Fast math changes no F32 layer's method where there are no BF16 products."""
+    return options if has_product(isa, Element.BFLOAT16) else replace(options, fast_math=False)
+
+
+def slides(node: Node[ops.DepthwiseConv2D], least_channels: int) -> bool:
+    """Whether a kernel that slides along the rows takes the layer."""
+    op, weights = node.op, node.operand("weights")
+    height, width, channels = weights.shape
+    return (
+        op.tuned
+        and (weights.data_type.is_float or height == width == 3)
+        and channels >= least_channels
+        and can_slide(width, op.stride[1], op.dilation[1])
+        and all(side <= width // 2 for side in op.padding[1])
+    )
 
 
 def rounds_operands(node: Node[ops.Weighted], options: CompileOptions) -> bool:

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from acl.core.geometry import ceil_div, round_up
-from acl.core.numerics.winograd import FILTER_TRANSFORMS
 from acl.core.types import Array, Shape
 
 from ..kernels.repack import interleave, transform_filters
@@ -38,7 +37,7 @@ class Panels:
 @dataclass(frozen=True, eq=False)
 class WindowWeights:
     blocks: Array  # as `CentredWindow` takes them
-    sums: Array | None = None  # of each channel's weights, where they became bytes
+    sums: Array  # of each channel's weights
 
 
 def tall_tile_vectors(kernel: GemmKernel) -> int:
@@ -85,17 +84,21 @@ def pack_panels(
     threads: int,
 ) -> Panels:
     """`weights` are (filters, ...): floats or centred integers, which the kernel's type of weights can hold."""
+    if kernel.weights == Element.HALF_PAIR:  # of two filters
+        weights = np.stack([weights[::2], weights[1::2]], axis=-1).view(np.int32)[..., 0]
     filters, shape, rounds = len(weights) // groups, weights.shape, kernel.weights == Element.BFLOAT16
     is_offset = kernel.left != kernel.source and not rounds
     sums = weights.reshape(len(weights), -1).sum(axis=1, dtype=np.int64) if is_offset else None
-    if kernel.weights != Element.FLOAT32:
+    if kernel.weights not in (Element.FLOAT32, Element.HALF_PAIR):
         narrow = isa.as_bfloat16(weights) if rounds else weights.astype(NUMPY_TYPES[kernel.weights], copy=False)
-        weights = _as_words(narrow.reshape(len(weights), segments, -1))
+        weights = _as_words(
+            narrow.reshape(len(weights), segments, -1), 8 if kernel.packer == Packer.DOUBLE_WORDS else 4
+        )
     words, depth = math.prod(weights.shape[1:]), (math.prod(weights.shape[1:-1]), weights.shape[-1])
     grouped = weights.view(np.int32).reshape(groups, filters, *depth)
     block = allocate(4 * groups * round_up(filters, isa.lanes) * words)
     by_group = block.view(np.int32).reshape(groups, -1)
-    jobs = []
+    jobs, targets = [], []
     for column, count, width in panel_runs(isa.lanes, kernel, filters):
         padded = round_up(width, isa.lanes)
         source = grouped[:, column : column + count * width].reshape(groups, count, width, *depth)
@@ -104,10 +107,13 @@ def pack_panels(
             target.reshape(groups, count, *depth, padded),
             ceil_div(_JOB_BYTES, max(1, target.nbytes // count)),
         )
+        targets.append(target)
         for at in range(0, count, step):
             jobs.append(functools.partial(interleave, source[:, at : at + step], target[:, at : at + step]))
     share(jobs, block.nbytes, threads)
     _order_words(isa.lanes, kernel.packer, block)
+    for target in targets if kernel.packer == Packer.DOUBLE_WORDS else ():
+        target[...] = target.reshape(-1, 2, target.shape[-1]).swapaxes(1, 2).reshape(target.shape)
     return Panels(block, panel_table(isa.lanes, kernel, shape, groups, words), kernel, sums)
 
 
@@ -116,25 +122,26 @@ def pack_winograd(
     kernel: GemmKernel,
     allocate: Allocate,
     weights: Array,
-    size: int,
+    matrix: Array,
     chunk: int,
     panel: int,
     threads: int,
 ) -> Array:
     """(O, 3, 3, I) weights, transformed and laid out as `Winograd` takes them."""
     filters, channels = len(weights), weights.shape[3]
-    matrix, taps = FILTER_TRANSFORMS[size].astype(np.float32), weights.reshape(filters, 9, channels)
-    points, rounds = len(matrix) ** 2, kernel.weights == Element.BFLOAT16
-    words = ceil_div(channels, 2) if rounds else channels
+    matrix, taps = matrix.astype(np.float32), weights.reshape(filters, 9, channels)
+    points, in_pairs = len(matrix) ** 2, kernel.weights != Element.FLOAT32
+    words = ceil_div(channels, 2) if in_pairs else channels
     block = allocate(4 * points * words * round_up(filters, isa.lanes))
 
     def transform_to_pairs(source: Array, matrix: Array, target: Array) -> None:
         floats = np.zeros((points, 2 * words, target.shape[2]), np.float32)
         transform_filters(source, matrix, floats[:, :channels])
-        halves = isa.as_bfloat16(floats)
+        rounds = kernel.weights == Element.BFLOAT16
+        halves = isa.as_bfloat16(floats) if rounds else floats.astype(np.int16).view(np.uint16)
         target.view(np.uint32)[...] = halves[:, 1::2].astype(np.uint32) << 16 | halves[:, ::2]
 
-    transform = transform_to_pairs if rounds else transform_filters
+    transform = transform_to_pairs if in_pairs else transform_filters
     jobs = []
     for first in range(0, filters, chunk):
         count = round_up(min(chunk, filters - first), isa.lanes)
@@ -143,6 +150,7 @@ def pack_winograd(
             target = by_point[:, column * words :][:, : panel * words].reshape(points, words, -1)
             jobs.append(functools.partial(transform, taps[first + column :][:panel], matrix, target))
     share(jobs, block.nbytes, threads)
+    _order_words(isa.lanes, kernel.packer, block)
     return block
 
 
@@ -177,28 +185,28 @@ def depthwise_row_bytes(channels: int) -> int:
 def pack_depthwise(isa: InstructionSet, allocate: Allocate, weights: Array) -> Array:
     """(kh, kw, C) floats or centred int16, as rows of bytes for the depthwise links."""
     taps, channels = weights.shape[0] * weights.shape[1], weights.shape[2]
-    if weights.dtype == np.float32:
-        rows = allocate(taps * depthwise_row_bytes(channels)).reshape(taps, -1)
-        rows.view(np.float32)[:, :channels] = weights.reshape(taps, channels)
+    if weights.dtype.kind == "f":
+        rows = allocate(taps * depthwise_row_bytes(channels * weights.itemsize // 4)).reshape(taps, -1)
+        rows.view(weights.dtype)[:, :channels] = weights.reshape(taps, channels)
         return rows
     padded = np.zeros((round_up(taps, 2), round_up(channels, 2 * isa.lanes)), np.int16)
     padded[:taps, :channels] = weights.reshape(taps, channels)
     return _pack_tap_pairs(isa, allocate, in_zip_order(isa, padded))
 
 
-def pack_centred_window(isa: InstructionSet, allocate: Allocate, weights: Array) -> WindowWeights:
+def pack_centred_window(isa: InstructionSet, allocate: Allocate, weights: Array, as_bytes: bool) -> WindowWeights:
     """Of (3, 3, C) centred int16."""
-    channels = weights.shape[2]
+    channels, sums = weights.shape[2], weights.sum(axis=(0, 1), dtype=np.int64)
     padded = np.zeros((4, 3, round_up(channels, 2 * isa.lanes)), np.int16)
     padded[:3, :, :channels] = weights
     padded = in_window_order(isa, channels, padded)
-    if not (isa.slides_bytes and np.array_equal(weights, weights.astype(np.int8))):
+    if not as_bytes:
         rows, columns = [0, 1, 0, 1, 0, 1, 2, 2, 3, 2], [0, 0, 1, 1, 2, 2, 0, 1, 0, 2]  # row 3 is zeros
-        return WindowWeights(_pack_tap_pairs(isa, allocate, padded[rows, columns]))
+        return WindowWeights(_pack_tap_pairs(isa, allocate, padded[rows, columns]), sums)
     words = padded.reshape(4, 3, -1, 2 * isa.lanes).transpose(2, 1, 3, 0)
     block = allocate(words.size)
     block.view(np.int8).reshape(words.shape)[...] = words
-    return WindowWeights(block.reshape(len(words), -1), weights.sum(axis=(0, 1), dtype=np.int64))
+    return WindowWeights(block.reshape(len(words), -1), sums)
 
 
 def in_window_order(isa: InstructionSet, count: int, channels: Array) -> Array:
@@ -221,10 +229,11 @@ def in_zip_order(isa: InstructionSet, channels: Array) -> Array:
     return channels.reshape(*channels.shape[:-1], -1, isa.lanes // 4, 2, 4).swapaxes(-3, -2).reshape(channels.shape)
 
 
-def _as_words(runs: Array) -> Array:
-    if runs.shape[-1] * runs.itemsize % 4 == 0:
+def _as_words(runs: Array, granule: int) -> Array:
+    """Each run padded to a multiple of `granule` bytes."""
+    if runs.shape[-1] * runs.itemsize % granule == 0:
         return np.ascontiguousarray(runs).view(np.int32)
-    padded = np.zeros((*runs.shape[:-1], round_up(runs.shape[-1], 4 // runs.itemsize)), runs.dtype)
+    padded = np.zeros((*runs.shape[:-1], round_up(runs.shape[-1], granule // runs.itemsize)), runs.dtype)
     padded[..., : runs.shape[-1]] = runs
     return padded.view(np.int32)
 

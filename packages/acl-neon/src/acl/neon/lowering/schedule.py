@@ -16,7 +16,7 @@ from ..machine import budget_for
 from ..runtime.image import RING
 from ..runtime.kernel import Kernel
 from ..runtime.routine import Routine
-from ..ukernels.table import InstructionSet
+from ..ukernels.table import Element, InstructionSet
 from . import (
     elementwise,
     exact,
@@ -35,13 +35,17 @@ from .chains import group_nodes
 from .context import Context, Finished, Linked
 from .dynamic_dense import lower_dynamic_dense
 from .dynamic_fusion import DynamicDense, fuse_dynamic_layers
+from .exact_winograd import ExactWinograd, choose_exact_winograd
 from .frames import lower_frame
+from .halves import compute_in_f16
+from .heads import merge_heads
+from .holding import hold_as_bytes
 from .kinds import is_empty, is_exact
 from .legalize import legalize, with_plain_ends
 from .location import Location
 from .maxima import lower_maxima
 from .memory_map import MemoryMap
-from .methods import convolution_method
+from .methods import convolution_method, feasible, has_product
 from .order import arrange
 from .recurrent import lower_recurrent
 from .tables import Tabulated, tabulate
@@ -94,7 +98,12 @@ LOWERINGS: Lowerings = {
     ops.NonMaxSuppression: selection.lower_suppression,
     **integers.LOWERINGS,
 }
-_REAL_LOWERINGS: Lowerings = {**LOWERINGS, DynamicDense: lower_dynamic_dense, Tabulated: elementwise.lower_table}
+_REAL_LOWERINGS: Lowerings = {
+    **LOWERINGS,
+    DynamicDense: lower_dynamic_dense,
+    ExactWinograd: linear.lower_convolution,
+    Tabulated: elementwise.lower_table,
+}
 _EXACT_LOWERINGS: Lowerings = {
     **LOWERINGS,
     ops.Activation: exact.lower_activation,
@@ -114,15 +123,19 @@ class Schedule:
 
 
 def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> Schedule:
-    program = legalize(program, LOWERINGS)
+    may_halve, options = options.fast_math and has_product(isa, Element.HALF_PAIR), feasible(options, isa)
+    program = legalize(program, LOWERINGS, options.keep_wide)
     if options.fuse:
-        program = merge_projections(fuse_dynamic_layers(tabulate(program)))
-    program = arrange(with_plain_ends(program), options)
+        program = merge_heads(merge_projections(fuse_dynamic_layers(tabulate(program))), isa.lanes)
+    if may_halve:
+        program = compute_in_f16(program, isa, options)
+    program, held = hold_as_bytes(with_plain_ends(choose_exact_winograd(program, isa, options)), isa)
+    program = arrange(program, options)
 
     def reads_planes(node: Node[Any]) -> bool:
         return isinstance(node.op, ops.Conv2D) and convolution_method(node, options) is ConvolutionMethod.DIRECT
 
-    memory = MemoryMap(program, options.weights, reads_planes)
+    memory = MemoryMap(program, options.weights, reads_planes, held)
     context = Context(isa, budget_for(options.threads), options, memory)
     kernels: list[Kernel] = []
     steps, kernel_counts = [], []
@@ -140,7 +153,8 @@ def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> 
 def _lower(context: Context, nodes: Sequence[Node]) -> Finished:
     context.rings.clear()
     context.preparations.clear()
-    context.rings.update({node.output: Location.spread(RING, node.output.info) for node in nodes[:-1]})
+    for node in nodes[:-1]:
+        context.rings[node.output] = Location.spread(RING, node.output.info, context.memory.element(node.output))
     tables = (_EXACT_LOWERINGS if is_exact(node) else _REAL_LOWERINGS for node in nodes)
     lowered = [table[type(node.op)](context, node) for table, node in zip(tables, nodes)]
     if isinstance(lowered[0], Finished):

@@ -32,6 +32,7 @@ cdef extern from *:
     #if defined(__aarch64__) && defined(__linux__)
     #include <sys/auxv.h>
     #define HAS_DOTPROD ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0)
+    #define HAS_HALVES ((getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0)
     #elif defined(__aarch64__) && defined(__APPLE__)
     #include <sys/sysctl.h>
     static int has_feature(const char *name) {
@@ -40,7 +41,9 @@ cdef extern from *:
         return sysctlbyname(name, &present, &size, NULL, 0) == 0 && present;
     }
     #define HAS_DOTPROD has_feature("hw.optional.arm.FEAT_DotProd")
+    #define HAS_HALVES has_feature("hw.optional.arm.FEAT_FP16")
     #else
+    #define HAS_HALVES 0
     #define HAS_DOTPROD 0
     #endif
 
@@ -51,8 +54,14 @@ cdef extern from *:
     #else
     #define HAS_BFLOAT16 0
     #endif
+
+    #if defined(__aarch64__) && defined(__linux__) && defined(HWCAP2_I8MM)
+    #define HAS_MATRICES ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0)
+    #else
+    #define HAS_MATRICES 0
+    #endif
     """
-    bint HAS_AVX2, HAS_AVX_VNNI, HAS_AVX512, HAS_VNNI, HAS_NEON, HAS_DOTPROD, HAS_BFLOAT16
+    bint HAS_AVX2, HAS_AVX_VNNI, HAS_AVX512, HAS_VNNI, HAS_NEON, HAS_DOTPROD, HAS_HALVES, HAS_BFLOAT16, HAS_MATRICES
 
 
 def supported_instruction_sets():
@@ -65,3 +74,12 @@ def supported_instruction_sets():
 def has_bfloat16_products():
     """Whether the vector unit has them at twice F32's rate. Intel's and Apple's cores are not known to."""
     return HAS_BFLOAT16
+
+
+def has_half_arithmetic():
+    return HAS_HALVES
+
+
+def has_byte_matrices():
+    """Whether it has Arm's i8mm. Apple's cores are not known to gain by it."""
+    return HAS_MATRICES

@@ -1,7 +1,7 @@
 cimport cython
 
 from acl.neon.runtime.kernel cimport Recorded, Setting
-from acl.neon.ukernels.table cimport Element, Table, index
+from acl.neon.ukernels.table cimport INT8, UINT8, Element, Table, index
 
 
 cdef struct View:  # an operand, whatever its sizes
@@ -41,6 +41,10 @@ cdef class Operands(Recorded):
 
     cdef int require(self, Element source, Element target) except -1
     cdef bint bind(self, const Setting* setting, Geometry* geo) noexcept nogil
+
+    cdef inline Element byte(self) noexcept:
+        """For `require`, where the target must be held as bytes."""
+        return INT8 if self.target.element == INT8 else UINT8
 
 
 cdef View view_of(view) except *

@@ -48,10 +48,22 @@ WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
 /* AVX-VNNI. As assembly it needs no build of its own: the table offers its kernel only where the processor has it. */
 #ifdef RECENT_ASSEMBLER
 #define BYTE_DOT_LOWEST 0
-WRAPPER vi vi_dot4_word(vi sum, vi b, const char *a, int index) {
-    int32_t word;
-    memcpy(&word, a + 4 * index, 4);
-    __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(vi_splat(word)), "x"(b));
+WRAPPER vi vi_dot4(vi sum, vi weights, vi x) {
+    __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(weights));
     return sum;
 }
+#define vi_dot4_word(sum, b, a, index) vi_dot4(sum, b, words_splat(a, index))
+WRAPPER __m256i widened_bytes(const void *p) { return _mm256_cvtepu8_epi16(_mm_loadu_si128(p)); }
+WRAPPER vi vi_byte_triples(const void *a, const void *b, const void *c, int half) {
+    vi pairs = (vi)(widened_bytes(a) | _mm256_slli_epi16(widened_bytes(b), 8)), thirds = (vi)widened_bytes(c);
+    return half ? vi_zip_high(pairs, thirds) : vi_zip_low(pairs, thirds);
+}
+WRAPPER vi vi_rounded_shorts(vf a, vf b, int offset) {
+    return (vi)_mm256_adds_epi16((__m256i)vi_unzip(vi_round(a), vi_round(b)), _mm256_set1_epi16(offset));
+}
+WRAPPER vi vi_pack_bytes(vi a, vi b) { return (vi)_mm256_packus_epi16((__m256i)a, (__m256i)b); }
+WRAPPER vi vi_order_fours(vi x) { return (vi)_mm256_permutevar8x32_epi32((__m256i)x, (__m256i)(vi){0, 4, 1, 5, 2, 6, 3, 7}); }
+WRAPPER vi vi_order_eights(vi x) { return (vi)_mm256_permute4x64_epi64((__m256i)x, 0xD8); }
+WRAPPER vi vi_max_bytes(vi a, vi b) { return (vi)_mm256_max_epu8((__m256i)a, (__m256i)b); }
+WRAPPER vi vi_min_bytes(vi a, vi b) { return (vi)_mm256_min_epu8((__m256i)a, (__m256i)b); }
 #endif

@@ -49,6 +49,26 @@ WRAPPER vi vi_dot_seconds(vi sum, vi a, vi b) { return vmlal_high_s16(sum, (int1
 #endif
 WRAPPER vi vi_dot2(vi sum, vi a, vi b) { return vi_dot_seconds(vi_dot_firsts(sum, a, b), a, b); }
 
+WRAPPER int16x4_t rounded_half(vf x, int offset) {
+    return vqmovn_s32(vqsubq_s32(vi_round_to_short(x), vi_splat(0x4B400000 - offset)));
+}
+WRAPPER vi vi_rounded_shorts(vf a, vf b, int offset) { return (vi)vcombine_s16(rounded_half(a, offset), rounded_half(b, offset)); }
+WRAPPER vi vi_pack_bytes(vi a, vi b) { return (vi)vqmovn_high_s16(vqmovn_s16((int16x8_t)a), (int16x8_t)b); }
+#define vi_order_fours(x) (x)
+#define vi_order_eights(x) (x)
+WRAPPER vi vi_max_bytes(vi a, vi b) { return (vi)vmaxq_s8((int8x16_t)a, (int8x16_t)b); }
+WRAPPER vi vi_min_bytes(vi a, vi b) { return (vi)vminq_s8((int8x16_t)a, (int8x16_t)b); }
+
+#define LOOKS_UP_BYTES 1
+WRAPPER vi vi_look_up_bytes(const vi *table, vi indices) {
+    vb found = {0};
+    for (int i = 0; i < 4; i++) {
+        uint8x16x4_t quarter = {{(vb)table[4 * i], (vb)table[4 * i + 1], (vb)table[4 * i + 2], (vb)table[4 * i + 3]}};
+        found |= (vb)vqtbl4q_u8(quarter, (vb)indices - (uint8_t)(64 * i));
+    }
+    return (vi)found;
+}
+
 /* A lane must be a literal; each switch folds away once the loop around it is unrolled. */
 #define BY_LANE(index, form) \
     switch (index) { case 0: return form(0); case 1: return form(1); case 2: return form(2); default: return form(3); }
@@ -69,17 +89,34 @@ WRAPPER vi vi_finish_dot2_word(vi sum, vi b, words a, int index) { BY_LANE(index
 
 #ifdef ACL_BYTE_DOT
 #define BYTE_DOT_LOWEST (-128)
-#define DOT4_LANE(i) vdotq_laneq_s32(sum, (int8x16_t)b, (int8x16_t)a, i)
+#define DOT4_LANE(i) ({ __asm__("sdot %0.4s, %1.16b, %2.4b[" #i "]" : "+w"(sum) : "w"(b), "w"(a)); sum; })
 WRAPPER vi vi_dot4_word(vi sum, vi b, words a, int index) { BY_LANE(index, DOT4_LANE) }
-WRAPPER vi vi_dot4(vi sum, vi a, vi b) { return vdotq_s32(sum, (int8x16_t)a, (int8x16_t)b); }
-WRAPPER vi vi_byte_triples(vi a, vi b, vi c, int offset, int half) {
-    int16x8_t pairs = (int16x8_t)vaddq_s8(vtrn1q_s8((int8x16_t)a, (int8x16_t)b), vdupq_n_s8(offset));
-    int16x8_t thirds = (int16x8_t)vaddq_s8((int8x16_t)c, vdupq_n_s8(offset));
-    return (vi)(half ? vzip2q_s16(pairs, thirds) : vzip1q_s16(pairs, thirds));
+WRAPPER vi vi_dot4(vi sum, vi weights, vi x) { __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(weights), "w"(x)); return sum; }
+WRAPPER vi vi_byte_triples(const void *a, const void *b, const void *c, int half) {
+    int8x16_t thirds = vld1q_s8(c);
+    int16x8_t pairs = (int16x8_t)vzip1q_s8(vld1q_s8(a), vld1q_s8(b)), twice = (int16x8_t)vzip1q_s8(thirds, thirds);
+    return (vi)(half ? vzip2q_s16(pairs, twice) : vzip1q_s16(pairs, twice));
 }
+
+/* Assembly, so that the compiler uses F16 arithmetic nowhere else: it is an option of the architecture. */
+#define HAS_HALVES 1
+#define WITH_HALVES ".arch_extension fp16\n\t"
+#define HALVES(instruction, result, a, b) __asm__(WITH_HALVES instruction " %0.8h, %1.8h, %2.8h" : result : "w"(a), "w"(b))
+WRAPPER vf vh_add(vf a, vf b) { HALVES("fadd", "=w"(a), a, b); return a; }
+WRAPPER vf vh_max(vf bound, vf x) { HALVES("fmax", "=w"(x), x, bound); return x; }
+WRAPPER vf vh_min(vf bound, vf x) { HALVES("fmin", "=w"(x), x, bound); return x; }
+WRAPPER vf vh_add_product(vf sum, vf a, vf b) { HALVES("fmla", "+w"(sum), a, b); return sum; }
+WRAPPER float vh_pair(float x) { return ((float32x2_t)vcvt_f16_f32(vdupq_n_f32(x)))[0]; }
+#define HALF_LANE(i) ({ __asm__(WITH_HALVES "fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(b), "x"(a), "i"(i)); sum; })
+#define FIRST_HALF(i) HALF_LANE(2 * i)
+#define SECOND_HALF(i) HALF_LANE(2 * i + 1)
+WRAPPER vf vh_fma_first(vf sum, vf b, words a, int index) { BY_LANE(index, FIRST_HALF) }
+WRAPPER vf vh_fma_second(vf sum, vf b, words a, int index) { BY_LANE(index, SECOND_HALF) }
 #else
-#define FIRST_PAIR(i) (int8x8_t)vdup_laneq_s16((int16x8_t)a, 2 * i)
-#define SECOND_PAIR(i) (int8x16_t)vdupq_laneq_s16((int16x8_t)a, 2 * i + 1)
+/* As assembly, or gcc takes the pairs through general registers. */
+#define PAIR(i) ({ int8x16_t pair; __asm__("dup %0.8h, %1.h[%2]" : "=w"(pair) : "w"(a), "i"(i)); pair; })
+#define FIRST_PAIR(i) vget_low_s8(PAIR(2 * i))
+#define SECOND_PAIR(i) PAIR(2 * i + 1)
 WRAPPER int8x8_t first_pair(words a, int index) { BY_LANE(index, FIRST_PAIR) }
 WRAPPER int8x16_t second_pair(words a, int index) { BY_LANE(index, SECOND_PAIR) }
 WRAPPER vi vi_first_products(vi b, words a, int index) {

@@ -27,6 +27,8 @@
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef int32_t vi __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
+typedef uint16_t vw __attribute__((vector_size(4 * LANES)));
+typedef uint8_t vb __attribute__((vector_size(4 * LANES)));
 typedef float unaligned_vf __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 
 WRAPPER vf vf_load(const void *p) { return *(const unaligned_vf *)p; }
@@ -49,6 +51,11 @@ WRAPPER void vi_store(void *p, vi x) { vf_store(p, (vf)x); }
 WRAPPER vi vi_splat(int32_t x) { return x - (vi){0}; }
 WRAPPER vi vi_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
 WRAPPER vi vi_mul(vi a, vi b) { return (vi)((vu)a * (vu)b); }
+WRAPPER vi vi_splat_bytes(int x) { return (vi)((uint8_t)x - (vb){0}); }
+WRAPPER vi vi_bits(vf x) { return (vi)x; }
+WRAPPER vf vf_add_ints(vf a, vf b, int times) { return (vf)((vu)a + (vu)b * (uint32_t)times); }
+WRAPPER vf vf_add_shorts(vf a, vf b, int times) { return (vf)((vw)a + (vw)b * (uint16_t)times); }
+WRAPPER vi vi_shift_right(vi x, int bits) { return x >> bits; }
 WRAPPER vi vi_lane_numbers(void) {
     static const int32_t index[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return vi_load(index);
@@ -127,7 +134,8 @@ WRAPPER void vi_store_bytes(void *p, vi x, int count) {
     uint32_t four = (uint32_t)first;
     if (count & 4) memcpy(to, &four, 4), to += 4, first >>= 32;
     uint16_t two = (uint16_t)first;
-    if (count & 2) memcpy(to, &two, 2);
+    if (count & 2) memcpy(to, &two, 2), to += 2, first >>= 16;
+    if (count & 1) *to = (char)first;
 }
 #endif
 WRAPPER void vf_store_part(void *p, vf x, int count) { vi_store_bytes(p, (vi)x, 4 * count); }
@@ -197,15 +205,38 @@ WRAPPER void vf_add_three_products(vf *sums, const vf *b, words a, int index) {
 
 #ifndef BYTE_DOT_LOWEST
 #define BYTE_DOT_LOWEST 1
-#define vi_dot4_word vi_start_dot2_word /* never called: the table offers no such kernel */
+#define vi_dot4_word vi_start_dot2_word /* never called: the table offers no such kernels */
+#define vi_dot4 vi_dot2
+#define vi_byte_triples(a, b, c, half) vi_splat(0)
 #endif
 
-#if defined(ACL_NEON) && defined(ACL_BYTE_DOT)
-#define HAS_BYTE_TRIPLES 1
+#if BYTE_DOT_LOWEST <= 0 || defined(ACL_NEON)
+#define HOLDS_BYTES 1
 #else
-#define HAS_BYTE_TRIPLES 0 /* so these are never called */
-#define vi_byte_triples(a, b, c, offset, half) (a)
-#define vi_dot4 vi_dot2
+#define HOLDS_BYTES 0 /* so these are never called */
+#define vi_rounded_shorts(a, b, offset) vi_splat(0)
+#define vi_pack_bytes vi_add
+#define vi_order_fours(x) (x)
+#define vi_order_eights(x) (x)
+#define vi_max_bytes vi_add
+#define vi_min_bytes vi_add
+#endif
+#ifdef ACL_NEON
+#define LOWEST_BYTE (-128)
+#define vi_load_bytes vi_load_int8
+#else
+#define LOWEST_BYTE 0
+#define vi_load_bytes vi_load_uint8
+#endif
+WRAPPER void vi_store_half(void *p, vi x, int half) {
+    typedef int32_t halves __attribute__((vector_size(2 * LANES), aligned(1), may_alias));
+    union { vi whole; halves part[2]; } both = {x};
+    *(halves *)p = both.part[half];
+}
+
+#ifndef LOOKS_UP_BYTES
+#define LOOKS_UP_BYTES 0 /* so this is never called */
+#define vi_look_up_bytes(table, indices) (indices)
 #endif
 
 #if defined(ACL_NEON) && !defined(ACL_BYTE_DOT)
@@ -233,21 +264,42 @@ WRAPPER vf vf_dot2_word(vf sum, vi b, words a, int index) {
 #elif defined(ACL_BYTE_DOT) && defined(RECENT_ASSEMBLER) && defined(ACL_NEON) && defined(__linux__)
 #define HAS_BFLOAT16 1
 #ifdef __clang__
-#define WITH_BFLOAT16 "" /* clang 14 ignores the directive, so setup.py passes a flag */
+#define WITH_OPTIONS "" /* clang 14 ignores the directive, so setup.py passes a flag */
 #else
-#define WITH_BFLOAT16 ".arch armv8.2-a+dotprod+bf16\n\t"
+#define WITH_OPTIONS ".arch armv8.2-a+dotprod+fp16+bf16+i8mm\n\t"
 #endif
 WRAPPER vi vi_round_to_bfloat16(vf a, vf b) {
     vi both;
-    __asm__(WITH_BFLOAT16 "bfcvtn %0.4h, %1.4s\n\tbfcvtn2 %0.8h, %2.4s" : "=&w"(both) : "w"(a), "w"(b));
+    __asm__(WITH_OPTIONS "bfcvtn %0.4h, %1.4s\n\tbfcvtn2 %0.8h, %2.4s" : "=&w"(both) : "w"(a), "w"(b));
     return both;
 }
-#define BFLOAT16_LANE(i) ({ __asm__(WITH_BFLOAT16 "bfdot %0.4s, %1.8h, %2.2h[" #i "]" : "+w"(sum) : "w"(b), "w"(a)); sum; })
+#define BFLOAT16_LANE(i) ({ __asm__(WITH_OPTIONS "bfdot %0.4s, %1.8h, %2.2h[" #i "]" : "+w"(sum) : "w"(b), "w"(a)); sum; })
 WRAPPER vf vf_dot2_word(vf sum, vi b, words a, int index) { BY_LANE(index, BFLOAT16_LANE) }
+#define HAS_BYTE_MATRICES 1
+WRAPPER vi vi_add_matrices(vi sum, vi a, vi b) {
+    __asm__(WITH_OPTIONS "smmla %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+    return sum;
+}
 #else
 #define HAS_BFLOAT16 0 /* so these are never called */
 #define vi_round_to_bfloat16(a, b) ((vi)((a) + (b)))
 #define vf_dot2_word(sum, b, a, index) (sum)
+#endif
+
+#ifndef HAS_BYTE_MATRICES
+#define HAS_BYTE_MATRICES 0 /* so this is never called */
+#define vi_add_matrices vi_dot2
+#endif
+
+#ifndef HAS_HALVES
+#define HAS_HALVES 0 /* so these are never called */
+#define vh_pair(x) (x)
+#define vh_add vf_add
+#define vh_max vf_max
+#define vh_min vf_min
+#define vh_add_product vf_add_product
+#define vh_fma_first vf_fma_word
+#define vh_fma_second vf_fma_word
 #endif
 
 #if defined(ACL_NEON) || defined(ACL_AVX512)

@@ -39,7 +39,46 @@ cdef inline void clamp_all(vf* sums, int count, Clamp clamp) noexcept nogil:
             sums[i] = vf_min(vf_splat(clamp.highest), sums[i])
 
 
+cdef inline Clamp in_halves(Clamp clamp) noexcept nogil:
+    return Clamp(vh_pair(clamp.lowest), vh_pair(clamp.highest))
+
+
+cdef inline void clamp_lanes(vf* sums, int count, const Clamp* clamp, bint halves) noexcept nogil:
+    """Halves take a clamp from `in_halves`, where an infinity's pair reads as a float beyond any other's."""
+    cdef int i
+    if not halves:
+        clamp_all(sums, count, clamp[0])
+    elif clamp.lowest > vh_pair(-INFINITY) or clamp.highest < vh_pair(INFINITY):
+        for i in range(count):
+            sums[i] = vh_min(vf_splat(clamp.highest), vh_max(vf_splat(clamp.lowest), sums[i]))
+
+
 cdef inline vi requantized(vi total, vf scale, Clamp clamp) noexcept nogil:
     """For the caller to narrow to int16."""
     # The bounds are whole numbers, so clamping before rounding gives the same result and cannot overflow.
     return vi_round_to_short(clamped(vf_mul(vf_from_ints(total), scale), clamp))
+
+
+cdef inline vi scaled_shorts(const vi* totals, const vf* scales, int count, const ByteRange* held) noexcept nogil:
+    """Of the first two vectors, or of one twice."""
+    cdef vf first = vf_mul(vf_from_ints(totals[0]), scales[0])
+    return vi_rounded_shorts(first, vf_mul(vf_from_ints(totals[1]), scales[1]) if count > 1 else first, held.offset)
+
+
+cdef inline vi packed_bytes(vi first, vi second, const ByteRange* held) noexcept nogil:
+    return vi_min_bytes(vi_splat_bytes(held.highest),
+                        vi_max_bytes(vi_splat_bytes(held.lowest), vi_pack_bytes(first, second)))
+
+
+cdef inline vi requantized_bytes(const vi* totals, const vf* scales, int count, const ByteRange* held) noexcept nogil:
+    """Of up to four vectors."""
+    cdef vi first = scaled_shorts(totals, scales, count, held)
+    cdef vi second = scaled_shorts(totals + 2, scales + 2, count - 2, held) if count > 2 else first
+    return vi_order_fours(packed_bytes(first, second, held))
+
+
+cdef inline void put_bytes(char* p, vi x, index count) noexcept nogil:
+    if count >= VECTOR_BYTES:
+        vi_store(p, x)
+    else:
+        vi_store_bytes(p, x, count)

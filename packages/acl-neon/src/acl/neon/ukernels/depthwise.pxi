@@ -81,7 +81,8 @@ cdef void depthwise_centred(const Depthwise* call) noexcept nogil:
         depthwise_centred_run(&d, pixel, d.tap_count, 1)
 
 
-cdef inline void slide(const SlidingDepthwise* d, index pixel, int pixels, int kernel, int stride) noexcept nogil:
+cdef inline void slide(const SlidingDepthwise* d, index pixel, int pixels, int kernel, int stride,
+                       bint halves) noexcept nogil:
     cdef vf sums[8]
     cdef vf weights[7]
     cdef vf x
@@ -108,44 +109,55 @@ cdef inline void slide(const SlidingDepthwise* d, index pixel, int pixels, int k
                     for p in range(pixels):
                         tap = column - p * stride
                         if 0 <= tap < kernel:
-                            sums[p] = vf_add_product(sums[p], x, weights[tap])
+                            sums[p] = (vh_add_product(sums[p], x, weights[tap]) if halves
+                                       else vf_add_product(sums[p], x, weights[tap]))
                 source += d.pixel_stride
         out = d.out.data + pixel * d.out.stride + 4 * channel
-        clamp_all(sums, pixels, d.clamp)
+        clamp_lanes(sums, pixels, &d.clamp, halves)
         for p in range(pixels):
             vf_store(out, sums[p])
             out += d.out.stride
         channel += LANES
 
 
-cdef inline void slide_row(const SlidingDepthwise* d, int kernel, int stride) noexcept nogil:
+cdef inline void slide_row(const SlidingDepthwise* d, int kernel, int stride, bint halves) noexcept nogil:
     # A last block that is too long is moved back, and computes some pixels again.
     cdef index pixel = 0, width = d.out.rows, remaining
     while pixel < width:
         remaining = width - pixel
         if remaining >= 8 and remaining % 7 != 0:
-            slide(d, pixel, 8, kernel, stride)
+            slide(d, pixel, 8, kernel, stride, halves)
             pixel += 8
         elif remaining > 4 and width >= 7:
-            slide(d, min(pixel, width - 7), 7, kernel, stride)
+            slide(d, min(pixel, width - 7), 7, kernel, stride, halves)
             pixel += 7
         elif remaining > 1 and width >= 4:
-            slide(d, min(pixel, width - 4), 4, kernel, stride)
+            slide(d, min(pixel, width - 4), 4, kernel, stride, halves)
             pixel += 4
         else:
-            slide(d, pixel, 1, kernel, stride)
+            slide(d, pixel, 1, kernel, stride, halves)
             pixel += 1
 
 
-cdef void sliding_depthwise(const SlidingDepthwise* call) noexcept nogil:
-    cdef SlidingDepthwise d = call[0]
+cdef inline void slide_any_row(SlidingDepthwise d, bint halves) noexcept nogil:
     if d.kernel_width == 7:
-        slide_row(&d, 7, 1)
+        slide_row(&d, 7, 1, halves)
     elif d.kernel_width == 5 and d.stride == 1:
-        slide_row(&d, 5, 1)
+        slide_row(&d, 5, 1, halves)
     elif d.kernel_width == 5:
-        slide_row(&d, 5, 2)
+        slide_row(&d, 5, 2, halves)
     elif d.stride == 1:
-        slide_row(&d, 3, 1)
+        slide_row(&d, 3, 1, halves)
     else:
-        slide_row(&d, 3, 2)
+        slide_row(&d, 3, 2, halves)
+
+
+cdef void sliding_depthwise(const SlidingDepthwise* call) noexcept nogil:
+    slide_any_row(call[0], False)
+
+
+cdef void slide_halves(const SlidingDepthwise* call) noexcept nogil:
+    cdef SlidingDepthwise d = call[0]
+    if HAS_HALVES:
+        d.clamp = in_halves(d.clamp)
+        slide_any_row(d, True)

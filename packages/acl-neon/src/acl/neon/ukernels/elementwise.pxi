@@ -122,6 +122,7 @@ cdef void binary(const Binary* b) noexcept nogil:
 
 cdef inline void convert_vector(const Conversion* c, const char* source, char* target, Element source_type,
                                 Element target_type) noexcept nogil:
+    cdef bint changes_width = source_type in (FLOAT32, FLOAT16) and target_type in (FLOAT32, FLOAT16)
     cdef vf x
     if source_type == FLOAT32:
         x = vf_load(source)
@@ -131,7 +132,8 @@ cdef inline void convert_vector(const Conversion* c, const char* source, char* t
         x = vf_from_ints(vi_load_shorts(source))
     else:
         x = vf_from_ints(vi_load_uint8(source) if source_type == UINT8 else vi_load_int8(source))
-    x = vf_mul(vf_add(x, vf_splat(c.before)), vf_splat(c.scale))
+    if not changes_width:
+        x = vf_mul(vf_add(x, vf_splat(c.before)), vf_splat(c.scale))
     if target_type == FLOAT32:
         vf_store(target, x)
     elif target_type == FLOAT16:
@@ -180,6 +182,9 @@ cdef void convert(const Conversion* c, const char* source, char* target, index c
     elif c.source == CENTRED and (c.target == UINT8 or c.target == INT8):
         for i in range(count):
             target[i] = <char>((<const short*>source)[i] + before)
+    elif size_of(c.source) == size_of(c.target) == 1:
+        for i in range(count):
+            target[i] = <char>(source[i] + before)
     elif HAS_BFLOAT16 and c.target == BFLOAT16:
         round_to_bfloat16(source, target, count)
     elif c.source == FLOAT16 and c.target == FLOAT32:

@@ -8,7 +8,9 @@ from acl.neon.ukernels.vector cimport *
 include "access.pxi"
 include "gemm.pxi"
 include "depthwise.pxi"
+include "square_depthwise.pxi"
 include "centred_depthwise.pxi"
+include "bytes.pxi"
 include "winograd.pxi"
 include "activation.pxi"
 include "elementwise.pxi"
@@ -21,17 +23,24 @@ include "fourier.pxi"
 
 cdef Table table
 table.lanes = LANES
+table.has_byte_dot = BYTE_DOT_LOWEST <= 0
 table.pair_packer = WHOLE_WORDS if PAIRS_INTERLEAVED else SPLIT_PAIRS
 list_gemms(&table)
 table.depthwise_floats = depthwise_floats
 table.depthwise_centred = depthwise_centred
 table.sliding_depthwise = sliding_depthwise
+table.square_rows = 2 if REGISTERS > 16 else 1
+table.square_depthwise = square_depthwise
+table.slide_halves = slide_halves
 table.slide_pairs = slide_pairs
-table.slide_bytes = &slide_bytes if HAS_BYTE_TRIPLES else NULL
+table.slide_bytes = slide_bytes
 table.winograd_input = winograd_input
+table.winograd_centred_input = winograd_centred_input
 table.winograd_output = winograd_output
 table.pool = pool
 table.binary = binary
+table.add_bytes = add_bytes
+table.look_up_bytes = look_up_bytes
 table.activate = activate
 table.convert = convert
 table.interleave = interleave

@@ -66,7 +66,9 @@ cdef inline void pool_block(Pooling p, Arithmetic kind, bint centred, int fixed_
 
 cdef void pool(const Pooling* p) noexcept nogil:
     cdef bint centred = p.element == CENTRED
-    if centred and p.kind == SUM:
+    if HOLDS_BYTES and size_of(p.element) == 1:
+        pool_bytes(p[0])
+    elif centred and p.kind == SUM:
         pool_block(p[0], ADD, True, 0)
     elif centred and p.kind == MAXIMUM:
         pool_block(p[0], MAX, True, 0)

@@ -1,8 +1,9 @@
 # The micro-kernels' contracts. Strides and steps are in bytes.
 #
 # An 8-bit tensor is held *centred*: as int16, minus its zero point. Padding is then zero and products need no
-# correction. Such tensors live only in memory with a vector of slack behind it, so micro-kernels may read past their
-# end. Float tensors may be a user's, and are never read past.
+# correction. Where the set multiplies bytes, it may instead be held as those: centred, plus an offset. Such tensors
+# live only in memory with a vector of slack behind it, so micro-kernels may read past their end. Float tensors may be
+# a user's, and are never read past.
 
 ctypedef Py_ssize_t index
 
@@ -16,6 +17,7 @@ cpdef enum Element:
     INT64
     BOOLEAN
     BFLOAT16  # only ever the operands of a product
+    HALF_PAIR  # two channels of an F16 image, as the kernels that compute in F16 count them
 
 cpdef enum Reduction:
     SUM
@@ -25,6 +27,7 @@ cpdef enum Reduction:
 cpdef enum Packer:  # A vector of weights has a 32-bit word for each filter. Its elements lie...
     WHOLE_WORDS  # word after word
     SPLIT_PAIRS  # as the first halves of all the words, and then the second halves
+    DOUBLE_WORDS  # with each filter's next word beside it, so that runs are padded to an even number of words
 
 cdef struct Block:  # `rows` runs of `columns` consecutive elements to write
     char* data
@@ -36,6 +39,10 @@ cdef struct Clamp:  # for 8-bit results, in centred units
     float lowest
     float highest
 
+cdef struct ByteRange:  # in place of a clamp, for results that are held as bytes. Their scales are below 1.
+    int offset
+    int lowest, highest  # with the offset
+
 # out = clamp(bias + left x weights + residual), or for integers round(clamp((bias + left x weights) * scales)).
 # Row r of the left operand is `segments` runs of `words` words. Run s starts `offset` bytes after
 # starts[r * segments + s] if `indirect`, and after starts[s] + r * stride otherwise.
@@ -45,10 +52,12 @@ cdef struct Gemm:
     index stride
     index offset
     index segments
+    index summed_segments  # which the F16 kernel sets for itself
     index words
     const char* weights  # one panel: for each word, the vectors that cover out.columns
     const char* bias  # float32 or int32, padded to whole vectors
-    const float* scales
+    const float* scales  # for integers; without them the sums are stored
+    const ByteRange* held  # with scales: NULL for centred results
     const char* residual
     index residual_stride
     index residual_columns  # how many of the first columns have one; may be zero or less
@@ -102,17 +111,34 @@ cdef struct SlidingDepthwise:
     Clamp clamp
     Block out  # at least LANES columns
 
-# One row of a 3x3 depthwise convolution of a centred image, undilated along the row and padded by a pixel at most.
+# One or two rows of a 3x3 depthwise convolution of floats or pairs of halves, undilated along the row and padded by a
+# pixel at most. Two need stride 1 and no dilation down the image either.
+cdef struct SquareDepthwise:
+    const char* rows[4]
+    index width
+    index pixel_stride
+    index padding
+    int stride  # 1 or 2
+    int height  # at most the table's square_rows
+    const char* weights
+    index weight_stride
+    const char* bias
+    Clamp clamp
+    Block out  # at least LANES columns
+    index row_step  # to the second row of results
+
+# One row of a 3x3 depthwise convolution of an 8-bit image, undilated along the row and padded by a pixel at most.
 # Channels go in blocks of 2 * LANES, of which the last is moved back to end with them. With (row, column) for a tap, a
 # block's weights are either [5 pairs][2 zips] of int16: (0, c) and (1, c) for each c, (2, 0) and (2, 1), zero and
-# (2, 2); or [column][channel] words of int8: the three rows, and zero.
+# (2, 2); or for bytes [column][channel] words of int8: the three rows, and zero.
 cdef struct CentredDepthwise:
     const char* rows[3]
     index width
     index pixel_stride
     index padding
     int stride  # 1 or 2
-    int offset  # for int8 weights: what makes the input int8 too
+    int offset  # of the input, if it is bytes
+    ByteRange held
     const char* weights
     const char* bias  # by block, in the order of the zips, like the scales
     const float* scales
@@ -122,7 +148,7 @@ cdef struct CentredDepthwise:
 # Output pixel p combines, from each of `rows`, `count` pixels `stride` apart that start at offset + p * step.
 cdef struct Pooling:
     Reduction kind
-    Element element  # FLOAT32 or CENTRED
+    Element element  # FLOAT32 or CENTRED; or bytes, for a maximum
     const char** rows
     index row_count
     index offset
@@ -150,13 +176,19 @@ cdef struct Binary:
     Clamp clamp
     Block out
 
+# out = (left * left_factor + right * right_factor + constant) * scale, all held as bytes.
+cdef struct ByteSum:
+    int left_factor, right_factor, constant
+    float scale
+    ByteRange held
+
 cdef struct Activation:
     int function  # from InstructionSet.activations
     float a  # the upper bound of CLAMP
     float b
 
 # out = (x + before) * scale; integers are then clamped (NaN to the lowest) and rounded.
-# To and from bytes only `before` applies, except that bytes may also become floats. Floats become BFLOAT16 as they are.
+# To and from bytes only `before` applies, except that bytes may also become floats. Floats only change width.
 cdef struct Conversion:
     Element source
     Element target
@@ -168,6 +200,7 @@ cdef struct WinogradOutput:
     const char* products
     index point_stride
     const float* bias
+    const float* scales  # NULL, or the bias and the products are int32 and the results centred
     const char* residual  # or NULL
     index residual_stride
     index residual_row_stride
@@ -277,19 +310,26 @@ cdef struct Transforming:
 cdef struct Table:
     int lanes
     Packer pair_packer  # for the depthwise kernel's centred weights
+    bint has_byte_dot
+    int square_rows
     int gemm_count
     GemmRow gemms[8]
 
     void (*depthwise_floats)(const Depthwise*) noexcept nogil
     void (*depthwise_centred)(const Depthwise*) noexcept nogil
     void (*sliding_depthwise)(const SlidingDepthwise*) noexcept nogil
+    void (*slide_halves)(const SlidingDepthwise*) noexcept nogil  # only for a set with an F16 row
+    void (*square_depthwise)(const SquareDepthwise*, Element) noexcept nogil
     void (*slide_pairs)(const CentredDepthwise*) noexcept nogil
-    void (*slide_bytes)(const CentredDepthwise*) noexcept nogil  # NULL where the set has none
+    void (*slide_bytes)(const CentredDepthwise*) noexcept nogil  # only for a set with a dot product of bytes
     # A square tile has 16 or 36 points, and a line 5 to 8. Point i goes to out.data + i * out.stride.
     void (*winograd_input)(int points, const char** pixels, Block out) noexcept nogil
+    void (*winograd_centred_input)(const char** pixels, Block out) noexcept nogil  # 36 points of int16, in pairs
     void (*winograd_output)(int points, const WinogradOutput*) noexcept nogil
     void (*pool)(const Pooling*) noexcept nogil
     void (*binary)(const Binary*) noexcept nogil
+    void (*add_bytes)(const ByteSum*, const char* left, const char* right, char* out, index count) noexcept nogil
+    void (*look_up_bytes)(const char* table, const char* source, char* target, index count) noexcept nogil
     void (*activate)(const Activation*, const char* source, index stride, Block out) noexcept nogil
     void (*convert)(const Conversion*, const char* source, char* target, index count) noexcept nogil
     # Writes out.rows pixels from out.columns planes of floats.
@@ -326,10 +366,15 @@ cdef class GemmKernel:
 
 cdef class InstructionSet:
     cdef const Table* table
-    cdef readonly object name, lanes, pair_packer, slides_bytes, gemm_kernels, activations, binaries
+    cdef readonly object name, lanes, pair_packer, byte, slides_bytes, gemm_kernels, activations, binaries
+
+
+cdef inline index run_words(const GemmRow* row, index elements) noexcept nogil:
+    cdef index granule = 2 if row.packer == DOUBLE_WORDS else 1
+    return (elements * size_of(row.left) + 4 * granule - 1) // (4 * granule) * granule
 
 
 cdef inline index size_of(Element element) noexcept nogil:
-    if element == FLOAT32 or element == INT32:
+    if element == FLOAT32 or element == INT32 or element == HALF_PAIR:
         return 4
     return 8 if element == INT64 else 2 if element == FLOAT16 or element == BFLOAT16 or element == CENTRED else 1

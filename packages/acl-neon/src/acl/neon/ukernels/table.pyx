@@ -22,16 +22,24 @@ cdef class GemmKernel:
 
 @cython.final
 cdef class InstructionSet:
-    """`activations` and `binaries` give the code of each function that it has, by the name of core's member."""
+    """`activations` and `binaries` give the code of each function that it has, by the name of core's member.
 
-    def __init__(self, str name, module, lacking=()):
-        """`lacking` are the elements whose products the module has, and the processor has not."""
+    `byte` is the kind of bytes that it multiplies, if any.
+    """
+
+    def __init__(self, str name, module, lacking=(), has_matrices=False):
+        """`lacking` are the elements whose products the module has, and the processor has not.
+
+        `has_matrices` is whether it multiplies small matrices of bytes.
+        """
         self.table = <const Table*>PyCapsule_GetPointer(module.TABLE, b"acl.neon.table")
         self.name, self.lanes, self.pair_packer = name, self.table.lanes, self.table.pair_packer
-        self.slides_bytes = self.table.slide_bytes != NULL
         self.activations, self.binaries = module.Function.__members__, module.Arithmetic.__members__
         self.gemm_kernels = [describe(self.table.gemms[position]) for position in range(self.table.gemm_count)
-                             if self.table.gemms[position].left not in lacking]
+                             if self.table.gemms[position].left not in lacking
+                             and (has_matrices or self.table.gemms[position].packer != DOUBLE_WORDS)]
+        self.byte = max([kernel.left for kernel in self.gemm_kernels if kernel.weights == INT8], default=None)
+        self.slides_bytes = self.table.has_byte_dot and self.byte is not None
 
     def as_bfloat16(self, floats):
         """The bits of an array's nearest values. Only for a set that has such a row."""

@@ -5,10 +5,14 @@ cdef extern from "simd/vector.h" nogil:
         LANES  # of 32 bits
         TILE_VECTORS  # the widest GEMM tile
         PAIRS_INTERLEAVED  # whether a vector of int16 pairs is a0 b0 a1 b1 ..., or a0 a1 ... b0 b1 ...
-        BYTE_DOT_LOWEST  # the lowest input of vi_dot4_word: 0 or -128; positive where there is no such instruction
-        HAS_BYTE_TRIPLES  # whether vi_byte_triples and vi_dot4 exist
+        BYTE_DOT_LOWEST  # the lowest input of vi_dot4 and vi_dot4_word: 0 or -128; positive where they do not exist
+        HOLDS_BYTES  # whether the functions on bytes exist
+        LOWEST_BYTE  # of those
+        LOOKS_UP_BYTES  # whether vi_look_up_bytes exists
         HAS_BYTE_PRODUCTS  # whether vi_first_products and the three after it exist
         HAS_BFLOAT16  # whether vi_round_to_bfloat16 and vf_dot2_word exist, for a processor that has them too
+        HAS_BYTE_MATRICES  # the same for vi_add_matrices
+        HAS_HALVES  # the same for the functions that start with vh
         LOOKS_UP_VECTORS  # whether vi_look_up exists
         REGISTERS
     int TILE_ROWS(int vectors)
@@ -57,7 +61,7 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_load_int8(const void* p)
     void vi_store(void* p, vi x)
     void vi_store_shorts(void* p, vi x)
-    void vi_store_bytes(void* p, vi x, int count)  # an even number, and fewer than a vector has
+    void vi_store_bytes(void* p, vi x, int count)  # fewer than a vector has
     vi vi_look_up(const vi* table, vi indices)  # of 256 entries, by the low bytes
     vi vi_held(vi x)
     vi vi_splat(int x)
@@ -74,9 +78,26 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_unzip(vi low, vi high)  # narrows lanes that came from the two zips back into their first order
     vi vi_dot2(vi total, vi a, vi b)  # adds the dot product of each int16 pair
     vi vi_dot_seconds(vi total, vi a, vi b)  # the same, where the first of each of a's pairs is zero
-    vi vi_dot4(vi total, vi a, vi b)  # adds the dot product of each four int8
-    # For each int16 of one half of a, b and c, a lane with the three plus `offset` as int8, and then any byte.
-    vi vi_byte_triples(vi a, vi b, vi c, int offset, int half)
+    vi vi_shift_right(vi x, int bits)
+    vi vi_bits(vf x)
+    vf vf_add_ints(vf a, vf b, int times)  # a + b * times, of their bits as int32, which wrap around
+    vf vf_add_shorts(vf a, vf b, int times)  # the same as int16
+
+    # On the set's own kind of bytes. Like the zips, the two packing steps work within each 128 bits.
+    vi vi_load_bytes(const void* p)  # LANES of them, widened
+    vi vi_splat_bytes(int x)
+    vi vi_rounded_shorts(vf a, vf b, int offset)  # vi_unzip of the rounded lanes plus offset; saturates up to 2**31
+    vi vi_pack_bytes(vi a, vi b)  # of int16, and saturates
+    vi vi_order_fours(vi x)  # after both steps: the lanes of the first of the four vectors, then the second's ...
+    vi vi_order_eights(vi x)  # after the second alone
+    vi vi_max_bytes(vi a, vi b)
+    vi vi_min_bytes(vi a, vi b)
+    void vi_store_half(void* p, vi x, int half)
+    vi vi_look_up_bytes(const vi* table, vi indices)  # of 256 entries
+    vi vi_dot4(vi total, vi weights, vi x)  # adds the dot product of each four bytes with four int8
+    vi vi_add_matrices(vi total, vi a, vi b)  # adds the 2 x 2 dot products of the halves, of eight int8, of a and b
+    # From 2 * LANES bytes at each place, one of the two zips: lanes with a byte of each, and then any byte.
+    vi vi_byte_triples(const void* a, const void* b, const void* c, int half)
 
     words words_load(const char* p)
     words words_load_one(const char* p)  # reads only word 0
@@ -91,6 +112,15 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_second_products(vi b, words a, int index)  # its last two times each pair in the high half
     vi vi_add_second_products(vi products, vi b, words a, int index)
     vi vi_add_pairs(vi total, vi products)
+
+    # F16 arithmetic, with two halves in each lane.
+    float vh_pair(float x)  # the bits of a lane that holds x twice
+    vf vh_add(vf a, vf b)
+    vf vh_max(vf bound, vf x)
+    vf vh_min(vf bound, vf x)
+    vf vh_add_product(vf total, vf a, vf b)
+    vf vh_fma_first(vf total, vf b, words a, int index)  # by the first half of a word
+    vf vh_fma_second(vf total, vf b, words a, int index)
 
     Py_ssize_t opaque(Py_ssize_t x)
     void prefetch(const void* p)  # into the second-level cache

@@ -3,7 +3,14 @@
 include "line_winograd.pxi"
 
 
-cdef inline void spread(const vf* d, vf* t, int size) noexcept nogil:
+cdef inline vf plus(vf a, vf b, int times, Element element) noexcept nogil:
+    """a + b * times. The lanes hold floats, or the bits of integers."""
+    if element != FLOAT32:
+        return vf_add_shorts(a, b, times) if element == CENTRED else vf_add_ints(a, b, times)
+    return vf_add(a, b) if times == 1 else vf_sub(a, b) if times == -1 else vf_fma(b, vf_splat(times), a)
+
+
+cdef inline void spread(const vf* d, vf* t, int size, Element e) noexcept nogil:
     cdef vf even, odd
     if size == 2:
         t[0] = vf_sub(d[0], d[2])
@@ -11,33 +18,39 @@ cdef inline void spread(const vf* d, vf* t, int size) noexcept nogil:
         t[2] = vf_sub(d[2], d[1])
         t[3] = vf_sub(d[3], d[1])
         return
-    even = vf_fma(d[2], vf_splat(-4), d[4])
-    odd = vf_fma(d[1], vf_splat(-4), d[3])
-    t[1] = vf_add(even, odd)
-    t[2] = vf_sub(even, odd)
-    even = vf_sub(d[4], d[2])
-    odd = vf_sub(d[3], d[1])
-    t[3] = vf_fma(odd, vf_splat(2), even)
-    t[4] = vf_fma(odd, vf_splat(-2), even)
-    t[0] = vf_fma(vf_sub(d[2], d[0]), vf_splat(-4), even)
-    t[5] = vf_fma(odd, vf_splat(-4), vf_sub(d[5], d[3]))
+    even = plus(d[4], d[2], -4, e)
+    odd = plus(d[3], d[1], -4, e)
+    t[1] = plus(even, odd, 1, e)
+    t[2] = plus(even, odd, -1, e)
+    even = plus(d[4], d[2], -1, e)
+    odd = plus(d[3], d[1], -1, e)
+    t[3] = plus(even, odd, 2, e)
+    t[4] = plus(even, odd, -2, e)
+    t[0] = plus(even, plus(d[2], d[0], -1, e), -4, e)
+    t[5] = plus(plus(d[5], d[3], -1, e), odd, -4, e)
 
 
-cdef inline void gather(const vf* m, vf* y, int size) noexcept nogil:
-    cdef vf near_sum = vf_add(m[1], m[2]), near_difference = vf_sub(m[1], m[2]), far_sum, far_difference
+cdef inline void gather(const vf* m, vf* y, int size, Element e) noexcept nogil:
+    cdef vf near_sum = plus(m[1], m[2], 1, e), near_difference = plus(m[1], m[2], -1, e), far_sum, far_difference
     if size == 2:
         y[0] = vf_add(m[0], near_sum)
         y[1] = vf_add(near_difference, m[3])
         return
-    far_sum = vf_add(m[3], m[4])
-    far_difference = vf_sub(m[3], m[4])
-    y[0] = vf_add(vf_add(m[0], near_sum), far_sum)
-    y[1] = vf_fma(far_difference, vf_splat(2), near_difference)
-    y[2] = vf_fma(far_sum, vf_splat(4), near_sum)
-    y[3] = vf_add(vf_fma(far_difference, vf_splat(8), near_difference), m[5])
+    far_sum = plus(m[3], m[4], 1, e)
+    far_difference = plus(m[3], m[4], -1, e)
+    y[0] = plus(plus(m[0], near_sum, 1, e), far_sum, 1, e)
+    y[1] = plus(near_difference, far_difference, 2, e)
+    y[2] = plus(near_sum, far_sum, 4, e)
+    y[3] = plus(plus(near_difference, far_difference, 8, e), m[5], 1 if e == FLOAT32 else 4, e)
 
 
-cdef inline void transform_input(const char** pixels, Block out, index channel, index count, int size) noexcept nogil:
+cdef inline vi exact_sums(vf scaled) noexcept nogil:
+    """From 576 times sums of 26 bits, which wrapped around: 576 is 64 * 9, and 9 has an inverse."""
+    return vi_shift_right(vi_mul(vi_bits(scaled), vi_splat(0x38E38E39)), 6)
+
+
+cdef inline void transform_input(const char** pixels, Block out, index channel, index count, int size,
+                                 Element element) noexcept nogil:
     cdef vf half_done[6][6]
     cdef vf line[6]
     cdef vf result[6]
@@ -46,37 +59,42 @@ cdef inline void transform_input(const char** pixels, Block out, index channel, 
     for i in range(span):
         for j in range(span):
             line[j] = vf_held(fetch(pixels[j * span + i] + 4 * channel, count))
-        spread(line, result, size)
+        spread(line, result, size, element)
         for j in range(span):
             half_done[j][i] = result[j]
     for i in range(span):
-        spread(half_done[i], result, size)
+        spread(half_done[i], result, size, element)
         for j in range(span):
             vf_store(target, result[j])
             target += out.stride
 
 
 cdef inline void transform_output(const WinogradOutput* w, index channel, index count, index height, index width,
-                                  int size) noexcept nogil:
+                                  int size, Element element) noexcept nogil:
     cdef vf half_done[4][6]
     cdef vf line[6]
     cdef vf result[4]
     cdef vf x
+    cdef vi total
     cdef const char* source = w.products + 4 * channel
     cdef int i, j, span = size + 2
     for i in range(span):
         for j in range(span):
             line[j] = vf_held(vf_load(source + (j * span + i) * w.point_stride))
-        if i == 1:  # this point counts once in every output
+        if i == 1 and element == FLOAT32:  # this point counts once in every output
             line[1] = vf_add(line[1], vf_load(w.bias + channel))
-        gather(line, result, size)
+        gather(line, result, size, element)
         for j in range(size):
             half_done[j][i] = result[j]
     for i in range(size):
         if i < height:
-            gather(half_done[i], result, size)
+            gather(half_done[i], result, size, element)
             for j in range(size):
-                if j < width:
+                if j < width and element == INT32:
+                    total = vi_add(exact_sums(result[j]), vi_load(w.bias + channel))
+                    put_shorts(w.out.data + i * w.row_stride + j * w.out.stride + 2 * channel,
+                               requantized(total, vf_load(w.scales + channel), w.clamp), count)
+                elif j < width:
                     x = result[j]
                     if w.residual != NULL:
                         source = w.residual + i * w.residual_row_stride + j * w.residual_stride
@@ -84,31 +102,31 @@ cdef inline void transform_output(const WinogradOutput* w, index channel, index 
                     put(w.out.data + i * w.row_stride + j * w.out.stride + 4 * channel, clamped(x, w.clamp), count)
 
 
-cdef inline void transform_inputs(const char** pixels, Block out, int size) noexcept nogil:
+cdef inline void transform_inputs(const char** pixels, Block out, int size, Element element) noexcept nogil:
     cdef index channel = 0
     while channel + LANES <= out.columns:
-        transform_input(pixels, out, channel, LANES, size)
+        transform_input(pixels, out, channel, LANES, size, element)
         channel += LANES
     if channel < out.columns:
-        transform_input(pixels, out, channel, out.columns - channel, size)
+        transform_input(pixels, out, channel, out.columns - channel, size, element)
 
 
-cdef inline void transform_outputs(const WinogradOutput* w, int size) noexcept nogil:
+cdef inline void transform_outputs(const WinogradOutput* w, int size, Element element) noexcept nogil:
     cdef index channel = 0
     if w.height == size and w.out.rows == size:
         while channel + LANES <= w.out.columns:
-            transform_output(w, channel, LANES, size, size, size)
+            transform_output(w, channel, LANES, size, size, size, element)
             channel += LANES
     while channel < w.out.columns:
-        transform_output(w, channel, w.out.columns - channel, w.height, w.out.rows, size)
+        transform_output(w, channel, w.out.columns - channel, w.height, w.out.rows, size, element)
         channel += LANES
 
 
 cdef void winograd_input(int points, const char** pixels, Block out) noexcept nogil:
     if points == 16:
-        transform_inputs(pixels, out, 2)
+        transform_inputs(pixels, out, 2, FLOAT32)
     elif points == 36:
-        transform_inputs(pixels, out, 4)
+        transform_inputs(pixels, out, 4, FLOAT32)
     elif points == 5:
         transform_line_inputs(pixels, out, 5)
     elif points == 6:
@@ -119,12 +137,18 @@ cdef void winograd_input(int points, const char** pixels, Block out) noexcept no
         transform_line_inputs(pixels, out, 8)
 
 
+cdef void winograd_centred_input(const char** pixels, Block out) noexcept nogil:
+    transform_inputs(pixels, out, 4, CENTRED)
+
+
 cdef void winograd_output(int points, const WinogradOutput* call) noexcept nogil:
     cdef WinogradOutput w = call[0]
-    if points == 16:
-        transform_outputs(&w, 2)
+    if w.scales != NULL:
+        transform_outputs(&w, 4, INT32)
+    elif points == 16:
+        transform_outputs(&w, 2, FLOAT32)
     elif points == 36:
-        transform_outputs(&w, 4)
+        transform_outputs(&w, 4, FLOAT32)
     elif points == 5:
         transform_line_outputs(&w, 5)
     elif points == 6:
