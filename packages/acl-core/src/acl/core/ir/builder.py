@@ -102,9 +102,17 @@ def decomposed(node: Node) -> list[Node] | None:
 
 def unfold(value: Value) -> tuple[Operator, Value] | None:
     """The operator and the operand of the one-operand node that was folded into `value`, if there was one."""
+    match unfold_node(value):
+        case op, [operand]:
+            return op, operand
+    return None
+
+
+def unfold_node(value: Value) -> tuple[Operator, list[Value]] | None:
+    """The same for any number of operands, if none was left out."""
     match value.constant and value.constant.origin:
-        case (Operator() as op, [TensorInfo() as info], 0), [source]:
-            return op, Value(value.name, info, source)
+        case (Operator() as op, infos, 0), sources if len(sources) == len(infos):
+            return op, [Value(value.name, info, source) for info, source in zip(infos, sources)]
     return None
 
 

@@ -38,3 +38,16 @@ class Indirect(GemmLink): ...
 
 @final
 class Direct(GemmLink): ...
+
+@final
+class NibbleDense(Link):
+    def __init__(
+        self,
+        operands: Operands,
+        kernel: GemmKernel,
+        weights: int,
+        blocks: int,
+        words: int,
+        addition: int,
+        epilogue: Epilogue,
+    ) -> None: ...

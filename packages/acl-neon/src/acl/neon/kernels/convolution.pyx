@@ -7,10 +7,11 @@ from libc.string cimport memcpy, memset
 
 from acl.neon.kernels.epilogue cimport Epilogue
 from acl.neon.kernels.link cimport Job, Link, Tiling, row_of, tap_position
-from acl.neon.runtime.image cimport Geometry, Image, Operands, elements, has_channels, has_pixels, run_of_rows
+from acl.neon.runtime.image cimport (Geometry, Image, Operands, elements, has_channels, has_pixels, has_shape,
+                                     run_of_rows)
 from acl.neon.runtime.kernel cimport Recorded, Setting, ceil_div, padded, round_up
-from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, HALF_PAIR, Block, Clamp, Conversion, Element, Gemm,
-                                      GemmKernel, GemmRow, index, run_words, size_of)
+from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, HALF_PAIR, Binary, Block, Clamp, Conversion, Element, Gemm,
+                                      GemmKernel, GemmRow, Nibbles, Operand, index, run_words, size_of)
 
 cdef enum:  # the columns of the panel table
     COLUMN
@@ -389,3 +390,6 @@ cdef class Direct(GemmLink):
                 pixels = min(job.tiling.block, geo.target.width - x)
                 self.multiply(job, starts, geo.across.stride * size, y, x, pixels)
                 x += pixels
+
+
+include "nibble_dense.pxi"

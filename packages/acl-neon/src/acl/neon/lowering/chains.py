@@ -16,6 +16,7 @@ from .kinds import is_exact
 from .location import NUMPY_TYPES, stored_bytes
 from .memory_map import works_on_pixels
 from .methods import convolution_method
+from .nibbles import PackedDense
 
 _STEP_CYCLES = 1000
 _BYTES_PER_CYCLE = 24
@@ -117,6 +118,8 @@ def _feeds(context: Context, writer: Node, reader: Node) -> bool:
 def _is_link(context: Context, node: Node[Any]) -> bool:
     if isinstance(node.op, ops.Conv2D):
         return convolution_method(node, context.options) is not ConvolutionMethod.WINOGRAD
+    if isinstance(node.op, PackedDense):
+        return False
     if works_on_pixels(node) and node.output.info.rank == 4:
         return True
     # Threads cannot share out a chain's filters, as they must where a run has few rows and many weights.

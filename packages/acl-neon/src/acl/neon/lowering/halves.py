@@ -96,5 +96,5 @@ def _gains_from_halves(node: Node[Any], isa: InstructionSet, options: CompileOpt
     elif isinstance(op, ops.Conv2D):
         has_kernel = op.groups == 1 and convolution_method(node, options) is ConvolutionMethod.GEMM
     else:  # transformers' tensors may outgrow F16, and BF16 is as quick for them
-        has_kernel = not has_product(isa, Element.BFLOAT16)
+        has_kernel = type(op) is ops.Dense and not has_product(isa, Element.BFLOAT16)
     return has_kernel and all(np.abs(value.read()).max() <= _LARGEST_HALF for value in constants)

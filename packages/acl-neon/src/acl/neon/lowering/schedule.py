@@ -46,6 +46,7 @@ from .location import Location
 from .maxima import lower_maxima
 from .memory_map import MemoryMap
 from .methods import convolution_method, feasible, has_product
+from .nibbles import PackedDense, keep_nibbles, lower_packed_dense
 from .order import arrange
 from .recurrent import lower_recurrent
 from .tables import Tabulated, tabulate
@@ -102,6 +103,7 @@ _REAL_LOWERINGS: Lowerings = {
     **LOWERINGS,
     DynamicDense: lower_dynamic_dense,
     ExactWinograd: linear.lower_convolution,
+    PackedDense: lower_packed_dense,
     Tabulated: elementwise.lower_table,
 }
 _EXACT_LOWERINGS: Lowerings = {
@@ -127,6 +129,7 @@ def schedule(program: Program, isa: InstructionSet, options: CompileOptions) -> 
     program = legalize(program, LOWERINGS, options.keep_wide)
     if options.fuse:
         program = merge_heads(merge_projections(fuse_dynamic_layers(tabulate(program))), isa.lanes)
+    program = keep_nibbles(program, options.keep_wide)
     if may_halve:
         program = compute_in_f16(program, isa, options)
     program, held = hold_as_bytes(with_plain_ends(choose_exact_winograd(program, isa, options)), isa)

@@ -56,6 +56,7 @@ WRAPPER vi vi_bits(vf x) { return (vi)x; }
 WRAPPER vf vf_add_ints(vf a, vf b, int times) { return (vf)((vu)a + (vu)b * (uint32_t)times); }
 WRAPPER vf vf_add_shorts(vf a, vf b, int times) { return (vf)((vw)a + (vw)b * (uint16_t)times); }
 WRAPPER vi vi_shift_right(vi x, int bits) { return x >> bits; }
+WRAPPER vi vi_nibble(vi x, int place) { return (vi)((vu)x >> 4 * place & 15); }
 WRAPPER vi vi_lane_numbers(void) {
     static const int32_t index[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return vi_load(index);

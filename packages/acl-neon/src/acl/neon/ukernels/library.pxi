@@ -7,6 +7,7 @@ from acl.neon.ukernels.vector cimport *
 
 include "access.pxi"
 include "gemm.pxi"
+include "nibbles.pxi"
 include "depthwise.pxi"
 include "square_depthwise.pxi"
 include "centred_depthwise.pxi"
@@ -26,6 +27,8 @@ table.lanes = LANES
 table.has_byte_dot = BYTE_DOT_LOWEST <= 0
 table.pair_packer = WHOLE_WORDS if PAIRS_INTERLEAVED else SPLIT_PAIRS
 list_gemms(&table)
+table.multiply_nibbles = multiply_nibbles
+table.unpack_nibbles = unpack_nibbles
 table.depthwise_floats = depthwise_floats
 table.depthwise_centred = depthwise_centred
 table.sliding_depthwise = sliding_depthwise

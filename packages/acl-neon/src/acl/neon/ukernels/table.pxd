@@ -83,6 +83,13 @@ cdef struct GemmRow:
     int tile_rows[5]  # by the number of vectors; 0 where there is no such tile
     bint symmetric  # whether weights must lie above their type's lowest value
 
+# 4-bit weights for the widest float tile. Each block has a row of scales, one of offsets and `words` rows of eight
+# fields, the lowest first; a row has a word for each filter. A weight is field * scale + offset.
+cdef struct Nibbles:
+    const char* data
+    index blocks
+    index words
+
 # Output pixel p is a weighted sum of the pixels at taps[t] + p * step.
 # Float weights are [tap][channels, padded to whole vectors]. Integer ones are [2 * LANES channels][tap pair][2 zips].
 cdef struct Depthwise:
@@ -315,6 +322,8 @@ cdef struct Table:
     int gemm_count
     GemmRow gemms[8]
 
+    void (*multiply_nibbles)(Nibbles, const float* row, float* sums) noexcept nogil  # in the float tile's order
+    void (*unpack_nibbles)(Nibbles, float* panel) noexcept nogil
     void (*depthwise_floats)(const Depthwise*) noexcept nogil
     void (*depthwise_centred)(const Depthwise*) noexcept nogil
     void (*sliding_depthwise)(const SlidingDepthwise*) noexcept nogil

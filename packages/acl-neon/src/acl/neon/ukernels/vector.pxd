@@ -79,6 +79,7 @@ cdef extern from "simd/vector.h" nogil:
     vi vi_dot2(vi total, vi a, vi b)  # adds the dot product of each int16 pair
     vi vi_dot_seconds(vi total, vi a, vi b)  # the same, where the first of each of a's pairs is zero
     vi vi_shift_right(vi x, int bits)
+    vi vi_nibble(vi x, int place)  # the lowest is place 0
     vi vi_bits(vf x)
     vf vf_add_ints(vf a, vf b, int times)  # a + b * times, of their bits as int32, which wrap around
     vf vf_add_shorts(vf a, vf b, int times)  # the same as int16
