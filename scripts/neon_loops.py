@@ -14,7 +14,7 @@ from pathlib import Path
 
 KERNEL = re.compile(r"gemm|depthwise|slide")
 MULTIPLY_ADDS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16}
-BYTE_PRODUCT = re.compile(r"sm(ull|lal)2?\s+v\d+\.8h")
+NARROW_PRODUCT = re.compile(r"(sm(ull|lal)2?|fmla)\s+v\d+\.8h")
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z)\s.*?([0-9a-f]+) <")
 VECTOR_SPILL = re.compile(r"(ld|st)\w*\s+\{?[qvds]\d+.*\[sp\b")
 CPUS = ("neoverse-n1", "cortex-a55")
@@ -69,7 +69,7 @@ def loops(code: Code) -> list[set[int]]:
 
 
 def multiply_adds(instructions: list[str]) -> int:
-    return sum(8 if BYTE_PRODUCT.match(text) else MULTIPLY_ADDS.get(text.split()[0], 0) for text in instructions)
+    return sum(8 if NARROW_PRODUCT.match(text) else MULTIPLY_ADDS.get(text.split()[0], 0) for text in instructions)
 
 
 def inner_loops(code: Code) -> list[list[str]]:

@@ -1,6 +1,7 @@
 """Quantize F32 models with ONNX Runtime's tool, as users do: prepare_8_bit_models.py FOLDER CLASSIFIERS NAME...
 
-NAME_qdq.onnx is made of NAME.onnx, with int8 weights by channel and uint8 activations.
+NAME_qdq.onnx is made of NAME.onnx, with int8 weights by channel and uint8 activations. NAME_q4.onnx has 4-bit
+weights in blocks of 32.
 """
 
 import logging
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quant_pre_process, quantize_static
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 
 class Samples(CalibrationDataReader):
@@ -42,9 +44,18 @@ def quantize(source: Path, target: Path) -> None:
         result.replace(target)
 
 
+def pack_in_4_bits(source: Path, target: Path) -> None:
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32, is_symmetric=True)
+    quantizer.process()
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        onnx.save(quantizer.model.model, Path(folder, "result.onnx"))
+        Path(folder, "result.onnx").replace(target)
+
+
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     folder, classifiers, *names = map(Path, sys.argv[1:])
     for name in names:
-        file = f"{name.name.removesuffix('_qdq')}.onnx"
-        quantize(next(filter(Path.exists, (folder / file, classifiers / file))), folder / f"{name}.onnx")
+        stem, _, kind = name.name.rpartition("_")
+        source = next(filter(Path.exists, (folder / f"{stem}.onnx", classifiers / f"{stem}.onnx")))
+        {"qdq": quantize, "q4": pack_in_4_bits}[kind](source, folder / f"{name}.onnx")

@@ -10,7 +10,7 @@ want distilgpt2_step vit_tiny swin_tiny mobilevit_xs whisper_tiny_encoder detr_r
 exports=${#missing[@]}
 want minilm minilm_q8 ppocr_v4_rec ppocr_v4_det silero_vad piper nms_tail
 floats=${#missing[@]}
-want resnet50_qdq vit_tiny_qdq minilm_qdq
+want resnet50_qdq vit_tiny_qdq minilm_qdq minilm_q4
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 echo "Preparing ${missing[*]} in $folder. This may take some minutes, once."
@@ -19,7 +19,7 @@ tools=$(mktemp -d "$folder/.tools-XXXXXX")  # /tmp may be too small
 trap 'rm -rf "$tools"' EXIT
 "$scripts/new_venv.sh" "$tools"
 add() { TMPDIR=$tools "$tools/bin/python" -m pip install --quiet --no-compile --no-cache-dir "$@"; }
-add huggingface_hub onnx onnxruntime sympy
+add huggingface_hub onnx onnx-ir onnxruntime sympy
 add --no-deps rapidocr-onnxruntime==1.4.4 silero-vad
 if [ "$exports" != 0 ]; then
     "$scripts/pytorch.sh" "$tools"/lib/*/site-packages >/dev/null

@@ -24,13 +24,17 @@ CPUS = {"cortex-a76": ("0xd0b", "fp asimd atomics fphp asimdhp asimdrdm asimddp"
 COMPILERS = ("gcc", "clang")
 TITLES = {
     "gcc": "acl",
-    "clang": "acl by clang",
+    "clang": "by clang",
+    "gcc-f16": "acl, fast math",
+    "clang-f16": "by clang",
     "onnxruntime": "ONNX Runtime",
     "ncnn": "ncnn",
     "ncnn-f16": "ncnn in F16",
     "litert": "LiteRT",
 }
-PEERS = {".onnx": ["onnxruntime", "ncnn", "ncnn-f16"], ".tflite": ["litert"]}
+PEERS = {".onnx": ["onnxruntime", "ncnn"], ".tflite": ["litert"]}
+IN_HALVES = ["gcc-f16", "clang-f16", "ncnn-f16"]
+HALF_TOLERANCE = 2  # times ncnn's error in F16
 
 
 def describe_processor(root: Path, cpu: str) -> None:
@@ -45,15 +49,16 @@ def count(python: Path, work: Path, cpu: str, model: Model, engine: str) -> tupl
     with tempfile.TemporaryDirectory() as name:
         source, results, blocks = (Path(name, file) for file in ("input.npy", "outputs.npz", "blocks"))
         np.save(source, model.photo())
+        build = engine.removesuffix("-f16")
         settings = {
             "QEMU_CPU": cpu,
             "QEMU_PLUGIN": work / "count_blocks.so",
             "BLOCKS": blocks,
-            "PYTHONPATH": work / engine,
+            "PYTHONPATH": work / build,
         }
         arguments = (
-            "acl" if engine in COMPILERS else engine,
-            model.file_for(engine.removesuffix("-f16")),
+            engine.replace(build, "acl") if build in COMPILERS else engine,
+            model.file_for(build),
             source,
             results,
         )
@@ -66,11 +71,14 @@ def count(python: Path, work: Path, cpu: str, model: Model, engine: str) -> tupl
 def table_line(row: dict[str, Any]) -> list[str]:
     engines = row["engines"]
     cells = {name: f"{each['cycles'] / 1e6:.1f} ({each['instructions'] / 1e6:.0f})" for name, each in engines.items()}
-    least = min(each["cycles"] for name, each in engines.items() if name not in (*COMPILERS, "ncnn-f16"))
+    least = min(each["cycles"] for name, each in engines.items() if name not in (*COMPILERS, *IN_HALVES))
+    gains = [least / engines["gcc"]["cycles"]]
+    if "gcc-f16" in engines:
+        gains.append(engines["ncnn-f16"]["cycles"] / engines["gcc-f16"]["cycles"])
     return [
         f"{row['model']}, {row['cpu']}",
         *(cells.get(name, "") for name in TITLES),
-        f"{least / engines['gcc']['cycles']:.2f}x",
+        ", ".join(f"{gain:.2f}x" for gain in gains),
     ]
 
 
@@ -85,17 +93,24 @@ def main() -> int:
     for cpu in options.cpus:
         describe_processor(options.python.parent / "root", cpu)
         for model in models:
-            engines = [
-                *COMPILERS,
-                *(name for name in PEERS[model.suffix] if name != "ncnn-f16" or "fphp" in CPUS[cpu][1]),
-            ]
+            has_halves = "ncnn" in PEERS[model.suffix] and "fphp" in CPUS[cpu][1]
+            engines = [*COMPILERS, *PEERS[model.suffix], *(IN_HALVES if has_halves else [])]
             with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:  # counts do not depend on the load
                 results = dict(
                     zip(engines, pool.map(partial(count, options.python, options.work, cpu, model), engines))
                 )
-            expected = results[model.oracle][1]
-            wrong += [model.name for name in COMPILERS if not difference(results[name][1], expected) <= model.tolerance]
-            rows.append({"model": model.name, "cpu": cpu, "engines": {name: results[name][0] for name in engines}})
+            errors = {name: difference(results[name][1], results[model.oracle][1]) for name in engines}
+            limits = dict.fromkeys(COMPILERS, model.tolerance)
+            if has_halves:
+                limits |= {f"{name}-f16": HALF_TOLERANCE * errors["ncnn-f16"] for name in COMPILERS}
+            wrong += [model.name for name, limit in limits.items() if not errors[name] <= limit]
+            rows.append(
+                {
+                    "model": model.name,
+                    "cpu": cpu,
+                    "engines": {name: results[name][0] | {"error": errors[name]} for name in engines},
+                }
+            )
             stderr.print(*table_line(rows[-1]), sep="  ")
     save(new_document(rows), options.json)
     print(markdown_table(["M cycles (M instructions)", *TITLES.values(), "Speed-up"], map(table_line, rows)))

@@ -1,4 +1,4 @@
-"""Time 8-bit ONNX models and fast math beside the peers and beside acl's own F32, with each one's error.
+"""Time 8-bit and 4-bit ONNX models and fast math beside the peers and beside acl's own F32, with each one's error.
 
 python -m benchmarks.cpu.low_precision --models 'minilm*' --threads 1
 """
@@ -19,6 +19,8 @@ from .output import markdown_table, matching, new_document, new_parser, save
 from .workers import Session, Worker, interleave
 
 EIGHT_BIT = {"resnet50_qdq": "resnet50", "vit_tiny_qdq": "vit_tiny", "minilm_qdq": "minilm", "minilm_q8": "minilm"}
+FOUR_BIT = {"minilm_q4": "minilm", "minilm_q4_1_token": "minilm"}
+QUANTIZED = EIGHT_BIT | FOUR_BIT
 FAST_MATH = ["resnet50", "minilm", "whisper_tiny_encoder", "detr_r50", "hand_landmark_lite_f16", "fastestdet"]
 ROUNDS, TURN_SECONDS = 7, 0.15
 
@@ -42,10 +44,14 @@ def float_model(name: str) -> tuple[str, np.ndarray | Feed] | None:
     return str(prepared_path(name)), transformers.FEEDS[name](prepared_path(name))
 
 
+def file_name(name: str) -> str:
+    return name.removesuffix("_1_token")
+
+
 def contestants(name: str, float_path: str) -> dict[str, Contestant]:
     """acl in F32, acl in low precision, and then the peers."""
-    if name in EIGHT_BIT:
-        path = str(prepared_path(name))
+    if name in QUANTIZED:
+        path = str(prepared_path(file_name(name)))
         others = {ENGINES[engine].title: Contestant(engine, path) for engine in ("acl", "onnxruntime", "openvino")}
     else:
         others = {ENGINES[engine].title: Contestant(engine, float_path, True) for engine in ("acl", "openvino")}
@@ -81,17 +87,19 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=["*"], metavar="PATTERN")
     parser.add_argument("--threads", nargs="+", default=[1, 2], type=int)
     options = parser.parse_args()
-    names, rows = matching(options.models, [*EIGHT_BIT, *FAST_MATH], "model", parser), []
-    require_prepared([name for name in names if name not in MODELS], parser)
+    names, rows = matching(options.models, [*QUANTIZED, *FAST_MATH], "model", parser), []
+    require_prepared([file_name(name) for name in names if name not in MODELS], parser)
     for name in names:
-        if found := float_model(EIGHT_BIT.get(name, name)):
+        if found := float_model(QUANTIZED.get(name, name)):
             path, x = found
+            if name != file_name(name):  # as a decoder's step has
+                x = {key: tokens[:, :1].copy() for key, tokens in x.items()}
             for threads in options.threads:
                 rows.append(
                     {"model": name, "threads": threads, "engines": compare(contestants(name, path), x, threads)}
                 )
     save(new_document(rows), options.json)
-    for heading, family in ("8 bits", EIGHT_BIT), ("Fast math", FAST_MATH):
+    for heading, family in ("8 bits", EIGHT_BIT), ("4 bits", FOUR_BIT), ("Fast math", FAST_MATH):
         if chosen := [row for row in rows if row["model"] in family]:
             print(table(heading, chosen), end="\n\n")
     print("The error is the length of the difference from acl's F32 outputs, over their length.")

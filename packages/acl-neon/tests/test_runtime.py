@@ -67,6 +67,24 @@ def test_cgroup_quota(tmp_path, files, quota):
     assert machine._cgroup_quota(tmp_path, tmp_path / "membership") == quota
 
 
+@pytest.mark.parametrize(
+    ("cores", "kibibytes"),
+    [
+        ([("414", "128K", "1", "1"), ("1024", "512K", "2", "2")], 512),  # big.LITTLE
+        ([("1024", "1024K", "0f", "01")], 256),  # four cores share it
+        ([("", "1280K", "00000001,00000001", "00000001,00000001")], 1280),  # two threads of one core do
+    ],
+)
+def test_the_cache_is_a_big_cores_share(tmp_path, monkeypatch, cores, kibibytes):
+    monkeypatch.setattr(os, "cpu_count", lambda: len(cores))
+    names = "cpu_capacity", "cache/index2/size", "cache/index2/shared_cpu_map", "topology/thread_siblings"
+    for number, texts in enumerate(cores):
+        for name, text in {"cache/index2/level": "2", **dict(zip(names, texts))}.items():
+            (tmp_path / f"cpu{number}" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / f"cpu{number}" / name).write_text(text + "\n")
+    assert machine.l2_bytes(tmp_path) == kibibytes << 10
+
+
 def test_concurrent_runs_of_one_plan_and_of_several():
     plans = [layer(threads)[0] for threads in (1, 2, 2, 5)]
     source = layer(1)[1][0]

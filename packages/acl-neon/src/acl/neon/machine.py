@@ -16,6 +16,7 @@ from .ukernels.table import Element, InstructionSet
 
 _USUAL_L2_BYTES = 512 << 10
 _MOST_CACHES = 8
+_FULL_CAPACITY = "1024"  # Linux scales its fastest core to this
 _LEAST_TILE_CYCLES = 5_000  # below this a tile is not worth moving its data to another core
 _BAND_PIXELS = 144  # enough for the GEMM tile to spread its remainder thinly
 
@@ -90,14 +91,21 @@ def _cgroup_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cg
 
 
 @functools.cache
-def l2_bytes() -> int:
-    """The second-level cache that one core can count on."""
+def l2_bytes(root: str = "/sys/devices/system/cpu") -> int:
+    """The second-level cache that one of the biggest cores can count on."""
+    cores = (f"{root}/cpu{number}" for number in range(os.cpu_count() or 1))
+    core = next((each for each in cores if _read(f"{each}/cpu_capacity") in ("", _FULL_CAPACITY)), f"{root}/cpu0")
     for index in range(_MOST_CACHES):
-        cache = f"/sys/devices/system/cpu/cpu0/cache/index{index}"
+        cache = f"{core}/cache/index{index}"
         size = _read(f"{cache}/size").removesuffix("K")
         if _read(f"{cache}/level") == "2" and size.isdigit():
-            return min(max(int(size) << 10, 256 << 10), 2 << 20)
+            sharers = _count(f"{cache}/shared_cpu_map") // _count(f"{core}/topology/thread_siblings")
+            return min(max((int(size) << 10) // max(1, sharers), 256 << 10), 2 << 20)
     return _USUAL_L2_BYTES
+
+
+def _count(mask_path: str) -> int:
+    return int(_read(mask_path).replace(",", "") or "1", 16).bit_count() or 1
 
 
 def _read(path: str) -> str:

@@ -11,6 +11,7 @@ from acl.neon.ukernels.table cimport Block, InstructionSet, Table, index
 cdef enum:
     MOST_AXES = 10
     STRIP = 16  # columns that a transposing copy finishes before the next, so that it uses whole cache lines
+    FEW_COLUMNS = 4
     LARGEST_ITEM = 16  # bytes that are moved as one element
     TRANSPOSED_ROWS = 256  # of a tile, so that the cache lines of a strip are still there for the next
 
@@ -28,6 +29,12 @@ cdef struct BoundCopy:
 
 cdef inline void copy_items(const char* source, char* target, Extent rows, Extent columns, size_t size) noexcept nogil:
     cdef index first = 0, row, column
+    if columns.size <= FEW_COLUMNS:  # so short a loop would cost more than its moves
+        for column in range(columns.size):
+            for row in range(rows.size):
+                memcpy(target + row * rows.target_stride + column * columns.target_stride,
+                       source + row * rows.source_stride + column * columns.source_stride, size)
+        return
     while first < columns.size:
         for row in range(rows.size):
             for column in range(first, min(first + STRIP, columns.size)):

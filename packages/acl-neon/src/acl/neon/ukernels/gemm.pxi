@@ -237,6 +237,8 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
     cdef index segment, k, end
     cdef index last = g.out.columns - (vectors - 1) * LANES
     cdef bint halves = product == HALF_PAIRS
+    # Only the tallest tile has code of its own for a whole last vector: the others are rare, and slow to compile.
+    cdef bint is_whole = rows == tile_height(vectors, product) and last == LANES
     cdef int i, j, word, word_bytes = (1 + halves) * vectors * VECTOR_BYTES
     for i in range(rows + rows % 2 if product == BYTE_MATRICES else rows):
         for j in range(vectors):
@@ -298,21 +300,21 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
     if product >= BYTE_QUADS and g.residual_columns > 0:
         subtract_row_terms(<const unsigned*>g.residual + opaque(row), &sums, rows, vectors)
     if product <= BFLOAT_PAIRS:
-        if g.residual_columns >= vectors * LANES:
+        if is_whole and g.residual_columns >= vectors * LANES:
             add_residual(g, &sums, row, rows, vectors, vectors * LANES, halves)
         elif g.residual_columns > 0:
             add_residual(g, &sums, row, rows, vectors, g.residual_columns, halves)
-        if last == LANES:
+        if is_whole:
             store_floats(g, &sums, row, rows, vectors, LANES, halves)
         else:
             store_floats(g, &sums, row, rows, vectors, last, halves)
     elif g.scales == NULL:
         store_sums(g, &sums, row, rows, vectors, last)
-    elif HOLDS_BYTES and g.held != NULL and last == LANES:
+    elif HOLDS_BYTES and g.held != NULL and is_whole:
         store_bytes(g, &sums, row, rows, vectors, LANES)
     elif HOLDS_BYTES and g.held != NULL:
         store_bytes(g, &sums, row, rows, vectors, last)
-    elif last == LANES:
+    elif is_whole:
         store_centred(g, &sums, row, rows, vectors, LANES)
     else:
         store_centred(g, &sums, row, rows, vectors, last)
