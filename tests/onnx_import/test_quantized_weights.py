@@ -45,6 +45,30 @@ def test_a_quantized_network_is_as_near_the_float_one_as_in_onnx_runtime(tmp_pat
         assert sum(step.kernel.startswith("integer") for step in model.steps) == 4
 
 
+@pytest.mark.parametrize("has_zero_points", [False, True])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("kind", [onnx.TensorProto.INT4, onnx.TensorProto.UINT4], ids=["int4", "uint4"])
+def test_blocks_of_4_bits_stay_packed(kind, axis, has_zero_points):
+    random, lowest = np.random.default_rng(0), -8 * (kind == onnx.TensorProto.INT4)
+    steps, zeros = (np.moveaxis(random.integers(lowest, lowest + 16, (n, 21)), 0, axis) for n in (48, 3))
+    constants = [helper.make_tensor(name, kind, a.shape, a.ravel()) for name, a in (("w", steps), ("z", zeros))]
+    constants.append(numpy_helper.from_array(random.random(zeros.shape, np.float32), "s"))
+    nodes = [
+        helper.make_node("DequantizeLinear", ["w", "s", "z"][: 2 + has_zero_points], ["r"], axis=axis, block_size=16),
+        helper.make_node("Gemm", ["x", "r"], ["y"], transB=1)
+        if axis
+        else helper.make_node("MatMul", ["x", "r"], ["y"]),
+    ]
+    ends = [[helper.make_tensor_value_info(*each)] for each in (("x", 1, ["n", 48]), ("y", 1, ["n", 21]))]
+    graph = helper.make_graph(nodes, "packed", *ends, constants)
+    proto = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    with acl.graph.load(proto.SerializeToString(), target="neon") as model:
+        for rows in 1, 9, 2:
+            feeds = {"x": random.random((rows, 48), np.float32)}
+            np.testing.assert_allclose(model.run(feeds)[0], ReferenceEvaluator(proto).run(None, feeds)[0], atol=1e-4)
+        assert [step.kernel.partition("/")[0] for step in model.steps] == ["gemm_4_bit"]
+
+
 def encoder(width=32, heads=4):
     """A transformer's layer over a free length, with its norm and its GELU spelled out."""
     chance, nodes, constants = Chance(0), [], []

@@ -58,7 +58,7 @@ def load(
     device: the first target's device, or a dict of devices by target.
     shapes: by input name, shapes to use in place of the file's. None in one leaves that size free.
     signature: which of a TFLite file's signatures to run, in place of its main graph.
-    fast_math: True lets a CPU that has BF16 products use them for convolutions and dense layers.
+    fast_math: True lets convolutions and dense layers multiply in F16 or BF16, where that is faster.
     outputs: the names of the tensors to give in place of the file's outputs. They may be inner ones.
 
     For a compiled file, an option that is left at its default is as it was saved, but for `target` and `device`.

@@ -80,7 +80,7 @@ def compare(
     Examples:
       acl compare model.onnx --targets neon,cl
       acl compare model.tflite cat.jpg --targets reference,gles --no-fuse
-      acl compare model.onnx --targets neon,neon:f16 --all
+      acl compare model.onnx --targets neon,neon:f16 --no-fuse --all
       acl compare model.onnx cat.jpg --against onnxruntime
     """
     if against and click.get_current_context().get_parameter_source("targets") is ParameterSource.DEFAULT:

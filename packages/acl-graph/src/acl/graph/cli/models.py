@@ -86,7 +86,7 @@ def compile_options(threads: int | None = None) -> Callable[[Command], Command]:
         ),
         click.option("--winograd/--no-winograd", default=True, help="Allow Winograd convolution."),
         click.option("--fuse/--no-fuse", default=True, help="Merge layers into one step where that is faster."),
-        click.option("--fast-math", is_flag=True, help="Multiply in BF16 where the CPU can."),
+        click.option("--fast-math", is_flag=True, help="Multiply in F16 or BF16 where that is faster."),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from acl.core import DataType, Node, Program, ProgramBuilder, Value, ops
 from acl.core.geometry import ceil_div
-from acl.core.ir.builder import unfold_node
+from acl.core.ir.builder import unfold, unfold_node
 from acl.core.ops.dynamic import DequantizeBlocks
 from acl.core.rewrites.rewriter import Rewriter
 from acl.core.types import Array
@@ -19,6 +19,8 @@ from ..kernels.convolution import NibbleDense
 from ..ukernels.table import Element
 from .context import Context, Finished
 from .epilogue import make_epilogue
+
+_SWAP = ops.Transpose((1, 0))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,6 +59,8 @@ def _blocks_of(weights: Value) -> _Blocks | None:
         return _Blocks(*operands)
     if op in (ops.Convert(DataType.F32), ops.Slice(tuple(map(range, weights.shape)))):
         return _blocks_of(operands[0]) if operands[0].shape == weights.shape else None
+    if op == _SWAP and (swapped := unfold(operands[0])) and swapped[0] == _SWAP:
+        return _blocks_of(swapped[1])
     if op != ops.Concat(0):
         return None
     parts = list(filter(None, map(_blocks_of, operands)))

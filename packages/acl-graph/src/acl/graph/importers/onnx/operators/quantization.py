@@ -6,10 +6,21 @@ import functools
 
 import numpy as np
 
-from acl.core import ActivationFunction, ActivationInfo, DataType, ModelError, QuantizationInfo, ShapeError, Value, ops
+from acl.core import (
+    ActivationFunction,
+    ActivationInfo,
+    DataType,
+    ModelError,
+    QuantizationInfo,
+    ShapeError,
+    TensorInfo,
+    Value,
+    ops,
+)
 from acl.core.geometry import ceil_div
 from acl.core.ops.base import require_float
-from acl.core.types import SUB_BYTE_BITS
+from acl.core.ops.dynamic import DequantizeBlocks
+from acl.core.types import SUB_BYTE_BITS, Array
 
 from ....graph import known
 from ...emitter import Emitter
@@ -77,6 +88,8 @@ def dequantize(
     require_choice("the output's type", real.name, _REAL_TYPES)
     if zero_point is not None:
         require_one_type(x, zero_point)
+    if real is scale.data_type is DataType.F32 and _is_nibble_matrix(x, scale, zero_point, axis, block_size):
+        return _dequantize_nibbles(emit, x, scale, zero_point, axis_of(axis, 2))
     if x.data_type in SUB_BYTE_BITS:
         x, zero_point = emit.cast(x, DataType.S8), zero_point and emit.cast(zero_point, DataType.S8)
     if x.info.dtype.itemsize == 1 and _is_plain(scale, zero_point, block_size):
@@ -146,6 +159,35 @@ def quantized_matmul(
 def _quantized_type(stored: DataType) -> DataType:
     require_choice("the quantized type", stored.name, ("U8", "S8"))
     return DataType.of(stored.dtype, quantized=True)
+
+
+def _is_nibble_matrix(x: Value, scale: Value, zero_point: Value | None, axis: int, block_size: int) -> bool:
+    if SUB_BYTE_BITS.get(x.data_type) != 4 or x.info.rank != 2 or block_size < 2 or block_size % 2:
+        return False
+    is_constant = all(value.constant is not None for value in (x, scale, zero_point or scale))
+    return (
+        is_constant
+        and (zero_point or scale).shape == scale.shape
+        and _fills_blocks(scale, x, axis_of(axis, 2), block_size)
+    )
+
+
+def _dequantize_nibbles(emit: Emitter, x: Value, scale: Value, zero_point: Value | None, axis: int) -> Value:
+    """By the operator whose weights a back end may keep packed. Its fields are unsigned, and run along the rows."""
+    order, shift = (1 - axis, axis), 8 * (x.data_type is DataType.S4)
+    steps, scales = emit.transpose(emit.cast(x, DataType.S8), order), emit.transpose(scale, order)
+    zeros = emit.transpose(emit.cast(zero_point, DataType.F32), order) if zero_point else emit.like(0, scales)
+    info = TensorInfo((*scales.shape, steps.shape[1] // scales.shape[1] // 2), DataType.U8)
+
+    def pack(numbers: Array) -> Array:
+        fields = (numbers + shift).astype(np.uint8)
+        return (fields[:, ::2] | fields[:, 1::2] << 4).reshape(info.shape)
+
+    blocks, zeros = (
+        emit.derive(("nibbles", shift, info.shape), info, pack, steps),
+        emit.broadcast(emit.add(zeros, shift), scales.shape),
+    )
+    return emit.transpose(emit(DequantizeBlocks(4), blocks, scales, zeros), order)
 
 
 def _is_plain(scale: Value, zero_point: Value | None, block_size: int) -> bool:
