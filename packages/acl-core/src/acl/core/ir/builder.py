@@ -111,7 +111,7 @@ def unfold(value: Value) -> tuple[Operator, Value] | None:
 def unfold_node(value: Value) -> tuple[Operator, list[Value]] | None:
     """The same for any number of operands, if none was left out."""
     match value.constant and value.constant.origin:
-        case (Operator() as op, infos, 0), sources if len(sources) == len(infos):
+        case (Operator() as op, list(infos), 0), tuple(sources) if len(sources) == len(infos):
             return op, [Value(value.name, info, source) for info, source in zip(infos, sources)]
     return None
 

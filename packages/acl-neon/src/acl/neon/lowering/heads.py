@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from acl.core import Node, Program, Value, ops
@@ -19,8 +19,8 @@ _MOST_VECTORS = 2  # of a head's filters
 def merge_heads(program: Program, lanes: int) -> Program:
     """1x1 layers, and the depthwise layers after them if those are all alike."""
     heads: dict[Hashable, list[Node]] = {}
-    node: Node[Any]
-    for node in program.nodes:
+    nodes: Sequence[Node[Any]] = program.nodes
+    for node in nodes:
         is_plain = isinstance(node.op, ops.Conv2D) and node.op.groups == 1 and has_plain_weights(node)
         if is_plain and is_pointwise(node) and node.output.shape[3] <= _MOST_VECTORS * lanes:
             heads.setdefault((node.source, _form(node)), []).append(node)

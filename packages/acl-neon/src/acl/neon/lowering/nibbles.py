@@ -54,7 +54,9 @@ def keep_nibbles(program: Program, keep_wide: bool) -> Program:
 
 
 def _blocks_of(weights: Value) -> _Blocks | None:
-    op, operands = unfold_node(weights) or (None, ())
+    if (folded := unfold_node(weights)) is None:
+        return None
+    op, operands = folded
     if op == DequantizeBlocks(4) and operands[0].info.rank == 3 and operands[0].shape[2] % 4 == 0:
         return _Blocks(*operands)
     if op in (ops.Convert(DataType.F32), ops.Slice(tuple(map(range, weights.shape)))):
