@@ -51,7 +51,7 @@ from .packing import (
     pack_winograd,
     panel_table,
     panel_widths,
-    tall_tile_vectors,
+    winograd_panel_width,
 )
 
 _WINOGRAD_CHUNK = 128  # filters whose products are held at once
@@ -224,7 +224,7 @@ def _winograd(context: Context, node: Node[ops.Conv2D]) -> Finished:
     filters, _, _, channels = weights.shape
     gemm = exact_gemm(context) if is_exact else _gemm_kernels(context, node, True, channels, form.rounds)[0]
     matrix = FILTER_TRANSFORM if is_exact else FILTER_TRANSFORMS[size]
-    panel = isa.lanes * tall_tile_vectors(gemm)
+    panel = winograd_panel_width(isa.lanes, gemm, filters)
     chunks = ceil_div(filters * (4 if threads > 1 else 1), _WINOGRAD_CHUNK)  # small ones share out more evenly
     chunk = round_up(ceil_div(filters, chunks), panel)
     if weights.constant is None:

@@ -45,6 +45,12 @@ def tall_tile_vectors(kernel: GemmKernel) -> int:
     return max(kernel.tile_rows, key=lambda vectors: (vectors * kernel.tile_rows[vectors], -vectors))
 
 
+def winograd_panel_width(lanes: int, kernel: GemmKernel, filters: int) -> int:
+    """The tall tile's, unless that leaves a narrow panel over."""
+    tall = tall_tile_vectors(kernel)
+    return lanes * (tall if ceil_div(filters, lanes) % tall == 0 else max(kernel.tile_rows))
+
+
 def panel_widths(lanes: int, kernel: GemmKernel, filters: int) -> list[int]:
     """Panels of nearly equal width, the wide ones first: a narrow tile wastes loads."""
     vectors = ceil_div(filters, lanes)

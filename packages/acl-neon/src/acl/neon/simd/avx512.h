@@ -82,7 +82,7 @@ WRAPPER vi vi_zip_high(vi a, vi b) { return (vi)X(unpackhi_epi16)((zmm)a, (zmm)b
 #if defined(ACL_SIMDE)
 WRAPPER vi vi_dot2(vi sum, vi a, vi b) { return vi_add(sum, (vi)X(madd_epi16)((zmm)a, (zmm)b)); }
 #elif defined(ACL_BYTE_DOT)
-WRAPPER vi vi_dot2(vi sum, vi a, vi b) { return (vi)X(dpwssd_epi32)((zmm)sum, (zmm)a, (zmm)b); }
+WRAPPER vi vi_dot2(vi sum, vi a, vi b) { __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b)); return sum; }
 #else
 WRAPPER vi vi_dot2(vi sum, vi a, vi b) {
     sum = vi_add(sum, (vi)X(madd_epi16)((zmm)a, (zmm)b));

@@ -277,7 +277,7 @@ cdef inline const char* gemm_tile(const Gemm* g, bint resumes, index row, const 
                     prefetch(upcoming)
                     prefetch(upcoming + prefetch_step)
                     upcoming = <const char*>opaque(<index>(upcoming + 2 * prefetch_step))
-                if product <= BFLOAT_PAIRS and is_wide(vectors):
+                if is_wide(vectors):
                     prefetch_row(weights + word * word_bytes + NEAR_BYTES, vectors)
                 if product != BYTE_MATRICES:
                     add_word(&sums, left, word, weights + word * word_bytes, rows, vectors, product)
