@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from ai_edge_litert import interpreter as real
 
+import acl.graph
 from acl.graph.compat import litert as ours
+from acl.graph.inspection import stored_plans
 
 from ..models.catalogue import PUBLISHED
 from ..tflite_import.cases import CASES
@@ -232,3 +234,23 @@ def test_signatures_that_share_a_variable_are_refused():
 def test_a_delegate_that_acl_lacks_fails_to_load():
     with pytest.raises(ValueError, match=r"libedgetpu\.so\.1"):
         ours.load_delegate("libedgetpu.so.1")
+
+
+def test_an_interpreter_opens_a_compiled_file(models_dir, tmp_path):
+    source, compiled = models_dir / "vww_96_f32.tflite", tmp_path / "net.acl"
+    acl.graph.load(source, "cpu").save(compiled)
+    theirs, own = PLAIN(str(source)), ours.Interpreter(compiled)
+    assert stored_plans(own._interpreter._networks[0].model)
+    for batch in 1, 2:
+        image = np.random.default_rng(0).random((batch, 96, 96, 3), np.float32)
+        for each in own, theirs:
+            each.resize_tensor_input(0, image.shape)
+            each.allocate_tensors()
+            each.set_tensor(0, image)
+            each.invoke()
+        assert_same_details(own.get_output_details(), theirs.get_output_details())
+        for index in (last := theirs.get_output_details()[0]["index"]), last - 1:
+            np.testing.assert_allclose(own.get_tensor(index), theirs.get_tensor(index), atol=1e-4)
+    acl.graph.load(source, shapes={own.get_input_details()[0]["name"]: (3, 96, 96, 3)}).save(compiled)
+    with pytest.raises(ValueError, match="saved with shapes"):
+        ours.Interpreter(model_content=compiled.read_bytes())

@@ -11,6 +11,7 @@ import pytest
 import acl.graph
 from acl.graph.compat import onnxruntime as ours
 from acl.graph.compat.onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as Lacking
+from acl.graph.inspection import stored_plans
 
 CPU = "CPUExecutionProvider"
 X = np.arange(6, dtype=np.float32).reshape(3, 2)
@@ -81,7 +82,7 @@ def test_lists_strided_arrays_and_values_are_taken(ort, session):
 
 def test_a_scalar_may_come_as_an_array_of_one(ort):
     session = ort.InferenceSession(compiled("g (float[2] x, float gain) => (float[2] y) { y = Mul(x, gain) }"))
-    for gain in (np.array(3, np.float32), np.float32([3])):
+    for gain in (np.array(3, np.float32), np.float32([3]), [3.0]):
         assert session.run(None, {"x": X[1], "gain": gain})[0].tolist() == [6, 9]
 
 
@@ -90,6 +91,7 @@ def test_a_session_opens_a_compiled_file(tmp_path):
         model.run(FEED)
         model.save(tmp_path / "net.acl")
     session = ours.InferenceSession(tmp_path / "net.acl")
+    assert stored_plans(session._sess.model)
     assert described(session) == described(real.InferenceSession(MODEL))
     assert session.run(["sum"], FEED) == [7]
 
@@ -284,3 +286,16 @@ def test_an_asynchronous_run_calls_back():
         session.run_async(names, FEED, lambda *answer: answers.put(answer), "mine")
         outputs, user_data, error = answers.get(timeout=60)
         assert (outputs, user_data, bool(error)) == expected
+
+
+def test_a_program_may_fill_in_a_shape_that_it_was_given(session):
+    shape = session.get_inputs()[0].shape
+    shape[0] = 1
+    assert session.get_inputs()[0].shape == ["n", 2]
+    assert len({*session.get_inputs(), *session.get_outputs()}) == 6
+
+
+def test_an_index_beyond_its_table_is_an_invalid_argument(ort):
+    session = ort.InferenceSession(compiled("g (float[2] x, int64[1] at) => (float[1] y) { y = Gather(x, at) }"))
+    with pytest.raises(errors_of(ort).InvalidArgument):
+        session.run(None, {"x": X[0], "at": np.array([2])})

@@ -23,7 +23,7 @@ if TYPE_CHECKING:  # a compiled file needs none of these
 # Version 2 adds a signature, variables and fast math, and 3 chosen outputs. A model takes the lowest that holds it.
 PICKLE_VERSION = 3
 
-_COMPILED_SIGNATURE = b"\x89ACL"
+COMPILED_SIGNATURE = b"\x89ACL"
 _DEFAULTS = {
     "target": "auto",
     "threads": None,
@@ -166,7 +166,7 @@ def is_compiled(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with _opened(path) as file:
-        return file.read(len(_COMPILED_SIGNATURE)) == _COMPILED_SIGNATURE
+        return file.read(len(COMPILED_SIGNATURE)) == COMPILED_SIGNATURE
 
 
 def _mapped(path: str) -> Container:
@@ -177,7 +177,7 @@ def _mapped(path: str) -> Container:
 
 
 def _from_bytes(content: bytes, path: str | None, options: dict[str, Any], choices: dict[str, Any]) -> Model:
-    if content.startswith(_COMPILED_SIGNATURE):
+    if content.startswith(COMPILED_SIGNATURE):
         from .compiled.container import Container
 
         return _from_compiled(Container.of_bytes(content), options, choices)

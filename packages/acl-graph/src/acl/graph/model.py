@@ -41,6 +41,10 @@ class Source:
     def read(self) -> tuple[str, Any]:
         return self.kind, self.content
 
+    def format(self) -> str:
+        kind, content = self.read()
+        return "Stream" if kind == "stream" else "TFLite" if content["bytes"][4:8] == b"TFL3" else "ONNX"
+
 
 if TYPE_CHECKING:
     # The latest plan, where it is one call on one array: that input's name, shape and type, the call, and what keeps

@@ -13,6 +13,8 @@ from acl.core import AclError, ModelError, UnsupportedError
 from acl.core.types import Array
 
 from ...importers.tflite.fields import DAMAGE
+from ...loading import COMPILED_SIGNATURE, load
+from ...model import Model
 from ..devices import gpu_targets
 from .details import FileTables, Signature
 from .network import Network
@@ -65,7 +67,7 @@ class Interpreter:
         if not all(isinstance(delegate, Delegate) for delegate in experimental_delegates or ()):
             raise ValueError("experimental_delegates takes only what acl's load_delegate returns")
         targets = [*gpu_targets()[:1], "cpu"] if experimental_delegates else ["cpu"]
-        self._interpreter = _File(_content(model_path, model_content), {"target": targets, "threads": num_threads or 1})
+        self._interpreter = _opened(model_path, model_content, {"target": targets, "threads": num_threads or 1})
         self._main = self._interpreter.subgraph(0)
 
     def allocate_tensors(self) -> None:
@@ -147,14 +149,14 @@ class SignatureRunner:
 class _File:
     """Opens each subgraph once, when it is first used."""
 
-    def __init__(self, source: bytes, options: Mapping[str, Any]) -> None:
+    def __init__(self, source: bytes, options: Mapping[str, Any], main: Model | None = None) -> None:
         self._source, self._options = source, options
         self._subgraphs: dict[int, Subgraph] = {}
         self._networks: dict[int, Network] = {}
         if source[4:8] != b"TFL3":
             raise ModelError("this is not a TFLite model: it lacks the identifier TFL3")
         try:
-            self._networks[0] = Network(source, None, options)
+            self._networks[0] = Network(source, None, options, main)
         except ModelError:
             raise
         except AclError:
@@ -192,13 +194,27 @@ def _unless_damaged(read: Callable[[], T]) -> T:
         raise ModelError(f"the TFLite file is cut short or damaged: {error}") from None
 
 
-def _content(path: str | os.PathLike[str] | None, content: bytes | None) -> bytes:
+def _opened(path: str | os.PathLike[str] | None, content: bytes | None, options: Mapping[str, Any]) -> _File:
     if (not path) == (not content):
         raise ValueError("give either model_path or model_content")
-    if not path:
-        return bytes(content or b"")
+    source = _read(path) if path else bytes(content or b"")
+    if not source.startswith(COMPILED_SIGNATURE):
+        return _File(source, options)
+    model = load(path or source, **options)
+    assert model._source is not None
+    if model._source.format() != "TFLite":
+        raise ModelError("this compiled file was not made from a TFLite model")
+    held = model._source.read()[1]
+    if chosen := sorted(held.keys() & {"shapes", "signature", "outputs"}):
+        raise ModelError(f"this compiled file was saved with {' and '.join(chosen)}, which the interpreter cannot keep")
+    return _File(bytes(held["bytes"]), options, model)
+
+
+def _read(path: str | os.PathLike[str]) -> bytes:
+    """Of a compiled file only the signature, since `load` maps that."""
     try:
         with open(path, "rb") as file:
-            return file.read()
+            head = file.read(len(COMPILED_SIGNATURE))
+            return head if head == COMPILED_SIGNATURE else head + file.read()
     except OSError as error:
         raise ValueError(f"Could not open {os.fsdecode(path)!r}: {error.strerror}") from None

@@ -24,13 +24,18 @@ _FEW_INNER_TENSORS = 4  # a caller who asks for more is taken to want them all
 
 
 class Network:
-    """`signature` leads to the subgraph, and is None for the first. Tensors are named by their indices."""
+    """`signature` leads to the subgraph, and is None for the first. Tensors are named by their indices.
 
-    def __init__(self, source: bytes, signature: str | None, options: Mapping[str, Any]) -> None:
+    `model` is that subgraph, if it is loaded already.
+    """
+
+    def __init__(
+        self, source: bytes, signature: str | None, options: Mapping[str, Any], model: Model | None = None
+    ) -> None:
         self._source, self._signature, self._options = source, signature, options
         self._patterns: dict[str, list[int | None]] | None = None  # where sizes that the file fixes have been freed
         self._inner: tuple[list[int], Model] | None = None
-        self.model = self._load()
+        self.model = model or self._load()
 
     @functools.cached_property
     def file(self) -> FileRecord:

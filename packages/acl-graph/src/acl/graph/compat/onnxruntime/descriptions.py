@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +13,19 @@ from ...graph import TensorSpec
 _NO_VERSION = 2**63 - 1
 
 
-@dataclass(frozen=True)
 class NodeArg:
     """A free size is its name, or None. An unknown rank is the shape []."""
 
-    name: str
-    type: str
-    shape: list[int | str | None]
+    def __init__(self, name: str, type: str, shape: Sequence[int | str | None]) -> None:
+        self.name, self.type, self._shape = name, type, tuple(shape)
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A new list, since programs fill in its free sizes."""
+        return list(self._shape)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from acl.core import (
     AclError,
+    ArgumentError,
     DeviceError,
     LimitError,
     MissingFileError,
@@ -20,6 +21,8 @@ _IN_RUNS: dict[type[AclError], type[AclError]] = {
     DeviceError: state.EPFail,
     NotInstalledError: state.EPFail,
     LimitError: state.RuntimeException,
+    ShapeError: state.Fail,  # before its base, since the first match counts
+    ArgumentError: state.InvalidArgument,
 }
 _IN_LOADING = _IN_RUNS | {
     MissingFileError: state.NoSuchFile,

@@ -61,8 +61,10 @@ class Runner:
                     feed = self._checked(feed)
                     break
         for name in self._scalars:  # ONNX Runtime checks no scalar's shape, and programs pass one as [x]
-            if getattr(feed[name], "ndim", 0) and feed[name].size == 1:
-                feed = {**feed, name: feed[name].reshape(())}
+            if type(data := feed[name]) is list and len(data) == 1:
+                feed = {**feed, name: data[0]}
+            elif getattr(data, "ndim", 0) and data.size == 1:
+                feed = {**feed, name: data.reshape(())}
         if options is not None and options.terminate:
             raise Fail("the run was stopped, since its RunOptions.terminate is set")
         try:
@@ -108,7 +110,7 @@ class Runner:
 def _loaded(source: str | bytes, options: SessionOptions, choice: Choice) -> Model:
     settings: dict[str, Any] = {
         "target": choice.targets,
-        "device": choice.devices,
+        "device": choice.devices or None,
         "threads": options.intra_op_num_threads if options.intra_op_num_threads > 0 else None,
         "fast_math": options._entries.get(FAST_MATH_KEY) == "1",
     }
