@@ -71,6 +71,13 @@ NETWORKS = {
         y = MatMul(c, w2) }""",
         {"w1": (8, 2, 3), "b1": (8,), "w1b": (5, 8, 3), "w2": (10, 9)},
     ),
+    "tied": (
+        """(float[1, 8, 6, 6] x) => (float[1, 8, 6, 6] y) {
+        a = Conv(x, w)
+        b = Relu(a)
+        y = Conv(b, w) }""",
+        {"w": (8, 8, 1, 1)},
+    ),
     "branch": (
         """(float[4, 8] x) => (float[4, 8] y) <bool yes = {1}> {
         a = Gemm(x, w1)
@@ -266,6 +273,26 @@ def test_external_weights_and_a_generator_that_reuses_its_array(tmp_path, output
             quantize(tmp_path / "net.onnx", samples, tmp_path / name)
 
 
+def test_a_compiled_file_is_a_source_and_is_not_replaced(tmp_path, output):
+    model, compiled = build(*NETWORKS["sound"]), tmp_path / "net.acl"
+    acl.graph.load(model.SerializeToString()).save(compiled)
+    quantize(compiled, None, output)
+    assert decibels(model, on_onnxruntime(output), inputs(model, 1)) > 32
+    with pytest.raises(AclError, match="file of the model itself"):
+        quantize(compiled, None, compiled)
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.5, 2])
+def test_tensorflows_nearest_resize_survives_the_newer_opset(factor, output):
+    text = """(float[1, 4, 8, 8] x) => (float[1, 4, h, w] y) {
+        a = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn", nearest_mode = "floor">(x, roi, scales)
+        y = Conv(a, w) }"""
+    model = build(text, {"roi": [], "scales": [1, 1, factor, factor], "w": (4, 4, 1, 1)}, 11)
+    quantize(model.SerializeToString(), inputs(model, 0), output)
+    for run in acl.graph.load(output).run, on_onnxruntime(output):
+        assert decibels(model, run, inputs(model, 1)) > 30
+
+
 SOUND = build(*NETWORKS["sound"])
 X = np.ones((1, 2, 30), np.float32)
 
@@ -324,6 +351,7 @@ def test_the_command_takes_photos_arrays_or_nothing(tmp_path, monkeypatch):
         report = json.loads(command(f"{line} --json"))
         assert (report["samples"], len(report["layers"]), len(report["outputs"])) == (count, 4, min(count, 1))
     assert report["file"] == "net_int4.onnx"
+    assert "are for photos" in command("batch.npy --normalize unit", 1)
     assert "holds no photos" in command("empty", 1)
     assert "'wrong.npy': " in command("wrong.npy", 1)
     assert "is an input" in command("photos -o photos/a.JPG", 1)

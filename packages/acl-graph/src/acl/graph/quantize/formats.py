@@ -87,9 +87,12 @@ class Static(WeightsOnly):
         (rounded, bias), add = self.weights_of(layer), self.target.add_node
         self.note(layer, "int8", 8, rounded.real)
         # ONNX Runtime, where it is asked for exact sums without VNNI, fails on zero points that layers share.
+        # It fails on shared int8 weights too, but needs no such help with uint8 ones.
+        dtype, zero = (np.uint8, 128) if layer.is_tied else (np.int8, 0)
         scales, zeros = rounded.scales.ravel(), self.target.new_name()
-        self.target.constants[zeros] = np.zeros(layer.count, np.int8)
-        weights = add("DequantizeLinear", layer.as_stored(rounded.steps), scales, zeros, axis=layer.filter_axis)
+        self.target.constants[zeros] = np.full(layer.count, zero, dtype)
+        steps = (layer.as_stored(rounded.steps).astype(np.int16) + zero).astype(dtype)
+        weights = add("DequantizeLinear", steps, scales, zeros, axis=layer.filter_axis)
         if bias is None or layer.adder:
             return weights, self.float_bias(bias)
         units = scales * np.float32(self._calibration.range_of(layer.source).scale)

@@ -62,7 +62,7 @@ def quantize(
         {keep_float} if isinstance(keep_float, str) else set(keep_float),
     )
     with load(source) as model:
-        original, external = _onnx_files(model, output)
+        original, external = _onnx_files(model, source, output)
         feeds = [] if samples is None else _feeds(model, samples)
         opset = _FOUR_BIT_OPSET if weight_bits == 4 else _STATIC_OPSET if feeds else _DYNAMIC_OPSET
         network = read_network(original, external, opset, feeds[0] if feeds else None)
@@ -91,14 +91,17 @@ def quantize(
     return Report(layers=reports, outputs=outputs, source_bytes=source_bytes, output_bytes=len(content))
 
 
-def _onnx_files(model: Model, output: str | os.PathLike[str]) -> tuple[bytes, dict[str, bytes]]:
+def _onnx_files(
+    model: Model, source: str | os.PathLike[str] | bytes, output: str | os.PathLike[str]
+) -> tuple[bytes, dict[str, bytes]]:
     """The content of the model's file, and of those that hold its weights. None of them may be the output."""
     assert model._source is not None
-    if os.path.exists(output) and any(os.path.samefile(output, path) for path in model._source.paths):
+    paths = [source, *model._source.paths] if isinstance(source, str | os.PathLike) else []
+    if os.path.exists(output) and any(os.path.samefile(output, path) for path in paths):
         raise ArgumentError(f"'{printable(os.fspath(output))}' is a file of the model itself; write to another one")
-    kind, content = model._source.read()
-    if kind == "stream" or content["bytes"][4:8] == b"TFL3":
+    if model._source.format() != "ONNX":
         raise UnsupportedError("only an ONNX model can be quantized, and this is none")
+    content = model._source.read()[1]
     if content.keys() & {"shapes", "outputs"}:
         raise UnsupportedError("this compiled file changes its model's inputs or outputs; quantize the ONNX file")
     return bytes(content["bytes"]), {name: bytes(data) for name, data in content["external_data"].items()}

@@ -13,7 +13,7 @@ from acl.core import UnsupportedError
 from acl.core.errors import printable
 
 from ..loading import load
-from .network import Network, graphs_in, kind_of
+from .network import Network, attribute, graphs_in, kind_of
 from .statistics import Feed
 
 _QUANTIZED = {"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "QLinearConv", "MatMulNBits"}
@@ -53,8 +53,10 @@ def _upgraded(model: onnx.ModelProto, least_opset: int, feed: Feed | None) -> on
     opset = next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), least_opset)
     if opset >= least_opset:
         return model
-    if feed is not None and opset < 13:
-        _name_last_axes(model, feed)
+    if opset < 13 <= least_opset:
+        _replace_dropped_resizes(model)
+        if feed is not None:
+            _name_last_axes(model, feed)
     try:
         converted = onnx.version_converter.convert_version(model, least_opset)
     except Exception as error:  # its C++ code reports with many types
@@ -66,6 +68,16 @@ def _upgraded(model: onnx.ModelProto, least_opset: int, feed: Feed | None) -> on
     model.ClearField("opset_import")
     model.opset_import.extend(converted.opset_import)
     return model
+
+
+def _replace_dropped_resizes(model: onnx.ModelProto) -> None:
+    """Opset 13 lacks TensorFlow's nearest mode. Its floor of x + 0.5 is the usual mode's x, with halves rounded up."""
+    for node in (node for graph in graphs_in(model.graph) for node in graph.node if kind_of(node) == "Resize"):
+        settings = {each.name: each for each in node.attribute}
+        places, rounding = settings.get("coordinate_transformation_mode"), settings.get("nearest_mode")
+        is_nearest = attribute(node, "mode", b"nearest") == b"nearest"
+        if is_nearest and places and rounding and (places.s, rounding.s) == (b"tf_half_pixel_for_nn", b"floor"):
+            places.s, rounding.s = b"half_pixel", b"round_prefer_ceil"
 
 
 def _name_last_axes(model: onnx.ModelProto, feed: Feed) -> None:
