@@ -148,3 +148,11 @@ def test_compare_finds_the_layer_at_which_a_peer_differs(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, line)
     assert result.exit_code == 1
     assert "first differ at 'b', and on 2 of 3 tensors" in result.stdout, result.output
+
+
+@pytest.mark.parametrize("command", ["bench", "compare"])
+def test_a_peer_is_not_set_against_other_outputs_than_its_own(command, tmp_path):
+    text = '<ir_version: 8, opset_import: ["": 17]> net (float[4] x) => (float[4] y) { a = Abs(x) y = Neg(a) }'
+    load(onnx.parser.parse_model(text).SerializeToString(), outputs=["a"]).save(tmp_path / "net.acl")
+    result = CliRunner().invoke(main, [command, str(tmp_path / "net.acl"), "--against", "onnxruntime"])
+    assert "saved with chosen outputs" in result.stderr

@@ -193,6 +193,14 @@ def test_a_photo_gets_the_sizes_that_are_named():
     save_model("free.onnx", [helper.make_node("Neg", ["x"], ["y"])], {"x": [1, 3, "h", "w"]}, {"y": None})
     figures = report(f"bench free.onnx red.png --shape h=5 --runs 1 --seconds 0 {REFERENCE}")
     assert figures["inputs"] == {"x": [1, 3, 5, 224]}
+    figures = report(f"bench free.onnx red.png --shape 1x3x5x7 --runs 1 --seconds 0 {REFERENCE}")
+    assert figures["inputs"] == {"x": [1, 3, 5, 7]}
+
+
+def test_run_letterboxes_a_photo():
+    save_model("tall.onnx", [helper.make_node("Identity", ["x"], ["y"])], {"x": [1, 3, 64, 4]}, {"y": None})
+    acl_command(f"run tall.onnx red.png --letterbox --normalize raw -o y.npy {REFERENCE}")
+    np.testing.assert_allclose(np.load("y.npy")[0, :, [0, 32], 0], [[114, 114, 114], [255, 0, 0]], atol=1e-3)
 
 
 def test_profile_fits_100_columns():

@@ -37,11 +37,12 @@ class Peer:
         self.title, wanted, module, package = _PEERS[name]
         source = model._source
         assert source is not None
-        kind, self._content = source.read()
-        found = "Stream" if kind == "stream" else "TFLite" if self._content["bytes"][4:8] == b"TFL3" else "ONNX"
+        found, self._content = source.format(), source.read()[1]
         if found != wanted:
             other = next((f"; try --against {key}" for key, peer in _PEERS.items() if peer[1] == found), "")
             raise ArgumentError(f"{self.title} reads {wanted} files, and '{printable(model.name)}' is none{other}")
+        if "outputs" in self._content:
+            raise ArgumentError(f"this compiled file was saved with chosen outputs, which {self.title} would not give")
         try:
             self._module: Any = importlib.import_module(module)
         except ImportError:

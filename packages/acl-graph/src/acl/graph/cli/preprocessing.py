@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acl.core import DataLayout
+from acl.core import ArgumentError, DataLayout
 from acl.core.types import Array
 
 from ..graph import TensorSpec
@@ -26,6 +26,7 @@ NORMALIZATIONS: dict[str, tuple[tuple[float, ...], tuple[float, ...]]] = {
     "signed": ((0.5,), (0.5,)),
     "raw": ((0,), (1 / 255,)),
 }
+_FIELDS = "mean", "std", "crop", "letterbox", "size", "bgr"
 
 
 def _numbers(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[float, ...] | None:
@@ -52,6 +53,7 @@ def photo_options() -> Callable[[Command], Command]:
         click.option("--mean", callback=_numbers, metavar="R,G,B", help="Subtracted from pixels of 0..1."),
         click.option("--std", callback=_numbers, metavar="R,G,B", help="Divides them after that."),
         click.option("--crop", type=float, metavar="SHARE", help="Keep this share of the shorter side, such as 0.875."),
+        click.option("--letterbox", is_flag=True, help="Keep a photo's proportions, between grey bars."),
         click.option(
             "--size", callback=_size, metavar="HxW", help="For a model that leaves the size free, if not 224."
         ),
@@ -62,7 +64,7 @@ def photo_options() -> Callable[[Command], Command]:
 def photo_changes(options: dict[str, Any]) -> dict[str, Any]:
     """Takes the `photo_options` out of a command's, and gives the fields of `Preprocessing` that they set."""
     normalize = options.pop("normalize")
-    changes = {key: value for key in ("mean", "std", "crop", "size", "bgr") if (value := options.pop(key)) is not None}
+    changes = {key: value for key in _FIELDS if (value := options.pop(key)) is not None}
     if normalize is not None:
         if "mean" in changes or "std" in changes:
             raise click.UsageError("give either --normalize, or --mean and --std")
@@ -73,7 +75,26 @@ def photo_changes(options: dict[str, Any]) -> dict[str, Any]:
 def with_changes(usual: Preprocessing, changes: Mapping[str, Any]) -> Preprocessing:
     if "mean" in changes or "std" in changes:
         usual = replace(usual, mean=None, std=None)
+    if changes["letterbox"]:
+        usual = replace(usual, crop=None)
     return replace(usual, **changes)
+
+
+class PhotoReader:
+    """Prepares photos for `model`'s inputs. `used` says how, by the input's name."""
+
+    def __init__(self, model: Model, changes: Mapping[str, Any]) -> None:
+        self._model, self._changes = model, changes
+        self.used: dict[str, str] = {}
+
+    def __call__(self, path: str, spec: TensorSpec) -> Array:
+        steps = with_changes(usual_preprocessing(self._model, spec), self._changes)
+        self.used[spec.name] = describe_preprocessing(steps)
+        return prepared_photo(path, spec, steps)
+
+    def refuse_unused_options(self) -> None:
+        if not self.used and any(self._changes.values()):
+            raise ArgumentError(f"--normalize, --{', --'.join(_FIELDS)} are for photos, but none is given")
 
 
 def takes_photos(spec: TensorSpec) -> bool:

@@ -9,19 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acl.core.types import Array
-
-from ..graph import TensorSpec
 from ..loading import load
 from .files import refuse_overwriting
-from .preprocessing import (
-    describe_preprocessing,
-    photo_changes,
-    photo_options,
-    prepared_photo,
-    usual_preprocessing,
-    with_changes,
-)
+from .preprocessing import PhotoReader, photo_changes, photo_options
 from .samples import read_samples, sample_files
 from .terminal import format_number, json_option, print_json, print_table, progress_bar, say, shorten
 
@@ -44,11 +34,8 @@ if TYPE_CHECKING:
 @click.option("--keep-float", multiple=True, metavar="LAYER", help="A layer to leave as it is.")
 @click.option("--limit", type=click.IntRange(1), default=100, metavar="N", help="The most samples to use.")
 @photo_options()
-@click.option("--letterbox", is_flag=True, help="Keep a photo's proportions, between grey bars.")
 @json_option
-def quantize(
-    source: str, paths: Sequence[str], output: str | None, limit: int, letterbox: bool, as_json: bool, **options: Any
-) -> None:
+def quantize(source: str, paths: Sequence[str], output: str | None, limit: int, as_json: bool, **options: Any) -> None:
     """Write an 8-bit ONNX model, and report its noise.
 
     SAMPLES are typical inputs: photos, .npy or .npz files, or folders of them. An array may hold many along its first
@@ -62,21 +49,16 @@ def quantize(
     """
     from ..quantize import quantize as quantize_model
 
-    changes, preparations = {**photo_changes(options), "letterbox": letterbox}, set()
+    changes = photo_changes(options)
     output = output or f"{os.path.splitext(source)[0]}_int{options['weight_bits']}.onnx"
     with load(source) as model:
-
-        def read_photo(path: str, spec: TensorSpec) -> Array:
-            steps = with_changes(usual_preprocessing(model, spec), changes)
-            preparations.add(describe_preprocessing(steps))
-            return prepared_photo(path, spec, steps)
-
-        files = sample_files(paths)
+        files, reader = sample_files(paths), PhotoReader(model, changes)
         refuse_overwriting(output, model, source, files)
-        samples = read_samples(model, files, read_photo, limit)
+        samples = read_samples(model, files, reader, limit)
+        reader.refuse_unused_options()
     with progress_bar("Quantizing") as update:
         report = quantize_model(source, samples or None, output, progress=lambda done: update(done, 1), **options)
-    preprocessing = "; ".join(sorted(preparations)) or None
+    preprocessing = "; ".join(reader.used.values()) or None
     if as_json:
         print_json(
             {"file": output, "samples": len(samples), "preprocessing": preprocessing} | dataclasses.asdict(report)

@@ -14,18 +14,10 @@ from acl.core.errors import printable
 from acl.core.types import Array
 
 from .. import inspection
-from ..graph import TensorSpec
 from .feeds import read_inputs
 from .files import archive_keys, refuse_overwriting, write_archive, writing
 from .models import load_options, open_model, signature_option
-from .preprocessing import (
-    describe_preprocessing,
-    photo_changes,
-    photo_options,
-    prepared_photo,
-    usual_preprocessing,
-    with_changes,
-)
+from .preprocessing import PhotoReader, photo_changes, photo_options
 from .terminal import format_number, format_shape, json_option, print_json, print_table, say
 
 
@@ -53,23 +45,15 @@ def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, *
     is_single = output is not None and output.lower().endswith(".npy")
     if output is not None and not is_single and not output.lower().endswith(".npz"):
         raise ArgumentError(f"the output '{printable(output)}' must end in .npy or .npz")
-    changes, photos = photo_changes(options), {}
+    changes = photo_changes(options)
     opened = open_model(source, **options)
-
-    def read_photo(path: str, spec: TensorSpec) -> Array:
-        steps = with_changes(usual_preprocessing(opened.model, spec), changes)
-        photos[spec.name] = describe_preprocessing(steps)
-        return prepared_photo(path, spec, steps)
-
+    reader = PhotoReader(opened.model, changes)
     with opened.model as model:
         refuse_overwriting(output, model, source, inputs)
         if is_single and len(model.outputs) != 1:
             raise ArgumentError(f"the model has {len(model.outputs)} outputs, so they need a .npz file")
-        arrays = read_inputs(model, inputs, read_photo)
-        if not photos and any(changes.values()):
-            raise ArgumentError(
-                "--normalize, --mean, --std, --crop, --size and --bgr are for photos, but none is given"
-            )
+        arrays = read_inputs(model, inputs, reader)
+        reader.refuse_unused_options()
         start = time.perf_counter()
         results = model.run(arrays)
         milliseconds = 1e3 * (time.perf_counter() - start)
@@ -86,8 +70,8 @@ def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, *
         for spec, key, array in zip(model.outputs, keys, results)
     ]
     if as_json:
-        summary = {"model": model.name, "untrained": opened.untrained, "backend": backend}
-        print_json(summary | {"milliseconds": milliseconds, "file": output, "preprocessing": photos, "outputs": rows})
+        summary = {"model": model.name, "untrained": opened.untrained, "backend": backend, "milliseconds": milliseconds}
+        print_json(summary | {"file": output, "preprocessing": reader.used, "outputs": rows})
         return
     print_table(
         ["Output", "Shape", "Type", ">Min", ">Max"],
@@ -102,7 +86,7 @@ def run(source: str, inputs: Sequence[str], output: str | None, as_json: bool, *
             for row in rows
         ),
     )
-    for name, steps in photos.items():
+    for name, steps in reader.used.items():
         say(f"input '{name}': {steps}")
     outcome = f"wrote {output}" if output else "save the outputs with -o"
     say(f"{opened.title} on {backend}: first run {milliseconds:.1f} ms; {outcome}")

@@ -17,7 +17,7 @@ from .feeds import in_model_types, read_inputs
 
 T = TypeVar("T")
 
-_SUFFIXES = {".npy", ".npz", ".jpg", ".jpeg", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm"}
+_SUFFIXES = ".npy .npz .jpg .jpeg .jfif .png .webp .avif .bmp .gif .tif .tiff .ppm .pgm".split()  # noqa: SIM905
 
 
 def sample_files(paths: Sequence[str]) -> list[str]:

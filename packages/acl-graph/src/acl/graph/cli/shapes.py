@@ -29,6 +29,8 @@ class GivenShapes:
         self._in_order: list[Shape] = []
         for text in texts:
             self._read(text)
+        if len(specs) == len(self._in_order) == 1 and not self._by_input:  # so that it holds for a photo too
+            self._by_input[specs[0].name] = self._in_order.pop()
 
     def narrowed(self, spec: TensorSpec) -> TensorSpec:
         """With the sizes that were given for it."""
