@@ -96,5 +96,5 @@ if __name__ == "__main__":
             raise OSError("the output would replace the source")
         with acl.graph.load(arguments.model, arguments.target) as detector:
             mark(detector, arguments.source, arguments.output, arguments.threshold)
-    except (AclError, OSError, ImportError) as error:
+    except (AclError, OSError, ImportError, ValueError) as error:
         parser.exit(1, f"error: {error}\n")

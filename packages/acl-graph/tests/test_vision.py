@@ -83,6 +83,9 @@ def test_settings_pickled_without_the_later_fields_still_work():
         ({"pixel_format": "nv12"}, FRAME[:, :5, 0], "even sides"),
         ({"pixel_format": "yuyv"}, FRAME, "one of rgb, bgr, nv12"),
         ({"letterbox": True, "crop": 0.5}, FRAME, "cannot go with a crop"),
+        ({"size": 8}, FRAME, "a height and a width"),
+        ({"size": (0, 8)}, FRAME, "a height and a width"),
+        ({"size": (8.5, 8)}, FRAME, "whole pixels"),
         ({"fill": 0.5}, FRAME, "level from 0 to 255"),
     ],
 )

@@ -30,7 +30,7 @@ from .host import compile_on_host
 if TYPE_CHECKING:
     from PIL import Image
 
-_USUAL_SIDE = 224
+_USUAL_SIZE = 224, 224
 _MAX_RESIZED_PIXELS = 2**26
 _RGB = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 _GREY = ((0.299, 0.587, 0.114),)
@@ -76,6 +76,8 @@ class Preprocessing:
         for name in "mean", "std", "size":  # compiled passes are found by these, so lists must become tuples
             if (numbers := getattr(self, name)) is not None:
                 object.__setattr__(self, name, tuple(np.ravel(numbers).tolist()))
+        if self.size is not None and not (len(self.size) == 2 and all(type(n) is int and n > 0 for n in self.size)):
+            raise ArgumentError(f"the size must be a height and a width in whole pixels, not {self.size}")
         if not all(map(math.isfinite, (*(self.mean or ()), *(self.std or ())))) or 0 in (self.std or ()):
             raise ArgumentError(f"the mean and std must be finite and std not 0, but they are {self.mean}, {self.std}")
         if self.crop is not None and not 0.05 <= self.crop <= 1:
@@ -126,7 +128,7 @@ class Preprocessing:
         planar = image_layout(spec) is DataLayout.NCHW
         assert spec.shape is not None
         batch, height, width, channels = (spec.shape[axis] for axis in ((0, 2, 3, 1) if planar else range(4)))
-        size = height or (self.size or [_USUAL_SIDE])[0], width or (self.size or [_USUAL_SIDE])[-1]
+        size = height or (self.size or _USUAL_SIZE)[0], width or (self.size or _USUAL_SIZE)[1]
         if self.size not in (None, size):
             raise ShapeError(f"input '{printable(spec.name)}' takes {size} pixels, not {self.size}")
         if size[0] * size[1] * (batch or 1) > _MAX_RESIZED_PIXELS:
