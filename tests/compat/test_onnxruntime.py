@@ -299,3 +299,9 @@ def test_an_index_beyond_its_table_is_an_invalid_argument(ort):
     session = ort.InferenceSession(compiled("g (float[2] x, int64[1] at) => (float[1] y) { y = Gather(x, at) }"))
     with pytest.raises(errors_of(ort).InvalidArgument):
         session.run(None, {"x": X[0], "at": np.array([2])})
+
+
+def test_the_outputs_of_a_compiled_file_keep_their_free_sizes(tmp_path):
+    source = compiled("g (float[n, 2] x) => (float[n, 2] y) { y = Neg(x) }")
+    acl.graph.load(source, "cpu").save(tmp_path / "net.acl")
+    assert described(ours.InferenceSession(tmp_path / "net.acl")) == described(real.InferenceSession(source))

@@ -188,7 +188,8 @@ class Model:
 
     def _state_output_shapes(self) -> None:
         """Takes them from the plan that was made at loading, if that is the only one."""
-        if self._stages and self._stages[0].is_last:
+        is_fixed = all(spec.shape is not None and None not in spec.shape for spec in self.inputs)
+        if is_fixed and self._stages and self._stages[0].is_last:
             from dataclasses import replace
 
             shapes = [value.shape for value in self._stages[0].plan.program.outputs]
