@@ -218,6 +218,7 @@ def test_only_the_same_code_is_trusted_wherever_it_is_installed(free, folders, t
 
 def test_the_build_covers_all_of_the_cpu_back_end():
     assert Path(acl.neon.__file__).parent in map(Path, builds.kernel_folders())
+    assert Path(linear.__file__).parent in map(Path, builds.planning_folders())
 
 
 def test_the_stored_sample_of_an_earlier_build_is_planned_again(plans):

@@ -1,7 +1,5 @@
 """What this machine offers: instruction sets, cores and cache."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 import itertools
@@ -97,8 +95,7 @@ def l2_bytes(root: str = "/sys/devices/system/cpu") -> int:
     core = next((each for each in cores if _read(f"{each}/cpu_capacity") in ("", _FULL_CAPACITY)), f"{root}/cpu0")
     for index in range(_MOST_CACHES):
         cache = f"{core}/cache/index{index}"
-        size = _read(f"{cache}/size").removesuffix("K")
-        if _read(f"{cache}/level") == "2" and size.isdigit():
+        if _read(f"{cache}/level") == "2" and (size := _read(f"{cache}/size").removesuffix("K")).isdigit():
             sharers = _count(f"{cache}/shared_cpu_map") // _count(f"{core}/topology/thread_siblings")
             return min(max((int(size) << 10) // max(1, sharers), 256 << 10), 2 << 20)
     return _USUAL_L2_BYTES
@@ -110,7 +107,7 @@ def _count(mask_path: str) -> int:
 
 def _read(path: str) -> str:
     try:
-        with open(path) as file:
-            return file.read().strip()
+        with open(path, "rb", buffering=0) as file:  # quicker to open than a text file
+            return os.fsdecode(file.read()).strip()
     except OSError:
         return ""

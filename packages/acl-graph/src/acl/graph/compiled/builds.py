@@ -10,14 +10,16 @@ from typing import Any
 
 Identity = tuple[int, int]  # a digest of the files' times, and one of their contents
 
+_SKIPPED = "__pycache__", "lowering"  # the CPU's lowering is listed by itself, and no stored plan is a GPU's
+
 
 def kernel_folders() -> list[str]:
-    """All of acl-neon, and the code that reads its routines."""
+    """acl-neon but for its lowering, and the code that reads its routines."""
     return [*_folders("acl.neon"), os.path.dirname(__file__)]
 
 
 def planning_folders() -> list[str]:
-    return [*_folders("acl.core"), *_folders("acl.graph")]
+    return [*_folders("acl.core"), *_folders("acl.graph"), *_folders("acl.neon.lowering")]
 
 
 def identity(folders: Sequence[str]) -> Identity:
@@ -55,5 +57,5 @@ def _files(folders: Sequence[str]) -> Iterator[os.DirEntry[str]]:
         for entry in os.scandir(pending.pop()):
             if entry.name.endswith((".py", ".so", ".pyd")):
                 yield entry
-            elif entry.is_dir() and entry.name != "__pycache__":
+            elif entry.is_dir() and entry.name not in _SKIPPED:
                 pending.append(entry.path)

@@ -93,7 +93,10 @@ class Recorder:
         """The root's number, and the chunks."""
         [number] = self._reference(root)
         for place, thing in self._postponed:  # the list grows meanwhile
+            start = len(self._records)
             self._records[place] = "later", self._reference(thing)[0]
+            if len(self._records) - start > CHUNK:  # so that to read a large thing is not to parse the next
+                self._records += [()] * (-len(self._records) % CHUNK)
         starts = range(0, len(self._records), CHUNK)
         return number, [dumps(self._records[start : start + CHUNK]) for start in starts]
 
@@ -134,7 +137,10 @@ class Recorder:
                 return "scalar", thing.dtype, thing.tobytes()
             case np.ndarray():
                 dtype = thing.dtype.str if _is_numpys(thing.dtype) else thing.dtype
-                return "array", thing.shape, dtype, self._blocks.block(thing)
+                block = self._blocks.block(thing)
+                if block.record[0] == "block" and thing.nbytes < _LEAST_BULK_BYTES:  # most are, and it saves a record
+                    return "small array", thing.shape, dtype, block.record[1]
+                return "array", thing.shape, dtype, block
             case _ if not getattr(thing, "__module__", cls.__module__).startswith("acl."):
                 pass
             case _ if isinstance(thing, type) or "is_restorer" in getattr(thing, "__dict__", ()):

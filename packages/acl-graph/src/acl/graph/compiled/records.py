@@ -17,7 +17,7 @@ import numpy as np
 from acl.core import AclError
 from acl.core.errors import printable
 
-from .container import Container, damaged
+from .container import Container, Extent, damaged
 
 CHUNK = 256  # records that are parsed together
 # What data that makes no sense may raise.
@@ -36,12 +36,13 @@ def find(module: str, name: str, base: type = object) -> Any:
 
 
 class Records:
-    """`given` has what stands for the things that the writer left out."""
+    """`chunks` are the extents of the records, and `given` has what stands for the things that the writer left out."""
 
-    def __init__(self, container: Container, chunks: Sequence[bytes], given: Mapping[str, Any]) -> None:
-        self._chunk = functools.cache(lambda number: marshal.loads(chunks[number]))
+    def __init__(self, container: Container, chunks: Sequence[Extent], given: Mapping[str, Any]) -> None:
+        self._chunks: dict[int, list[tuple[Any, ...]]] = {}
         self._made: dict[int, Any] = {}
         self._makers: dict[str, Callable[..., Any]] = {
+            "chunk": lambda number: marshal.loads(container.block(chunks[number], "its plans")),
             "tuple": lambda *items: items,
             "list": lambda *items: list(items),
             "set": lambda *items: set(items),
@@ -53,6 +54,7 @@ class Records:
             "block": lambda extent, is_bulk: container.block(extent, "packed weights", is_bulk),
             "zeros": bytearray,
             "array": np.ndarray,
+            "small array": lambda shape, dtype, at: np.ndarray(shape, dtype, container.block(at, "packed weights")),
             "name": find,
             "member": lambda cls, name: cls[name],
             "named tuple": lambda cls, *items: tuple.__new__(cls, items),
@@ -78,7 +80,10 @@ class Records:
     def _get(self, number: int) -> Any:
         made = self._made
         if number not in made:
-            kind, *items = self._chunk(number // CHUNK)[number % CHUNK]
+            chunk, place = divmod(number, CHUNK)
+            if chunk not in self._chunks:
+                self._chunks[chunk] = self._makers["chunk"](chunk)
+            kind, *items = self._chunks[chunk][place]
             thing = self._makers[kind](*[self._get(item[0]) if type(item) is list else item for item in items])
             return made.setdefault(number, thing)  # of two threads that get here at once, the first wins
         return made[number]

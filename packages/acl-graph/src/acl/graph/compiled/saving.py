@@ -61,7 +61,7 @@ def save(path: str | os.PathLike[str], model: Saved, opened: Planner) -> None:
         writer = Writer(file)
         blocks = Blocks(writer)
         description = describe(*model.source, vars(planner.options), blocks.add_source)
-        writer.finish(description, _plans(model, planner, stages, blocks))
+        writer.finish(description, _plans(model, planner, stages, blocks, writer))
 
 
 def _planned(planner: Planner, earlier: Sequence[Stage]) -> dict[int, list[Stage]]:
@@ -105,7 +105,7 @@ def _usual_shapes(specs: Sequence[TensorSpec]) -> Iterator[list[Shape]]:
         ]
 
 
-def _plans(model: Saved, planner: Planner, stages: dict[int, list[Stage]], blocks: Blocks) -> bytes:
+def _plans(model: Saved, planner: Planner, stages: dict[int, list[Stage]], blocks: Blocks, writer: Writer) -> bytes:
     """Nothing, unless the CPU alone runs the model: a GPU's programs and memory belong to its driver."""
     if not _is_on_cpu(planner) or not (cpu := cpu_storage()):
         return b""
@@ -139,7 +139,7 @@ def _plans(model: Saved, planner: Planner, stages: dict[int, list[Stage]], block
         "processor": cpu.processor(device),
         "threads": cpu.budget_for(planner.options.threads).threads,
         "options": {name: getattr(planner.options, name) for name in SAVED_OPTIONS},
-        "chunks": chunks,
+        "chunks": list(map(writer.add, chunks)),
         "root": number,
     }
     return release_mark() + dumps(header)
