@@ -1,4 +1,4 @@
-"""What lets a compiled file start with few modules: packages that import on demand, and the mark of a restorer."""
+"""What starts a model with few modules: packages and tables that import on demand, and the mark of a restorer."""
 
 from __future__ import annotations
 
@@ -14,6 +14,23 @@ def restorer(function: F) -> F:
     """Marks a function that a compiled file may call, to make again what it cannot hold as data."""
     vars(function)["is_restorer"] = True
     return function
+
+
+class Deferred:
+    """Stands for a module in a table of its functions. It is imported when one of them is first called."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+
+        def call(*arguments: Any) -> Any:
+            return getattr(importlib.import_module(self._module), name)(*arguments)
+
+        call.__module__, call.__name__, call.__qualname__ = self._module, name, name
+        return call
 
 
 def export_lazily(package: str, modules: Sequence[str] = ()) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:

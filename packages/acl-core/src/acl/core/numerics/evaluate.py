@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import ops
 from ..errors import LimitError
+from ..lazy import Deferred
 from ..ops.distinct import Unique
 from ..ops.dynamic import DequantizeBlocks, IntegerConv2D, IntegerMatMul, QuantizeDynamically
 from ..ops.elementwise import BitCast
@@ -16,28 +17,50 @@ from ..ops.frames import PrepareFrame
 from ..ops.matrices import Determinant
 from ..ops.regions import PoolRegions
 from ..types import Array, TensorInfo
-from .kernels import (
-    attention,
-    detection,
-    dynamic,
-    elementwise,
-    fourier,
-    frames,
-    integers,
-    linear,
-    maxima,
-    movement,
-    random,
-    rare,
-    recurrent,
-    reduction,
-    regions,
-    sampling,
-    scatter,
-    sequences,
-    volumes,
-)
 from .kernels.call import Call
+
+if TYPE_CHECKING:
+    from .kernels import (
+        attention,
+        detection,
+        dynamic,
+        elementwise,
+        fourier,
+        frames,
+        integers,
+        linear,
+        maxima,
+        movement,
+        random,
+        rare,
+        recurrent,
+        reduction,
+        regions,
+        sampling,
+        scatter,
+        sequences,
+        volumes,
+    )
+else:  # a model needs few of them
+    attention = Deferred(f"{__package__}.kernels.attention")
+    detection = Deferred(f"{__package__}.kernels.detection")
+    dynamic = Deferred(f"{__package__}.kernels.dynamic")
+    elementwise = Deferred(f"{__package__}.kernels.elementwise")
+    fourier = Deferred(f"{__package__}.kernels.fourier")
+    frames = Deferred(f"{__package__}.kernels.frames")
+    integers = Deferred(f"{__package__}.kernels.integers")
+    linear = Deferred(f"{__package__}.kernels.linear")
+    maxima = Deferred(f"{__package__}.kernels.maxima")
+    movement = Deferred(f"{__package__}.kernels.movement")
+    random = Deferred(f"{__package__}.kernels.random")
+    rare = Deferred(f"{__package__}.kernels.rare")
+    recurrent = Deferred(f"{__package__}.kernels.recurrent")
+    reduction = Deferred(f"{__package__}.kernels.reduction")
+    regions = Deferred(f"{__package__}.kernels.regions")
+    sampling = Deferred(f"{__package__}.kernels.sampling")
+    scatter = Deferred(f"{__package__}.kernels.scatter")
+    sequences = Deferred(f"{__package__}.kernels.sequences")
+    volumes = Deferred(f"{__package__}.kernels.volumes")
 
 KERNELS: dict[type[ops.Operator], Callable[[Any, Call], Array | tuple[Array, ...]]] = {
     ops.Conv2D: linear.convolve,

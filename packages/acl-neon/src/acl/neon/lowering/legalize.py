@@ -8,18 +8,24 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from acl.core import DataType, Node, Program, ProgramBuilder, Value, ops
+from acl.core.lazy import Deferred
 from acl.core.rewrites import forms
 from acl.core.rewrites.rewriter import Rewriter, Rules
 from acl.core.sizes import estimate
 
 from .halves import compute_in_f32
 from .kinds import GATHERS, is_empty, is_exact
-from .maxima import locate_in_floats
-from .signals import shorten_fourier
+
+if TYPE_CHECKING:
+    from . import maxima, signals
+else:  # few models need them
+    maxima = Deferred(f"{__package__}.maxima")
+    signals = Deferred(f"{__package__}.signals")
 
 _LEAST_GATHERED_ROW = 16
 
@@ -30,8 +36,8 @@ def legalize(program: Program, native: Collection[type[ops.Operator]], keep_wide
         ops.Conv2D: [_filter_one_channel],
         ops.Convert: [_drop_if_idle, _cast_by_way_of_f32],
         ops.DepthwiseConv2D: [forms.add_residual_apart, forms.remove_depth_multiplier],
-        ops.Fourier: [shorten_fourier],
-        ops.LocateMaxima: [locate_in_floats],
+        ops.Fourier: [signals.shorten_fourier],
+        ops.LocateMaxima: [maxima.locate_in_floats],
         ops.MatMul: [_multiply_nothing],
         ops.Normalizing: [_scale_apart],
         ops.Pad: [forms.pad_by_taking],

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acl.core import CompileOptions, ConvolutionMethod, Node, Program, Step, ops
+from acl.core.lazy import Deferred
 from acl.core.ops.frames import PrepareFrame
 from acl.core.ops.regions import PoolRegions
 from acl.core.rewrites.projections import merge_projections
@@ -17,39 +18,49 @@ from ..runtime.image import RING
 from ..runtime.kernel import Kernel
 from ..runtime.routine import Routine
 from ..ukernels.table import Element, InstructionSet
-from . import (
-    elementwise,
-    exact,
-    indexing,
-    integers,
-    linear,
-    movement,
-    reduction,
-    regions,
-    selection,
-    sequences,
-    signals,
-)
-from .attention import lower_attention
+from . import elementwise, integers, linear, movement, reduction
 from .chains import group_nodes
 from .context import Context, Finished, Linked
-from .dynamic_dense import lower_dynamic_dense
 from .dynamic_fusion import DynamicDense, fuse_dynamic_layers
 from .exact_winograd import ExactWinograd, choose_exact_winograd
-from .frames import lower_frame
 from .halves import compute_in_f16
 from .heads import merge_heads
 from .holding import hold_as_bytes
 from .kinds import is_empty, is_exact
 from .legalize import legalize, with_plain_ends
 from .location import Location
-from .maxima import lower_maxima
 from .memory_map import MemoryMap
 from .methods import convolution_method, feasible, has_product
 from .nibbles import PackedDense, keep_nibbles, lower_packed_dense
 from .order import arrange
-from .recurrent import lower_recurrent
 from .tables import Tabulated, tabulate
+
+if TYPE_CHECKING:
+    from . import (
+        attention,
+        dynamic_dense,
+        exact,
+        frames,
+        indexing,
+        maxima,
+        recurrent,
+        regions,
+        selection,
+        sequences,
+        signals,
+    )
+else:  # a model needs few of them
+    attention = Deferred(f"{__package__}.attention")
+    dynamic_dense = Deferred(f"{__package__}.dynamic_dense")
+    exact = Deferred(f"{__package__}.exact")
+    frames = Deferred(f"{__package__}.frames")
+    indexing = Deferred(f"{__package__}.indexing")
+    maxima = Deferred(f"{__package__}.maxima")
+    recurrent = Deferred(f"{__package__}.recurrent")
+    regions = Deferred(f"{__package__}.regions")
+    selection = Deferred(f"{__package__}.selection")
+    sequences = Deferred(f"{__package__}.sequences")
+    signals = Deferred(f"{__package__}.signals")
 
 Lowerings = dict[type[ops.Operator], Callable[[Context, Node[Any]], Linked | Finished]]
 
@@ -58,8 +69,8 @@ LOWERINGS: Lowerings = {
     ops.DepthwiseConv2D: linear.lower_depthwise,
     ops.Dense: linear.lower_pointwise,
     ops.MatMul: linear.lower_matmul,
-    ops.Attention: lower_attention,
-    ops.Recurrent: lower_recurrent,
+    ops.Attention: attention.lower_attention,
+    ops.Recurrent: recurrent.lower_recurrent,
     ops.Fourier: signals.lower_fourier,
     ops.Random: signals.lower_random,
     ops.Activation: elementwise.lower_activation,
@@ -67,7 +78,7 @@ LOWERINGS: Lowerings = {
     ops.Convert: elementwise.lower_conversion,
     ops.Reinterpret: elementwise.lower_conversion,
     ops.Pool2D: reduction.lower_pool,
-    ops.LocateMaxima: lower_maxima,
+    ops.LocateMaxima: maxima.lower_maxima,
     ops.Reduce: reduction.lower_reduce,
     ops.Resize: reduction.lower_resize,
     ops.Softmax: reduction.lower_softmax,
@@ -93,7 +104,7 @@ LOWERINGS: Lowerings = {
     ops.CumSum: sequences.lower_cumulative_sum,
     ops.Trilu: sequences.lower_triangle,
     PoolRegions: regions.lower_regions,
-    PrepareFrame: lower_frame,
+    PrepareFrame: frames.lower_frame,
     ops.TopK: selection.lower_top_k,
     ops.NonZero: selection.lower_non_zero,
     ops.NonMaxSuppression: selection.lower_suppression,
@@ -101,7 +112,7 @@ LOWERINGS: Lowerings = {
 }
 _REAL_LOWERINGS: Lowerings = {
     **LOWERINGS,
-    DynamicDense: lower_dynamic_dense,
+    DynamicDense: dynamic_dense.lower_dynamic_dense,
     ExactWinograd: linear.lower_convolution,
     PackedDense: lower_packed_dense,
     Tabulated: elementwise.lower_table,
