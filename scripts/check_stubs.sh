@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../packages/acl-neon/src"
 # An instruction set's module can be imported only on a processor that has the set.
-modules=$(find acl -name '*.pyi' \( -name table.pyi -o -not -path '*/ukernels/*' \) | sed 's/\.pyi$//; s|/|.|g')
+modules=$(find acl -name '*.pyi' \( -name table.pyi -o -name codes.pyi -o -not -path '*/ukernels/*' \) | sed 's/\.pyi$//; s|/|.|g')
 cd ../../..
 added_by_cython=('.*\.__test__' '.*\.__pyx_capi__' '.*\.__call__')
 # shellcheck disable=SC2086

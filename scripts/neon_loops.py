@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 KERNEL = re.compile(r"gemm|depthwise|slide")
-MULTIPLY_ADDS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16}
+MULTIPLY_ADDS = {"fmla": 4, "smlal": 4, "smlal2": 4, "sdot": 16, "smmla": 32}
 NARROW_PRODUCT = re.compile(r"(sm(ull|lal)2?|fmla)\s+v\d+\.8h")
 BRANCH = re.compile(r"(b|b\.\w+|cbn?z|tbn?z)\s.*?([0-9a-f]+) <")
 VECTOR_SPILL = re.compile(r"(ld|st)\w*\s+\{?[qvds]\d+.*\[sp\b")
@@ -116,7 +116,10 @@ def main() -> int:
             largest = max(bodies, key=multiply_adds)
             spilling = [body for body in bodies if spills(body)]
             faults += [f"{name}: {spills(b)} of a loop's {len(b)} instructions spill vectors" for b in spilling]
-            rates = [f"{multiply_adds(largest) / estimated_cycles(largest, cpu):.1f}" for cpu in CPUS]
+            is_modelled = not any(text.startswith("smmla") for text in largest)  # these processors lack it
+            rates = [
+                f"{multiply_adds(largest) / estimated_cycles(largest, cpu):.1f}" if is_modelled else "" for cpu in CPUS
+            ]
             cells = [name, len(bodies), len(spilling), len(largest), multiply_adds(largest), *rates]
             print(f"| {' | '.join(map(str, cells))} |")
     for fault in faults:

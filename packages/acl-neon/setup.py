@@ -85,8 +85,8 @@ def instruction_sets() -> dict[str, list[str]]:
         }
     if "__aarch64__" in compiler_macros():
         neon = ["-DACL_NEON", *for_gcc(GCC_NEON)]
-        # Only the assembly in vector.h uses BF16 and i8mm.
-        architecture = "-march=armv8.2-a+dotprod" + ("+bf16+i8mm" if "__clang__" in compiler_macros() else "")
+        # Only the assembly in simd/ uses F16, BF16 and i8mm.
+        architecture = "-march=armv8.2-a+dotprod" + ("+fp16+bf16+i8mm" if "__clang__" in compiler_macros() else "")
         return {"generic": [], "neon": neon, "neondot": [*neon, "-DACL_BYTE_DOT", architecture]}
     return {"generic": []}
 
@@ -130,7 +130,7 @@ def extensions(root: Path) -> list[Extension]:
         for name, flags in wanted_instruction_sets().items()
     ]
     portable = ["-O2", *(["-DACL_SIMDE"] if enabled("ACL_BUILD_SIMDE") else [])]
-    for pattern in ("ukernels/table.pyx", "runtime/*.pyx", "kernels/*.pyx"):
+    for pattern in ("ukernels/codes.pyx", "ukernels/table.pyx", "runtime/*.pyx", "kernels/*.pyx"):
         for path in sorted(package.glob(pattern)):
             modules.append(extension(path, [*portable, *(["-O3"] if path.stem in VECTORIZED else [])]))
     support = extension(source.joinpath(*SUPPORT_MODULE.split(".")), portable)

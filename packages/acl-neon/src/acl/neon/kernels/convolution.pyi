@@ -48,6 +48,5 @@ class NibbleDense(Link):
         weights: int,
         blocks: int,
         words: int,
-        addition: int,
         epilogue: Epilogue,
     ) -> None: ...

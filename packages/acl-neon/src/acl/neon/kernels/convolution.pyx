@@ -10,6 +10,7 @@ from acl.neon.kernels.link cimport Job, Link, Tiling, row_of, tap_position
 from acl.neon.runtime.image cimport (Geometry, Image, Operands, elements, has_channels, has_pixels, has_shape,
                                      run_of_rows)
 from acl.neon.runtime.kernel cimport Recorded, Setting, ceil_div, padded, round_up
+from acl.neon.ukernels.codes cimport ADD
 from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, HALF_PAIR, Binary, Block, Clamp, Conversion, Element, Gemm,
                                       GemmKernel, GemmRow, Nibbles, Operand, index, run_words, size_of)
 

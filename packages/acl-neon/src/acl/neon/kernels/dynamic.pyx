@@ -10,6 +10,7 @@ from acl.neon.kernels.link cimport Job, Link, Tiling, row_of
 from acl.neon.kernels.walk cimport Route, Run, Walk, is_consecutive, own_size
 from acl.neon.runtime.image cimport Geometry, Operands, Strided, View, bind_view, has_shape, view_of
 from acl.neon.runtime.kernel cimport Kernel, Setting, Task, Worker, ceil_div, round_up, tiles_for
+from acl.neon.ukernels.codes cimport DIV
 from acl.neon.ukernels.table cimport (CENTRED, FLOAT32, INT8, MAXIMUM, MINIMUM, UINT8, Binary, Block, Clamp, Conversion,
                                       Gemm, GemmKernel, GemmRow, InstructionSet, Operand, Pooling, Table, index,
                                       run_words)

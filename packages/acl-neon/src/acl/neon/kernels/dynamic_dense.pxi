@@ -50,10 +50,9 @@ cdef class InputPass(Kernel):
     cdef const Table* table
     cdef View source, steps
     cdef index findings
-    cdef int division
 
     def __init__(self, InstructionSet isa, source, steps, index findings):
-        self.table, self.division, self.state_bytes = isa.table, isa.binaries["DIV"], sizeof(Shares)
+        self.table, self.state_bytes = isa.table, sizeof(Shares)
         self.source, self.steps, self.findings = view_of(source), view_of(steps), findings
         if (self.source.element != FLOAT32 or self.steps.element not in (CENTRED, UINT8, INT8)
                 or not self.source.rank == self.steps.rank == 1):
@@ -123,7 +122,7 @@ cdef class RoundToSteps(InputPass):
         rounding = Conversion(FLOAT32, CENTRED, 0, 1, Clamp(-zero_point, 255 - zero_point))
         narrowing = Conversion(CENTRED, s.steps.element, offset, 1, Clamp(-INFINITY, INFINITY))
         memset(&b, 0, sizeof(b))
-        b.kind, b.element, b.clamp = self.division, FLOAT32, Clamp(-INFINITY, INFINITY)
+        b.kind, b.element, b.clamp = DIV, FLOAT32, Clamp(-INFINITY, INFINITY)
         b.right = Operand(<const char*>&scale, 0, True)
         while at < end:
             count = min(<index>ROUNDED_AT_ONCE, end - at)

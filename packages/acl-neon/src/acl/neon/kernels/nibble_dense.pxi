@@ -10,16 +10,15 @@ cdef class NibbleDense(Link):
 
     cdef GemmRow gemm
     cdef Epilogue epilogue
-    cdef int addition
     cdef index weights, blocks, words, width, panel_bytes
 
     def __init__(self, Operands operands, GemmKernel kernel not None, index weights, index blocks, index words,
-                 int addition, Epilogue epilogue not None):
+                 Epilogue epilogue not None):
         operands.require(FLOAT32, FLOAT32)
         if kernel.row.left != FLOAT32 or min(blocks, words) < 1:
             raise ValueError("4-bit weights need the float tile, and a block")
         self.gemm, self.epilogue, self.weights, self.blocks, self.words = kernel.row, epilogue, weights, blocks, words
-        self.addition, self.width = addition, self.table.lanes * max(kernel.tile_rows)
+        self.width = self.table.lanes * max(kernel.tile_rows)
         self.panel_bytes = 4 * self.width * blocks * (2 + words)
 
     cdef inline index slice_blocks(self) noexcept nogil:
@@ -74,7 +73,7 @@ cdef class NibbleDense(Link):
     cdef void store(self, const Job* job, index y, index column, Block sums) noexcept nogil:
         cdef float nothing = -0.0  # adding that changes no float
         cdef Binary b
-        b.kind, b.element = self.addition, FLOAT32
+        b.kind, b.element = ADD, FLOAT32
         b.left, b.right = Operand(sums.data, sums.stride, False), Operand(<const char*>&nothing, 0, True)
         if self.operands.has_second:
             b.right = Operand(row_of(job, &job.geo.second, y) + 4 * column, job.geo.second.row_stride, False)

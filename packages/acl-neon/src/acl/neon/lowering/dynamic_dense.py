@@ -65,5 +65,5 @@ def _epilogue(context: Context, node: Node[DynamicDense]) -> Epilogue:
     scales[:filters] = node.operand("scales").read()
     if given := node.optional("bias"):
         bias[:filters] = given.read()
-    function = None if activation.is_identity else kernel_activation(context.isa, activation)
+    function = None if activation.is_identity else kernel_activation(activation)
     return Epilogue(context.memory.add_constant(bias), scales, UNBOUNDED, function)

@@ -12,6 +12,7 @@ from acl.core.types import Array
 
 from ..kernels.elementwise import Activate, AddBytes, Combine, Convert, LookUp, LookUpBytes
 from ..runtime.image import Operands
+from ..ukernels.codes import Arithmetic
 from .context import Context, Linked
 from .epilogue import UNBOUNDED, clamp_or_function, kernel_activation
 from .location import merge_axes
@@ -22,7 +23,7 @@ def lower_activation(context: Context, node: Node[ops.Activation]) -> Linked:
     activation = node.op.activation
     if node.source.data_type.is_quantized:
         return _look_up(context, node, quantized.activation_table(activation, node.source.info, node.output.info))
-    link = Activate(_operands(context, node), kernel_activation(context.isa, activation))
+    link = Activate(_operands(context, node), kernel_activation(activation))
     return Linked(activation.function.value, link)
 
 
@@ -42,13 +43,13 @@ def _look_up(context: Context, node: Node, results: Array) -> Linked:
 
 def lower_binary(context: Context, node: Node[ops.Binary]) -> Linked:
     op, output, operands = node.op, node.output.info, _operands(context, node)
-    infos, kind = (node.operand(0).info, node.operand(1).info, output), context.isa.binaries[op.kind.name]
+    infos, kind = (node.operand(0).info, node.operand(1).info, output), Arithmetic[op.kind.name]
     if not output.data_type.is_quantized:
-        return Linked(op.kind.value, Combine(operands, kind, *clamp_or_function(context.isa, op.activation)))
+        return Linked(op.kind.value, Combine(operands, kind, *clamp_or_function(op.activation)))
     if op.kind is ops.BinaryKind.MUL:
         first, second, rule = 0, 0, quantized.product_rule(*infos, op.activation)
     elif op.kind in (ops.BinaryKind.ADD, ops.BinaryKind.SUB):
-        kind, (first, second, rule) = context.isa.binaries["ADD"], quantized.sum_rule(op, *infos)
+        kind, (first, second, rule) = Arithmetic.ADD, quantized.sum_rule(op, *infos)
     else:
         table = _centred_table(quantized.pair_table(op, *infos), output)
         return Linked("table", LookUp(operands, table, (_lowest(infos[0]), _lowest(infos[1]))))

@@ -15,7 +15,7 @@ from acl.core.numerics.quantized import centred_range, product_rule
 from acl.core.types import Array
 
 from ..kernels.epilogue import SLACK, Epilogue
-from ..ukernels.table import InstructionSet
+from ..ukernels import codes
 from . import fed_weights
 from .context import Context
 
@@ -41,14 +41,14 @@ class Scaling(NamedTuple):
         return cls(divides, source.quantization.scale, output.quantization.scale, *centred_range(output))
 
 
-def kernel_activation(isa: InstructionSet, activation: ActivationInfo) -> Function:
+def kernel_activation(activation: ActivationInfo) -> Function:
     if activation.bounds is not None:
-        return isa.activations["CLAMP"], activation.bounds[1], activation.bounds[0]
-    return isa.activations[activation.function.name], activation.a, activation.b
+        return codes.Function.CLAMP, activation.bounds[1], activation.bounds[0]
+    return codes.Function[activation.function.name], activation.a, activation.b
 
 
-def clamp_or_function(isa: InstructionSet, activation: ActivationInfo) -> tuple[Bounds, Function | None]:
-    return (activation.bounds, None) if activation.bounds else (UNBOUNDED, kernel_activation(isa, activation))
+def clamp_or_function(activation: ActivationInfo) -> tuple[Bounds, Function | None]:
+    return (activation.bounds, None) if activation.bounds else (UNBOUNDED, kernel_activation(activation))
 
 
 def make_epilogue(
@@ -66,13 +66,13 @@ def make_epilogue(
     if isinstance(node.op, ops.Weighted) and (given := node.optional("bias")):
         if given.constant is None:
             buffer = fed_weights.pack_bias(context, given, len(bias))
-            return Epilogue(buffer, scales, *clamp_or_function(context.isa, activation))
+            return Epilogue(buffer, scales, *clamp_or_function(activation))
         bias[: repeats * channels] = np.tile(given.read(), repeats)
     if node.output.data_type is DataType.F16:
         buffer = context.memory.add_constant(np.pad(bias.astype(np.float16), (0, SLACK)))
-        return Epilogue(buffer, scales, *clamp_or_function(context.isa, activation), on_halves=True)
+        return Epilogue(buffer, scales, *clamp_or_function(activation), on_halves=True)
     if not quantized:
-        return Epilogue(context.memory.add_constant(bias), scales, *clamp_or_function(context.isa, activation))
+        return Epilogue(context.memory.add_constant(bias), scales, *clamp_or_function(activation))
     rule = product_rule(node.source.info, node.operand(1).info, node.output.info, activation)
     bias[: repeats * channels] += np.asarray(correction).astype(np.int32)
     scales[: repeats * channels].reshape(repeats, channels)[...] = rule.scales

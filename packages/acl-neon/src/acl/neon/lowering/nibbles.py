@@ -92,5 +92,5 @@ def lower_packed_dense(context: Context, node: Node[PackedDense]) -> Finished:
     values = filter(None, (node.source, node.output, node.optional("residual")))
     operands = context.operands([context.place(value).as_rows() for value in values])
     epilogue = make_epilogue(context, node, filters)
-    link = NibbleDense(operands, kernel, buffer, count, nbytes // 4, isa.binaries["ADD"], epilogue)
+    link = NibbleDense(operands, kernel, buffer, count, nbytes // 4, epilogue)
     return Finished("gemm_4_bit", [Chain([link])])

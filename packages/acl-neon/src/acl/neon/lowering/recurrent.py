@@ -34,8 +34,7 @@ def lower_recurrent(context: Context, node: Node[ops.Recurrent]) -> Finished:
     views += [*given("lengths", "state", "cell state"), second, *bias]
     views += given("peepholes", "norm scales", "norm offsets")
     functions = [
-        [kernel_activation(context.isa, function) for function in (each.gate, each.candidate, each.output)]
-        for each in op.directions
+        [kernel_activation(function) for function in (each.gate, each.candidate, each.output)] for each in op.directions
     ]
     return Finished("recurrent", [Recurrent(context.isa, op, views, np.array(functions, np.float64))])
 

@@ -100,7 +100,11 @@ WRAPPER vi vi_byte_triples(const void *a, const void *b, const void *c, int half
 
 /* Assembly, so that the compiler uses F16 arithmetic nowhere else: it is an option of the architecture. */
 #define HAS_HALVES 1
+#ifdef __clang__
+#define WITH_HALVES "" /* clang 14 lacks the directive, so setup.py passes a flag */
+#else
 #define WITH_HALVES ".arch_extension fp16\n\t"
+#endif
 #define HALVES(instruction, result, a, b) __asm__(WITH_HALVES instruction " %0.8h, %1.8h, %2.8h" : result : "w"(a), "w"(b))
 WRAPPER vf vh_add(vf a, vf b) { HALVES("fadd", "=w"(a), a, b); return a; }
 WRAPPER vf vh_max(vf bound, vf x) { HALVES("fmax", "=w"(x), x, bound); return x; }

@@ -1,5 +1,5 @@
 # Activation functions. Those that networks apply to large maps are vectorised; the rest go to the C library.
-# To add one, give it the name of its ActivationFunction here, and a formula in `apply` or `apply_to_one`.
+# To add one, give it the name of its ActivationFunction in codes.pxd, and a formula in `apply` or `apply_to_one`.
 
 from libc.math cimport (NAN, acosf, acoshf, asinf, asinhf, atanf, atanhf, ceilf, cosf, coshf, expf, expm1f, fabsf,
                         floorf, log1pf, logf, sinf, sinhf, tanf)
@@ -7,47 +7,6 @@ from libc.math cimport (NAN, acosf, acoshf, asinf, asinhf, atanf, atanhf, ceilf,
 cdef enum:
     GROUP = 4  # vectors that go through a long formula side by side
     FARTHEST_TAIL = 12  # standard deviations
-
-
-cpdef enum Function:
-    CLAMP  # any function that only clamps
-    LEAKY_RELU
-    LOGISTIC
-    TANH
-    ABS
-    SQUARE
-    SQRT
-    LINEAR
-    HARD_SWISH
-    SWISH
-    GELU
-    GELU_TANH
-    HARD_SIGMOID
-    EXP
-    RSQRT
-    ERF
-    SIGN
-    ROUND
-    SOFTSIGN
-    SOFT_RELU  # from here on, `apply_to_one` has them
-    ELU
-    LOG
-    FLOOR
-    CEIL
-    SIN
-    COS
-    ATAN
-    SINH
-    TAN
-    ASIN
-    ACOS
-    COSH
-    ASINH
-    ACOSH
-    ATANH
-    LOG1P
-    EXPM1
-    THRESHOLDED_RELU
 
 
 cdef inline vf bounded_exp(vf x) noexcept nogil:

@@ -15,11 +15,11 @@ cdef inline vi zipped(vi a, vi b, int half) noexcept nogil:
 
 cdef inline void slide_block(const CentredDepthwise* d, index pixel, index block, int pixels,
                              int stride) noexcept nogil:
-    cdef vi sums[8][2]
+    cdef vi sums[3][2]  # of the pixels that have had one, two and all three columns
     cdef vi held[10]
     cdef vi x[3]
     cdef vi upper, lower, total, before = vi_splat(0)
-    cdef int i, p, tap, half, column, columns = (pixels - 1) * stride + 3
+    cdef int i, tap, half, column, columns = (pixels - 1) * stride + 3
     cdef index first = pixel * stride - d.padding, channel = min(2 * LANES * block, d.out.columns - 2 * LANES)
     cdef index at = first * d.pixel_stride + 2 * channel
     cdef const char* weights = d.weights + block * WINDOW_VECTORS * VECTOR_BYTES
@@ -39,21 +39,19 @@ cdef inline void slide_block(const CentredDepthwise* d, index pixel, index block
         for half in range(2):
             upper = zipped(x[0], x[1], half)
             lower = zipped(before, x[2], half)
-            for tap in range(3):
-                p = (column - tap) // stride
-                if column >= tap and (column - tap) % stride == 0 and p < pixels:
-                    total = sums[p][half] if tap else vi_load(bias + half * VECTOR_BYTES)
+            for tap in range(2, -1, -1):
+                if column >= tap and (column - tap) % stride == 0 and (column - tap) // stride < pixels:
+                    total = sums[tap - 1][half] if tap else vi_load(bias + half * VECTOR_BYTES)
                     total = vi_dot2(total, weight_vector(held, weights, 2 * tap + half), upper)
                     if tap == 1:
                         total = vi_dot2(total, weight_vector(held, weights, 6 + half), lower)
                     elif tap == 2:
                         total = vi_dot_seconds(total, weight_vector(held, weights, 8 + half), lower)
-                    sums[p][half] = total
+                    sums[tap][half] = total
         before = x[2]
         if column >= 2 and (column - 2) % stride == 0:
-            p = (column - 2) // stride
-            vi_store(out, vi_unzip(requantized(sums[p][0], vf_load(scales), d.clamp),
-                                   requantized(sums[p][1], vf_load(scales + LANES), d.clamp)))
+            vi_store(out, vi_unzip(requantized(sums[2][0], vf_load(scales), d.clamp),
+                                   requantized(sums[2][1], vf_load(scales + LANES), d.clamp)))
             out = <char*>opaque(<index>(out + d.out.stride))
 
 

@@ -1,24 +1,8 @@
 # Arithmetic on two operands, and conversions between element types.
-# To add a kind, give it the name of its BinaryKind here, and a formula in `combine` or `combine_one`.
+# To add a kind, give it the name of its BinaryKind in codes.pxd, and a formula in `combine` or `combine_one`.
 
 from libc.math cimport atan2f, copysignf, fmodf, powf
 from libc.string cimport memcpy
-
-
-cpdef enum Arithmetic:
-    ADD
-    SUB
-    MUL
-    DIV
-    FLOOR_DIV
-    MIN
-    MAX
-    POW
-    SQUARED_DIFFERENCE
-    PRELU
-    MOD
-    FMOD
-    ATAN2
 
 
 cdef float combine_one(Arithmetic kind, float left, float right) noexcept nogil:

@@ -2,6 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 
+from acl.neon.ukernels.codes cimport *
 from acl.neon.ukernels.table cimport *
 from acl.neon.ukernels.vector cimport *
 

@@ -173,7 +173,7 @@ cdef struct Operand:
 
 # Centred operands take ADD (of left * left_factor and right * right_factor) and MUL, then `scale`.
 cdef struct Binary:
-    int kind  # from InstructionSet.binaries
+    int kind  # an Arithmetic of codes.pxd
     Element element  # FLOAT32 or CENTRED
     Operand left
     Operand right
@@ -190,7 +190,7 @@ cdef struct ByteSum:
     ByteRange held
 
 cdef struct Activation:
-    int function  # from InstructionSet.activations
+    int function  # a Function of codes.pxd
     float a  # the upper bound of CLAMP
     float b
 
@@ -375,7 +375,7 @@ cdef class GemmKernel:
 
 cdef class InstructionSet:
     cdef const Table* table
-    cdef readonly object name, lanes, pair_packer, byte, slides_bytes, gemm_kernels, activations, binaries
+    cdef readonly object name, lanes, pair_packer, byte, slides_bytes, gemm_kernels
 
 
 cdef inline index run_words(const GemmRow* row, index elements) noexcept nogil:

@@ -1,4 +1,4 @@
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from enum import IntFlag
 from types import ModuleType
 from typing import final
@@ -48,8 +48,6 @@ class InstructionSet:
     byte: Element | None
     slides_bytes: bool
     gemm_kernels: list[GemmKernel]
-    activations: Mapping[str, int]
-    binaries: Mapping[str, int]
     def __init__(
         self, name: str, module: ModuleType, lacking: Collection[Element] = (), has_matrices: bool = False
     ) -> None: ...

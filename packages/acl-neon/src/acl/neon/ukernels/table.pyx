@@ -22,10 +22,7 @@ cdef class GemmKernel:
 
 @cython.final
 cdef class InstructionSet:
-    """`activations` and `binaries` give the code of each function that it has, by the name of core's member.
-
-    `byte` is the kind of bytes that it multiplies, if any.
-    """
+    """`byte` is the kind of bytes that it multiplies, if any."""
 
     def __init__(self, str name, module, lacking=(), has_matrices=False):
         """`lacking` are the elements whose products the module has, and the processor has not.
@@ -34,7 +31,6 @@ cdef class InstructionSet:
         """
         self.table = <const Table*>PyCapsule_GetPointer(module.TABLE, b"acl.neon.table")
         self.name, self.lanes, self.pair_packer = name, self.table.lanes, self.table.pair_packer
-        self.activations, self.binaries = module.Function.__members__, module.Arithmetic.__members__
         self.gemm_kernels = [describe(self.table.gemms[position]) for position in range(self.table.gemm_count)
                              if self.table.gemms[position].left not in lacking
                              and (has_matrices or self.table.gemms[position].packer != DOUBLE_WORDS)]
