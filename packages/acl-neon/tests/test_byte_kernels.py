@@ -32,6 +32,18 @@ def test_sliding_depthwise(isa, data_type, stride, width, channels, padding, mon
     assert_exact(isa, data_type, layer)
 
 
+@pytest.mark.parametrize("data_type", [DataType.F32, DataType.QASYMM8, DataType.QASYMM8_SIGNED], ids=lambda t: t.name)
+@pytest.mark.parametrize(
+    ("width", "dilation", "padding"), [(2, 2, (2, 2)), (2, 3, (3, 3)), (7, 2, (1, 0)), (19, 2, (2, 2)), (8, 4, (0, 3))]
+)
+def test_dilated_depthwise_slides_in_phases(isa, data_type, width, dilation, padding):
+    def layer(draft):
+        window = {"padding": ((1, 1), padding), "dilation": (1 + width % 2, dilation)}
+        return draft.weighted(ops.DepthwiseConv2D, draft.tensor(1, 4, width, 35), (3, 3, 35), **window)
+
+    assert_exact(isa, data_type, layer)
+
+
 @pytest.mark.parametrize("extremes", [(-127, 127), (-128, 126), (-128, 127)])
 @pytest.mark.parametrize(("side", "filters"), [(1, 3), (1, 23), (1, 61), (3, 49)])
 def test_the_largest_products_do_not_overflow(isa, extremes, side, filters):
@@ -86,7 +98,7 @@ def test_softmax_divides_exactly(isa, shape, axis, beta):
 @pytest.mark.parametrize("length", [1, 21, 32, 32768, 32769])
 def test_arg_max_settles_ties(isa, data_type, last, length):
     def layer(draft):
-        stored = draft.random.choice([0, 1, 127], (1 if length > 99 else 9, length)).astype(data_type.dtype)
+        stored = draft.random.choice([0, 1, 127], (1 if length > 99 else 37, length)).astype(data_type.dtype)
         return draft.add(ops.ArgMax(1, last=last), draft.given(stored, QuantizationInfo(1, 127)))
 
     assert_exact(isa, data_type, layer)

@@ -49,13 +49,13 @@ cdef inline index zero_row_bytes(const Geometry* geo) noexcept nogil:
     return padded(geo.source.width * geo.source.pixel_stride + geo.source.channels * geo.source.itemsize)
 
 
-cdef inline void point_at_rows(const Job* job, index y, index channel, const char** rows, index count) noexcept nogil:
+cdef inline void point_at_rows(const Job* job, index y, index offset, const char** rows, index count) noexcept nogil:
     """Those that output row `y` reads. The scratch starts with one for the padding."""
     cdef index tap, position
     for tap in range(count):
         position = tap_position(job.geo.down, y, tap)
-        rows[tap] = (row_of(job, &job.geo.source, position) + channel * job.geo.source.itemsize
-                     if 0 <= position < job.geo.source.height else job.scratch)
+        rows[tap] = (row_of(job, &job.geo.source, position) + offset if 0 <= position < job.geo.source.height
+                     else job.scratch)
 
 
 @cython.final
@@ -91,7 +91,7 @@ cdef class GeneralDepthwise(DepthwiseLink):
         d.weights = job.addresses[self.weights] + (channels.first // (2 * self.table.lanes) * self.weight_stride
                                                    if self.centred else 4 * channels.first)
         for y in range(job.rows.first, job.rows.end):
-            point_at_rows(job, y, channels.first, rows, geo.down.kernel)
+            point_at_rows(job, y, channels.first * geo.source.itemsize, rows, geo.down.kernel)
             out = target_row(job, y, channels)
             x = 0
             while x < out.rows:
@@ -116,6 +116,7 @@ cpdef bint can_slide(index kernel, index stride, index dilation) noexcept nogil:
     return dilation == 1 and (kernel in (3, 5) and stride <= 2 or kernel == 7 and stride == 1)
 
 
+@cython.final
 cdef class SlidingWindow(DepthwiseLink):
     """Floats, for the common sizes: each input vector is loaded once for all the outputs of a block that use it."""
 
@@ -150,33 +151,60 @@ cdef class SlidingWindow(DepthwiseLink):
             self.epilogue.finish(self.table, d.out)
 
 
+cdef struct Phase:  # of a dilated row: the pixels that meet only each other, as a row of their own
+    index skipped_bytes, width, padding
+    Block out
+
+
+cdef inline bint is_square(const Geometry* geo) noexcept nogil:
+    cdef index dilation = geo.across.dilation
+    return (geo.down.kernel == geo.across.kernel == 3 and geo.across.stride <= (2 if dilation == 1 else 1)
+            and max(geo.across.padding, geo.across.padding_after) <= dilation <= max(1, geo.source.width))
+
+
+cdef inline Phase phase_of(const Geometry* geo, Block row, index number) noexcept nogil:
+    cdef index dilation = geo.across.dilation, padding = number < geo.across.padding
+    cdef index first = number - geo.across.padding + padding * dilation
+    if dilation == 1:
+        return Phase(0, geo.source.width, padding, row)
+    return Phase(first * geo.source.pixel_stride, ceil_div(geo.source.width - first, dilation), padding,
+                 Block(row.data + number * row.stride, dilation * row.stride, ceil_div(row.rows - number, dilation),
+                       row.columns))
+
+
 @cython.final
-cdef class SquareWindow(SlidingWindow):
-    """The same for 3x3. Rows in the padding point at zeros in the scratch."""
+cdef class SquareWindow(DepthwiseLink):
+    """The same for 3x3, which may be dilated. Rows in the padding point at zeros in the scratch."""
+
+    cdef bint takes(self, Element element) noexcept:
+        return element == HALF_PAIR
 
     cdef bint bind(self, const Setting* setting, const Geometry* geo, Tiling* tiling) noexcept nogil:
-        cdef bint fits = SlidingWindow.bind(self, setting, geo, tiling)
+        cdef bint fits = DepthwiseLink.bind(self, setting, geo, tiling)
         tiling.scratch_bytes = zero_row_bytes(geo)
-        return fits and geo.down.kernel == geo.across.kernel == 3
+        return fits and is_square(geo) and geo.target.channels >= self.table.lanes
 
     cdef void compute(self, const Job* job) noexcept nogil:
         cdef const Geometry* geo = job.geo
         cdef Span channels = part_channels(job)
-        cdef index y = job.rows.first, row
+        cdef index y = job.rows.first, row, number
+        cdef Phase phase
         cdef bint pairs = geo.down.stride == geo.across.stride == geo.down.dilation == 1
         cdef SquareDepthwise d
         if not job.resumes:
             memset(job.scratch, 0, zero_row_bytes(geo))
-        d.width, d.pixel_stride, d.clamp = geo.source.width, geo.source.pixel_stride, self.epilogue.clamp
-        d.padding, d.stride, d.weight_stride = geo.across.padding, geo.across.stride, self.weight_stride
+        d.pixel_stride, d.clamp = geo.across.dilation * geo.source.pixel_stride, self.epilogue.clamp
+        d.stride, d.weight_stride = geo.across.stride, self.weight_stride
         d.bias = self.epilogue.bias_at(job.addresses, channels.first)
         d.weights = job.addresses[self.weights] + 4 * channels.first
         while y < job.rows.end:
             d.height = min(self.table.square_rows if pairs else 1, job.rows.end - y)
-            point_at_rows(job, y, channels.first, d.rows, d.height + 2)
-            d.out = target_row(job, y, channels)
-            d.row_step = target_row(job, y + d.height - 1, channels).data - d.out.data
-            self.table.square_depthwise(&d, geo.source.element)
+            d.row_step = row_of(job, &geo.target, y + d.height - 1) - row_of(job, &geo.target, y)
+            for number in range(min(geo.across.dilation, geo.target.width)):
+                phase = phase_of(geo, target_row(job, y, channels), number)
+                point_at_rows(job, y, 4 * channels.first + phase.skipped_bytes, d.rows, d.height + 2)
+                d.width, d.padding, d.out = phase.width, phase.padding, phase.out
+                self.table.square_depthwise(&d, geo.source.element)
             for row in range(d.height):
                 self.epilogue.finish(self.table, target_row(job, y + row, channels))
             y += d.height
@@ -203,23 +231,25 @@ cdef class CentredWindow(DepthwiseLink):
         cdef bint fits = DepthwiseLink.bind(self, setting, geo, tiling)
         tiling.scratch_bytes = zero_row_bytes(geo)
         return (fits and self.centred and (self.table.has_byte_dot or not self.as_bytes)
-                and geo.down.kernel == geo.across.kernel == 3 and can_slide(3, geo.across.stride, geo.across.dilation)
-                and max(geo.across.padding, geo.across.padding_after) <= 1
+                and is_square(geo)
                 and geo.target.channels >= 2 * self.table.lanes)
 
     cdef void compute(self, const Job* job) noexcept nogil:
         cdef const Geometry* geo = job.geo
         cdef Span channels = part_channels(job)
-        cdef index y
+        cdef index y, number
+        cdef Phase phase
         cdef CentredDepthwise d
         if not job.resumes:
             memset(job.scratch, self.offset, zero_row_bytes(geo))
         kernel = self.table.slide_bytes if self.as_bytes else self.table.slide_pairs
-        d.width, d.pixel_stride, d.clamp = geo.source.width, geo.source.pixel_stride, self.epilogue.clamp
-        d.padding, d.stride, d.offset, d.held = geo.across.padding, geo.across.stride, self.offset, self.epilogue.held
+        d.pixel_stride, d.clamp = geo.across.dilation * geo.source.pixel_stride, self.epilogue.clamp
+        d.stride, d.offset, d.held = geo.across.stride, self.offset, self.epilogue.held
         d.bias, d.scales = self.epilogue.bias_at(job.addresses, channels.first), &self.epilogue.scales[channels.first]
         d.weights = job.addresses[self.weights] + channels.first // (2 * self.table.lanes) * self.weight_stride
         for y in range(job.rows.first, job.rows.end):
-            point_at_rows(job, y, channels.first, d.rows, 3)
-            d.out = target_row(job, y, channels)
-            kernel(&d)
+            for number in range(min(geo.across.dilation, geo.target.width)):
+                phase = phase_of(geo, target_row(job, y, channels), number)
+                point_at_rows(job, y, channels.first * geo.source.itemsize + phase.skipped_bytes, d.rows, 3)
+                d.width, d.padding, d.out = phase.width, phase.padding, phase.out
+                kernel(&d)

@@ -32,6 +32,7 @@ _LEAST_GATHERED_ROW = 16
 
 def legalize(program: Program, native: Collection[type[ops.Operator]], keep_wide: bool) -> Program:
     rules: Rules = {
+        ops.ArgMax: [_keep_channel_axis],
         ops.Binary: [_broadcast_explicitly],
         ops.Conv2D: [_filter_one_channel],
         ops.Convert: [_drop_if_idle, _cast_by_way_of_f32],
@@ -88,6 +89,13 @@ def _filter_one_channel(rw: Rewriter, node: Node[ops.Conv2D]) -> Value | None:
         activation=op.activation, stride=op.stride, padding=op.padding, dilation=op.dilation
     )
     return rw.add(depthwise, node.source, rw.add(ops.Reshape((height, width, 1)), weights), *node.inputs[2:])
+
+
+def _keep_channel_axis(rw: Rewriter, node: Node[ops.ArgMax]) -> Value | None:
+    """The result is then an image, and may end a chain."""
+    if node.op.keep_axis or (node.op.axis, node.source.info.rank) != (3, 4):
+        return None
+    return rw.add(ops.Reshape(node.output.shape), rw.add(node.op.changed(keep_axis=True), node.source))
 
 
 def _drop_if_idle(rw: Rewriter, node: Node) -> Value | None:

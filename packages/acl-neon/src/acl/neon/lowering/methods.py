@@ -57,13 +57,12 @@ def slides(node: Node[ops.DepthwiseConv2D], least_channels: int) -> bool:
     """Whether a kernel that slides along the rows takes the layer."""
     op, weights = node.op, node.operand("weights")
     height, width, channels = weights.shape
-    return (
-        op.tuned
-        and (weights.data_type.is_float or height == width == 3)
-        and channels >= least_channels
-        and can_slide(width, op.stride[1], op.dilation[1])
-        and all(side <= width // 2 for side in op.padding[1])
-    )
+    stride, dilation, is_square = op.stride[1], op.dilation[1], height == width == 3
+    if not (op.tuned and (weights.data_type.is_float or is_square) and channels >= least_channels):
+        return False
+    in_phases = is_square and stride == 1 and 1 < dilation <= node.source.shape[2]
+    reach = width // 2 * dilation
+    return (in_phases or can_slide(width, stride, dilation)) and all(side <= reach for side in op.padding[1])
 
 
 def rounds_operands(node: Node[ops.Weighted], options: CompileOptions) -> bool:

@@ -20,8 +20,8 @@ cdef void look_up(const int* table, int lowest, const char* source, char* target
         i += 1
 
 
-cdef inline float largest_key(const char* line, index length, float factor, float step) noexcept nogil:
-    """Of `value * factor + position * step`."""
+cdef inline vf largest_keys(const char* line, index length, float factor, float step) noexcept nogil:
+    """In each lane, of `value * factor + position * step`."""
     cdef vf keys, best = vf_splat(-INFINITY), places = vf_mul(vf_from_ints(vi_lane_numbers()), vf_splat(step))
     cdef index i = 0
     while i < length:
@@ -29,20 +29,34 @@ cdef inline float largest_key(const char* line, index length, float factor, floa
         best = vf_max(best, keys if length - i >= LANES else vf_select(vi_first_lanes(length - i), keys, best))
         places = vf_add(places, vf_splat(LANES * step))
         i += LANES
-    return vf_lane(vf_lane_max(best), 0)
+    return best
 
 
 cdef void arg_max_centred(const char* source, index stride, index length, bint last, Element element,
                           Block out) noexcept nogil:
-    cdef index row
-    cdef int key
-    for row in range(out.rows):
-        key = <int>largest_key(source + row * stride, length, LONGEST_KEYED_LINE, 1 if last else -1)
-        key = (key if last else -key) & (LONGEST_KEYED_LINE - 1)
-        if element == INT32:
-            (<int*>(out.data + row * out.stride))[0] = key
-        else:
-            (<long long*>(out.data + row * out.stride))[0] = key
+    """A vector's worth of lines at a time, whose lanes are folded together."""
+    cdef vf keys[LANES]
+    cdef float found[LANES]
+    cdef index count, line
+    cdef int key, half, i
+    while out.rows > 0:
+        count = min(<index>LANES, out.rows)
+        for line in range(opaque(LANES)):
+            keys[line] = (largest_keys(source + line * stride, length, LONGEST_KEYED_LINE, 1 if last else -1)
+                          if line < count else vf_splat(0))
+        half = LANES // 2
+        while half:
+            for i in range(half):
+                keys[i] = vf_max(vf_zip(keys[i], keys[i + half], 0), vf_zip(keys[i], keys[i + half], 1))
+            half //= 2
+        vf_store(found, keys[0])
+        for line in range(count):
+            key = <int>(found[line] if last else -found[line]) & (LONGEST_KEYED_LINE - 1)
+            if element == INT32:
+                (<int*>(out.data + line * out.stride))[0] = key
+            else:
+                (<long long*>(out.data + line * out.stride))[0] = key
+        source, out.data, out.rows = source + count * stride, out.data + count * out.stride, out.rows - count
 
 
 cdef inline vi fractions(vi terms, int total, int bits) noexcept nogil:
@@ -54,7 +68,7 @@ cdef inline vi fractions(vi terms, int total, int bits) noexcept nogil:
 
 cdef void softmax_centred(const CentredLine* call) noexcept nogil:
     cdef CentredLine line = call[0]
-    cdef int lowest = <int>largest_key(line.source, line.length, 1, 0) - 255, total = 0
+    cdef int lowest = <int>vf_lane(vf_lane_max(largest_keys(line.source, line.length, 1, 0)), 0) - 255, total = 0
     cdef vi held[16]
     cdef index i = 0
     hold_table(line.table, held)

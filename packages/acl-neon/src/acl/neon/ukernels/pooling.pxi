@@ -111,13 +111,25 @@ cdef void blend_centred(const char** runs, const char* weights, index taps, char
         i += LANES
 
 
-cdef void blend_and_round(const char** runs, const char* weights, index taps, float scale, char* out,
-                          index count) noexcept nogil:
+cdef inline void round_blend(const char** runs, const int* weights, index taps, float scale, char* out,
+                             index count) noexcept nogil:
     cdef index i = 0, tap
     cdef vi total
     while i < count:
         total = vi_splat(0)
         for tap in range(taps):
-            total = vi_add(total, vi_mul(vi_load(runs[tap] + 4 * i), vi_splat((<const int*>weights)[tap])))
+            total = vi_add(total, vi_mul(vi_load(runs[tap] + 4 * i), vi_splat(weights[tap])))
         put_shorts(out + 2 * i, vi_round(vf_mul(vf_from_ints(total), vf_splat(scale))), count - i)
         i += LANES
+
+
+cdef void blend_and_round(const char** runs, const char* weights, index taps, float scale, char* out,
+                          index count) noexcept nogil:
+    cdef const char* two_runs[2]
+    cdef int two_weights[2]
+    if taps == 2:  # as copies, they stay in registers
+        memcpy(two_runs, runs, sizeof(two_runs))
+        memcpy(two_weights, weights, sizeof(two_weights))
+        round_blend(two_runs, two_weights, 2, scale, out, count)
+    else:
+        round_blend(runs, <const int*>weights, taps, scale, out, count)

@@ -119,7 +119,7 @@ cdef struct SlidingDepthwise:
     Block out  # at least LANES columns
 
 # One or two rows of a 3x3 depthwise convolution of floats or pairs of halves, undilated along the row and padded by a
-# pixel at most. Two need stride 1 and no dilation down the image either.
+# pixel at most. Two need stride 1, and no dilation down the image.
 cdef struct SquareDepthwise:
     const char* rows[4]
     index width
