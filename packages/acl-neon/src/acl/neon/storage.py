@@ -18,10 +18,10 @@ from .runtime.routine import Routine, SizeTable
 from .ukernels.table import GemmKernel, InstructionSet
 
 
-def processor(device: str | None) -> tuple[str, int, int]:
+def processor(device: str | None) -> tuple[str, tuple[tuple[int, int], ...], int]:
     """All about the processor that lowering goes by, apart from its threads."""
     isa = instruction_set(device)
-    return isa.name, len(isa.gemm_kernels), l2_bytes()
+    return isa.name, tuple((int(kernel.left), int(kernel.packer)) for kernel in isa.gemm_kernels), l2_bytes()
 
 
 def substitute(

@@ -57,7 +57,7 @@ def takes_exact_winograd(node: Node, isa: InstructionSet, options: CompileOption
     ):
         return False
     is_plain = op.stride == op.dilation == (1, 1) and op.groups == 1 and node.operand("weights").shape[1:3] == (3, 3)
-    return is_plain and _pays(node, isa) and _stays_exact(node)
+    return is_plain and node.operand("weights").constant is not None and _pays(node, isa) and _stays_exact(node)
 
 
 def _pays(node: Node, isa: InstructionSet) -> bool:

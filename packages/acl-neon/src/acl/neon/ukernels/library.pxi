@@ -8,6 +8,7 @@ from acl.neon.ukernels.vector cimport *
 
 include "access.pxi"
 include "gemm.pxi"
+include "gemm_rows.pxi"
 include "nibbles.pxi"
 include "depthwise.pxi"
 include "square_depthwise.pxi"

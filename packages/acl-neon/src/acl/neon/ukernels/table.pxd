@@ -67,7 +67,7 @@ cdef struct Gemm:
     index upcoming_bytes
     bint cold  # whether the output and the residual are likely to be outside the cache
 
-# One arithmetic of the GEMM tile: a row of the table at the end of gemm.pxi.
+# One arithmetic of the GEMM tile: a row of the table in gemm_rows.pxi.
 cdef struct GemmRow:
     Element source  # of the image that a layer reads
     Element left  # what the tile multiplies; if that differs, each block of the source is converted first
