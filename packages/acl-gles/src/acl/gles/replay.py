@@ -1,4 +1,4 @@
-"""A sequence of dispatches as a list of GL's own calls, between which no Python code runs."""
+"""A sequence of dispatches as lists of GL's own calls, between which no Python code runs."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Replay:
     """For as long as the dispatches keep their buffers and sizes. Each is one GL dispatch, without refills."""
 
     def __init__(self, dispatches: Sequence[GlesDispatch]) -> None:
-        self._calls: list[Callable[[], object]] = []
+        self._batches: list[list[Callable[[], object]]] = [[]]  # each ends with a flush, and Ctrl-C is heard there
         self._arguments: dict[Shader, bytes] = {}  # what the uniforms hold afterwards
         self.used = set[int]().union(*(dispatch.used for dispatch in dispatches))
         self.written = set[int]().union(*(dispatch.written for dispatch in dispatches))
@@ -47,14 +47,16 @@ class Replay:
             if position == next_flush:
                 next_flush += min(position + 2, _LONGEST_FLUSH_INTERVAL)
                 self._add("glFlush")
+                self._batches.append([])
 
     def run(self) -> None:
         for shader in self._arguments:
             shader.arguments = None
-        collections.deque(map(operator.call, self._calls), maxlen=0)
+        for calls in self._batches:
+            collections.deque(map(operator.call, calls), maxlen=0)
 
     def _add(self, name: str, *arguments: int | bytes) -> None:
-        self._calls.append(functools.partial(_function(name), *arguments))
+        self._batches[-1].append(functools.partial(_function(name), *arguments))
 
 
 @functools.cache
