@@ -331,6 +331,23 @@ def test_rms_norm_is_recognised_with_its_weight(n, spell):
     assert n.becomes(spell(n, padded, n.random(4))) == "RmsNormalize"
 
 
+@pytest.mark.parametrize(("divided", "expected"), [((6, 10, 2), True), ((6, 10, 1, 2), False)])
+def test_rms_norm_of_each_head_is_recognised(n, divided, expected):
+    heads = n.reshape(n.x, 6, 10, 2)
+    spread = n.act("sqrt", n.op("add", n.mean(n.op("pow", heads, 2), 2), 1e-3))
+    result = n.op("div", n.reshape(n.x, *divided), spread if expected else n.reshape(spread, 6, 1, 10, 1))
+    assert ("RmsNormalize" in n.becomes(result)) == expected
+
+
+@pytest.mark.parametrize(
+    ("width", "expected"), [(8, "Dense+hard_swish Reshape"), (16, "Dense Reshape Mul Add+hard_swish")]
+)
+def test_a_batch_norm_of_flattened_tokens_folds_into_their_dense_layer(n, width, expected):
+    rows = n.reshape(n.add(ops.Dense(), n.x, n.random(8, 4)), 240 // width, width)
+    normal = n.op("add", n.op("mul", rows, n.random(width)), n.random(width))
+    assert n.becomes(n.act("hard_swish", n.reshape(normal, 2, 120))).startswith(expected)
+
+
 def test_the_spread_of_another_tensor_is_no_rms_norm(n):
     spread = n.act("sqrt", n.op("add", n.mean(n.op("pow", n.act("tanh", n.x), 2), 3), 1e-3))
     assert "RmsNormalize" not in n.becomes(n.op("div", n.x, spread))

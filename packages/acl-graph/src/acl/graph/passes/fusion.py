@@ -9,6 +9,7 @@ import numpy as np
 
 from acl.core import ActivationInfo, DataType, Node, Program, Value, ops
 from acl.core.rewrites.rewriter import Rewriter, Rules, either_way
+from acl.core.sizes import surely_equal
 
 from .absorption import absorb_into_pool, absorb_into_weights
 from .activations import merged_clamps
@@ -42,7 +43,9 @@ def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary], *, half:
     activation = node.op.activation if isinstance(node.op, ops.Binary) else ActivationInfo()
     if activation.is_identity and not (affine.scales or affine.shifts):
         return affine.source
-    if not (layer := rw.private(affine.source, (ops.Weighted, ops.Normalizing))):
+    view = rw.private(affine.source, ops.Reshape)  # as before a batch norm of tokens, which takes only matrices
+    layer = rw.private(view.source, ops.Dense) if view else rw.private(affine.source, (ops.Weighted, ops.Normalizing))
+    if not layer or not surely_equal(layer.output.shape[-1:], node.output.shape[-1:]):
         return None
     op, (_, weights, bias, *rest) = layer.op, layer.inputs
     if any(value is not None and value.constant is None for value in (weights, bias)) or not node.output.shape[-1]:
@@ -66,7 +69,8 @@ def _fold_affine(rw: Rewriter, node: Node[ops.Activation | ops.Binary], *, half:
             if not stays_in_half_range(largest[strongest], np.broadcast_to(affine.scale, channels)[strongest]):
                 return None
         weights = scaled(weights, affine.scale.reshape(-1, *[1] * (weights.info.rank - 1 - op.filter_axis)))
-    return rw.add(replace(op, activation=activation), layer.source, weights, bias, *rest, name=layer.name)
+    result = rw.add(replace(op, activation=activation), layer.source, weights, bias, *rest, name=layer.name)
+    return reshape(rw, result, node.output.shape)
 
 
 def _fuse_activation(rw: Rewriter, node: Node[ops.Activation]) -> Value | None:
@@ -79,12 +83,13 @@ def _fuse_activation(rw: Rewriter, node: Node[ops.Activation]) -> Value | None:
     pool = rw.private(source, ops.Pool2D)
     if pool and not (pool.op.only_selects and activation.bounds):
         return None
-    layer = rw.private(pool.source if pool else source, ops.Operator)
+    view = rw.private(source, ops.Reshape)
+    layer = rw.private(view.source, ops.Dense) if view else rw.private(pool.source if pool else source, ops.Operator)
     if not (layer and layer.op.epilogue and (merged := merged_clamps(layer.op.epilogue, activation))):
         return None
-    name = layer.output.name if pool else node.output.name
+    name = layer.output.name if pool or view else node.output.name
     result = rw.add_node(layer.op.changed(activation=merged), layer.inputs, layer.name, [name])[0]
-    return rw.add(pool.op, result, name=pool.name) if pool else result
+    return rw.add(pool.op, result, name=pool.name) if pool else reshape(rw, result, node.output.shape)
 
 
 def _fuse_residual(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:

@@ -7,7 +7,8 @@ import math
 from acl.core import ActivationFunction as F
 from acl.core import Node, Program, Value, ops
 from acl.core.rewrites.rewriter import Rewriter, either_way
-from acl.core.sizes import is_free
+from acl.core.sizes import is_free, surely_equal
+from acl.core.types import Shape
 
 _ROOTS = {ops.BinaryKind.MUL: F.RSQRT, ops.BinaryKind.DIV: F.SQRT}
 
@@ -27,25 +28,25 @@ def _rms_norm(rw: Rewriter, node: Node[ops.Binary]) -> Value | None:
         root = _function(rw, spread, _ROOTS[kind])
         if not (found := root and _padded_mean_square(rw, root.source)):
             continue
-        op, x = found
-        if numerator is x:
-            result = rw.add(op, x)
+        op, x, shape = found
+        if _is_reshaped(rw, numerator, x, shape):
+            result = rw.add(op, numerator)
             return result if node.op.activation.is_identity else rw.add(ops.Activation(node.op.activation), result)
         product = rw.private(numerator, ops.Binary)
         if product and product.op == ops.Binary(ops.BinaryKind.MUL):
             for factor, weight in either_way(product):
-                if factor is x:
-                    return rw.add(node.op.changed(kind=ops.BinaryKind.MUL), rw.add(op, x), weight)
+                if _is_reshaped(rw, factor, x, shape):
+                    return rw.add(node.op.changed(kind=ops.BinaryKind.MUL), rw.add(op, factor), weight)
     return None
 
 
-def _padded_mean_square(rw: Rewriter, value: Value) -> tuple[ops.RmsNormalize, Value] | None:
-    """The operator, and its input, that would divide by the root of `value`."""
+def _padded_mean_square(rw: Rewriter, value: Value) -> tuple[ops.RmsNormalize, Value, Shape] | None:
+    """The operator that would divide by the root of `value`, what was squared, and the shape in which it is summed."""
     factor, epsilon = 1.0, 0.0
     if line := _function(rw, value, F.LINEAR):
         value, factor, epsilon = line.source, line.op.activation.a, line.op.activation.b
     total = rw.writer(value, ops.Reduce)
-    if not (total and total.op.keep_axes and (square := _function(rw, total.source, F.SQUARE))):
+    if not (total and total.op.keep_axes and (square := _function(rw, _unshaped(rw, total.source), F.SQUARE))):
         return None
     axes = tuple(sorted(total.op.axes))
     count = math.prod(total.source.shape[axis] for axis in axes)
@@ -55,7 +56,17 @@ def _padded_mean_square(rw: Rewriter, value: Value) -> tuple[ops.RmsNormalize, V
         return None
     if not (math.isclose(factor, 1, rel_tol=2e-7) and axes and axes[-1] - axes[0] == len(axes) - 1):
         return None
-    return ops.RmsNormalize(axes, epsilon), square.source
+    return ops.RmsNormalize(axes, epsilon), square.source, total.source.shape
+
+
+def _is_reshaped(rw: Rewriter, value: Value, source: Value, shape: Shape) -> bool:
+    return surely_equal(value.shape, shape) and _unshaped(rw, value) is _unshaped(rw, source)
+
+
+def _unshaped(rw: Rewriter, value: Value) -> Value:
+    """The layout pass moves a square before the reshape that splits a tensor into heads."""
+    view = rw.writer(value, ops.Reshape)
+    return view.source if view else value
 
 
 def _function(rw: Rewriter, value: Value, function: F) -> Node[ops.Activation] | None:
