@@ -100,6 +100,22 @@ def _rotation(d: Draft) -> Value:
     return d.binary("add", d.binary("mul", heads, d.fixed(5, 16)), d.binary("mul", turned, d.fixed(5, 16)))
 
 
+def _rotated_heads(d: Draft) -> Value:
+    """The halves of the second projection's heads are lists of channels, as the passes leave them."""
+    rows, starts = d.tensor(2, 5, 96), range(48, 96, 16)
+    takes = (ops.Take(2, tuple(start + at + each for start in starts for each in range(8))) for at in (0, 8))
+    low, high = (d.add(ops.Reshape((2, 5, 3, 8)), d.add(take, rows)) for take in takes)
+    cosines, sines = d.tensor(5, 1, 8), d.tensor(5, 1, 8)
+    first = d.binary("sub", d.binary("mul", low, cosines), d.binary("mul", high, sines))
+    return d.add(ops.Concat(3), first, d.binary("add", d.binary("mul", high, cosines), d.binary("mul", low, sines)))
+
+
+def _gate(d: Draft) -> Value:
+    tokens = d.tensor(2, 5, 8)
+    gate, up = (d.weighted(ops.Dense, tokens, (12, 8), each, bias=not each) for each in ("swish", None))
+    return d.binary("mul", gate, up)
+
+
 def _long_run(d: Draft) -> Value:
     x = d.spoilt(3, 7)
     result = d.binary("mul", d.activate(d.binary("sub", x, d.fixed()), "tanh"), x)
@@ -164,7 +180,9 @@ def _cases() -> Iterator[tuple[Case, int]]:
         ("excitation-dense", (F32,), partial(excitation, shape=(1, 3, 3, 1100), hidden=10, dense=True), 2),
         ("excitation-wide", (F32,), partial(excitation, shape=(2, 3, 2, 264), hidden=530), 2),
         ("patches", (F16,), _patches, 2),
-        ("rotation", (F16,), _rotation, 4),
+        ("rotation", (F16,), _rotation, 1),
+        ("rotated-heads", (F32,), _rotated_heads, 1),
+        ("gate", FLOATS, _gate, 2),
         ("run", FLOATS, _long_run, 1),
         ("mask", (F32,), _mask, 1),
         ("integers", (S64, S32), _integers, 14),

@@ -16,7 +16,7 @@ from ...sizes import is_free
 from ...types import Array, DataType, TensorInfo
 from ..driver.launch import Constants, Element, Numbers, Slot
 from ..kernels.formulas import BINARIES
-from . import runs
+from . import expressions
 from .recorder import Recorder, activation_numbers, indexed, rounding_numbers, types, vector_width, zero_point
 from .strides import merged_axes, strides_of
 
@@ -35,7 +35,7 @@ def is_plain(node: Node) -> bool:
 def compute(recorder: Recorder, node: Node[Any], before: Sequence[Node] = ()) -> None:
     """One node alone takes a kernel that more layers can share than a formula's."""
     if before or not is_plain(node) or not all(map(recorder.is_dense, node.operands)):
-        runs.compute(recorder, node, before)
+        expressions.compute(recorder, node, before)
     else:
         (binary if isinstance(node.op, ops.Binary) else unary)(recorder, node)
 

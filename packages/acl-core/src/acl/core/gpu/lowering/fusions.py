@@ -16,6 +16,7 @@ from .recorder import Recorder
 from .strides import VIEWS
 
 _LONGEST_RUN = 16
+_MOST_PARTS = 4
 
 
 class Fusion(NamedTuple):
@@ -23,6 +24,7 @@ class Fusion(NamedTuple):
 
     nodes: tuple[Node, ...]
     lower: Callable[[Recorder], None]
+    strided: Collection[Node] = ()  # those that read their operands where they lie
 
 
 def fusions_of(program: Program, taken: Collection[Node], limits: Limits) -> list[Fusion]:
@@ -49,18 +51,13 @@ class _Search:
                 for fusion in search(node) if node in self._free else ():
                     self._free.difference_update(fusion.nodes)
                     found.append(fusion)
-        strided = {node for fusion in found for node in fusion.nodes if self._takes_strides(node, fusion)}
+        strided = {node for fusion in found for node in fusion.strided}
         strided |= {node for node in self._free if isinstance(node.op, (*VIEWS, ops.Concat))}
         for node in reversed(self._program.nodes):
             may_stay = node in self._free and isinstance(node.op, VIEWS) and node.output not in self._outputs
             if may_stay and strided.issuperset(self._readers.get(node.output, ())):
                 found.append(Fusion((node,), partial(movement.leave_in_place, node=node)))
         return found
-
-    @staticmethod
-    def _takes_strides(node: Node, fusion: Fusion) -> bool:
-        is_run = all(isinstance(each.op, runs.OPERATORS) for each in fusion.nodes)
-        return is_run or isinstance(node.op, ops.Attention | ops.Concat)
 
     def _private(self, value: Value) -> Node | None:
         is_private = len(self._readers[value]) == 1 and value not in self._outputs
@@ -79,7 +76,7 @@ class _Search:
                 break
             after.append(reader)
             value = reader.output
-        yield Fusion((node, *after), partial(attention.attend, node=node, after=after))
+        yield Fusion((node, *after), partial(attention.attend, node=node, after=after), strided=[node])
         yield from self._caches(*(self._writers.get(value) for value in node.operands[1:3]))
 
     def _caches(self, keys: Node[Any] | None, values: Node[Any] | None) -> Iterator[Fusion]:
@@ -89,14 +86,14 @@ class _Search:
             return
         first, second = sorted(pair, key=self._places.__getitem__)
         if all(self._places[reader] > self._places[second] for reader in self._readers[first.output]):
-            yield Fusion((first, second), partial(indexing.concatenate, node=first, twins=[second]))
+            yield Fusion((first, second), partial(indexing.concatenate, node=first, twins=[second]), strided=pair)
 
     def _excitation(self, node: Node[Any]) -> Iterator[Fusion]:
         if before := excitation.nodes_before(node, self._private, self._limits):
             yield Fusion((*before, node), partial(excitation.squeeze_and_excite, product=node, before=before))
 
     def _run(self, last: Node) -> Iterator[Fusion]:
-        if not _has_formula(last):
+        if not (_has_formula(last) or _is_short_concatenation(last)):
             return
         nodes, most = [last], min(runs.MOST_OPERANDS, self._limits.buffers - 1)
         while len(nodes) < _LONGEST_RUN:
@@ -105,19 +102,40 @@ class _Search:
             if not (node := next((each for each in joining if len(runs.operands_of([each, *nodes])) <= most), None)):
                 break
             nodes = sorted([node, *nodes], key=self._places.__getitem__)
-        yield Fusion(tuple(nodes), partial(elementwise.compute, node=last, before=nodes[:-1]))
+        if any(map(_has_formula, nodes)):
+            yield Fusion(tuple(nodes), partial(elementwise.compute, node=last, before=nodes[:-1]), strided=nodes)
 
     def _may_join(self, node: Node, run: list[Node]) -> bool:
         value = node.output
-        if node not in self._free or not _has_formula(node) or value in self._outputs:
+        if node not in self._free or value in self._outputs:
             return False
         if any(reader not in run for reader in self._readers[value]):
             return False
+        if not _has_formula(node):
+            is_whole = surely_equal(value.info.size, run[-1].output.info.size)
+            return is_whole and (_is_short_concatenation(node) or self._hides_work(node))
         # A compiler may fuse or regroup float arithmetic, and what is broadcast would be computed many times over.
         is_arithmetic = value.data_type.is_float and isinstance(node.op, ops.Activation | ops.Binary)
-        is_whole = surely_equal(value.info.size, run[-1].output.info.size)
-        return not is_arithmetic or (is_whole and value not in self._exact)
+        return not is_arithmetic or (value not in self._exact and self._is_computed_once(value, run[-1]))
+
+    def _hides_work(self, node: Node) -> bool:
+        """Whether it is a reshape beyond which a run may save a launch."""
+        writer = self._private(node.source) if isinstance(node.op, ops.Reshape) else None
+        return writer is not None and (_has_formula(writer) or isinstance(writer.op, (*VIEWS, ops.Concat)))
+
+    def _is_computed_once(self, value: Value, last: Node) -> bool:
+        """Whether no operator broadcasts it on its way to `last`."""
+        return value is last.output or all(
+            (isinstance(reader.op, ops.Concat) or surely_equal(value.info.size, reader.output.info.size))
+            and self._is_computed_once(reader.output, last)
+            for reader in set(self._readers[value])
+        )
 
 
 def _has_formula(node: Node) -> bool:
     return isinstance(node.op, runs.OPERATORS) and runs.formula_of(node) is not None
+
+
+def _is_short_concatenation(node: Node) -> bool:
+    is_short = isinstance(node.op, ops.Concat) and 1 < len(node.operands) <= _MOST_PARTS
+    return is_short and not node.output.data_type.is_quantized

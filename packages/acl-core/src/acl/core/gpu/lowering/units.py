@@ -16,16 +16,17 @@ from ...rewrites.rewriter import Rewriter, Rules
 from ...sizes import is_free
 from ...types import DataType
 from ..driver.device import Limits
-from . import attention, elementwise, indexing, linear, movement, reduction, regions, rows, runs
+from . import attention, columns, elementwise, indexing, linear, movement, reduction, regions, rows, runs
 from .fusions import fusions_of
 from .patches import TO_NHWC, patches_as_rows
 from .problem import Problem, has_fed_weights, problem_of, separable_of
 from .recorder import Recorder
+from .slices import merge_gates, take_as_slices
 from .tiling import APART, Tiling
 
 _TILED: Mapping[type[ops.Operator], Callable[[Recorder, Node[Any], Problem, Tiling], None]] = {
     ops.Conv2D: linear.convolve,
-    ops.Dense: linear.convolve,
+    ops.Dense: columns.multiply,
     ops.DepthwiseConv2D: linear.convolve_depthwise,
     ops.MatMul: linear.multiply_matrices,
 }
@@ -59,7 +60,11 @@ _FORMS: Rules = {
     ops.Transpose: [forms.merge_transposes],
     ops.Operator: [forms.decompose_all_but(LOWERINGS)],
 }
-_QUICKER_FORMS: Rules = {ops.Binary: [rows.reorder_before_dense], ops.Conv2D: [patches_as_rows]}
+_QUICKER_FORMS: Rules = {
+    ops.Binary: [rows.reorder_before_dense],
+    ops.Conv2D: [patches_as_rows],
+    ops.Reshape: [take_as_slices],
+}
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ class Unit:
         if self.lowering:
             self.lowering(recorder)
         elif self.problem and tiling and self.reorders_rows:
-            linear.convolve(recorder, node, self.problem, tiling, rows.source_rows(self.before))
+            columns.multiply(recorder, node, self.problem, tiling, rows.source_rows(self.before))
         elif self.problem and tiling:
             _TILED[type(node.op)](recorder, node, self.problem, tiling)
         elif node.output.info.size:
@@ -115,7 +120,7 @@ class Unit:
 def legalize(program: Program, *, fuse: bool = True) -> Program:
     """With only the operators and forms that have kernels."""
     program = Rewriter.exhaust(program, _FORMS)
-    return Rewriter.sweep(merge_projections(program), _QUICKER_FORMS) if fuse else program
+    return Rewriter.sweep(merge_gates(merge_projections(program)), _QUICKER_FORMS) if fuse else program
 
 
 def units_of(program: Program, options: CompileOptions, limits: Limits) -> list[Unit]:
@@ -161,7 +166,7 @@ def units_of(program: Program, options: CompileOptions, limits: Limits) -> list[
             del found[pair.before[0]]
         found[unit.node] = pair or unit
     taken = absorbed.union(*(unit.nodes for unit in found.values() if len(unit.nodes) > 1))
-    for (*before, last), lowering in fusions_of(program, taken, limits) if options.fuse else ():
+    for (*before, last), lowering, _ in fusions_of(program, taken, limits) if options.fuse else ():
         for node in before:
             del found[node]
         found[last] = Unit(last, None, tuple(before), lowering=lowering)
