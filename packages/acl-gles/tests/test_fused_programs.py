@@ -11,7 +11,9 @@ from acl.core.testing.gpu_cases import GPU_CASES
 from acl.core.testing.gpu_free_sizes import FreeCase
 from acl.core.testing.gpu_mixtures import Mixture
 
-TEXT_CASES = [case for case in GPU_CASES if case.name.split("-")[1] in ("rotation", "rotated", "gate")]
+TEXT_CASES = [
+    case for case in GPU_CASES if case.name.split("-")[1] in ("rotation", "rotated", "gate", "positions", "causal")
+]
 
 
 def vocabulary(draft):

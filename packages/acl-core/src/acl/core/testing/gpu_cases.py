@@ -116,6 +116,21 @@ def _gate(d: Draft) -> Value:
     return d.binary("mul", gate, up)
 
 
+def _positions(d: Draft) -> list[Value]:
+    """As text models count their tokens and look up the distances between them."""
+    steps = d.given(d.random.randint(-2, 3, (3, 700)) * (2**31 - 5 if d.data_type is S64 else 1))
+    sums = [d.add(ops.CumSum(1, exclusive=each, reverse=each), steps) for each in (False, True)]
+    indices = d.add(ops.Broadcast((2, 3, 700)), d.activate(sums[0], ActivationInfo("lu_bounded_relu", 4, -5)))
+    table = d.add(ops.Transpose((0, 2, 1)), d.tensor(2, 5, 4))
+    return [*sums, d.add(ops.GatherElements(2), table, indices)]
+
+
+def _causal_mask(d: Draft) -> Value:
+    slopes = d.add(ops.Range(7), d.given(-1.5), d.constant(np.array(0.25, d.data_type.dtype)))
+    hidden = d.add(ops.Broadcast((5, 7)), d.given(-math.inf))
+    return d.binary("add", d.add(ops.Trilu(), hidden, d.given(3, data_type=S64)), slopes)
+
+
 def _long_run(d: Draft) -> Value:
     x = d.spoilt(3, 7)
     result = d.binary("mul", d.activate(d.binary("sub", x, d.fixed()), "tanh"), x)
@@ -183,6 +198,8 @@ def _cases() -> Iterator[tuple[Case, int]]:
         ("rotation", (F16,), _rotation, 1),
         ("rotated-heads", (F32,), _rotated_heads, 1),
         ("gate", FLOATS, _gate, 2),
+        ("positions", (S64, S32), _positions, 4),
+        ("causal-mask", (F32,), _causal_mask, 2),
         ("run", FLOATS, _long_run, 1),
         ("mask", (F32,), _mask, 1),
         ("integers", (S64, S32), _integers, 14),

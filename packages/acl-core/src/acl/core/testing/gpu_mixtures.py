@@ -7,6 +7,8 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from .. import ops
 from ..ir.program import Value
 from ..sizes import index_range
@@ -39,7 +41,7 @@ class _Mixer:
     def outputs(self, steps: int) -> list[Value]:
         chance = self._chance
         moves = self._reshape, self._transpose, self._slice, self._take, self._broadcast, self._join, self._turn
-        sums = self._activate, self._combine, self._combine, self._choose
+        sums = self._activate, self._combine, self._combine, self._choose, self._triangle, self._pick
         layers = self._dense, self._gate, self._attend, self._normalize
         made = [self._input((chance.choice((1, 2)), _FREE, chance.choice((2, 3)), chance.choice((4, 6, 8, 16))))]
         while len(made) <= steps:
@@ -136,6 +138,20 @@ class _Mixer:
         holds = self._draft.add(ops.Compare(ops.CompareKind.LESS), self._other(x.shape), self._other(x.shape))
         return x._replace(value=self._draft.add(ops.Where(), holds, x.value, self._other(x.shape)))
 
+    def _triangle(self, x: _Tensor) -> _Tensor:
+        op, diagonal = ops.Trilu(self._chance.random() < 0.5), self._chance.randint(-1, 2)
+        if len(x.shape) < 2:
+            return x
+        return x._replace(value=self._draft.add(op, x.value, self._draft.constant(np.int64(diagonal))))
+
+    def _pick(self, x: _Tensor) -> _Tensor:
+        if (axis := self._fixed_axis(x)) is None:
+            return x
+        shape, picks = _with(x.shape, axis, 4), self._draft.random.randint(-x.shape[axis], x.shape[axis], 4)
+        indices = self._draft.constant(picks.reshape(_with((1,) * len(shape), axis, 4)))
+        indices = self._draft.add(ops.Broadcast(self._sizes(shape)), indices)
+        return _Tensor(self._draft.add(ops.GatherElements(axis), x.value, indices), shape)
+
     def _dense(self, x: _Tensor, activation: str | None = None, filters: int = 0) -> _Tensor:
         if x.shape[-1] % _FREE == 0:
             return x
@@ -156,7 +172,7 @@ class _Mixer:
         return x._replace(value=self._draft.add(ops.Attention(scale=0.1), x.value, keys.value, values.value, bias))
 
     def _normalize(self, x: _Tensor) -> _Tensor:
-        op = ops.RmsNormalize((len(x.shape) - 1,), 0.5)
+        op = self._chance.choice((ops.RmsNormalize((len(x.shape) - 1,), 0.5), ops.CumSum(len(x.shape) // 2)))
         return x._replace(value=self._draft.add(op, x.value))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ... import ops
 from ...activation import ActivationInfo
 from ...ir.program import Node, Value
-from ...sizes import surely_equal
+from ...sizes import estimate, surely_equal
 from ...types import DataType, Shape
 from ..driver.launch import Element
 from .choices import sure_divisor
@@ -38,7 +38,7 @@ def compute(recorder: Recorder, node: Node, before: Sequence[Node] = ()) -> None
     text = _Text(recorder, nodes)
     result = text.expression(node.output, _Frame(node.output.shape))
     is_real = all(value.data_type.is_float for each in nodes for value in (*each.operands, each.output))
-    widths = text.widths() if is_real else None
+    widths = text.widths() if is_real and not any(isinstance(each.op, ops.Range) for each in nodes) else None
     width = 4 if widths else 1
 
     constants: dict[str, int | str] = {**text.offsets}
@@ -145,9 +145,18 @@ class _Text:
         return choice
 
     def _implied_operands(self, node: Node) -> list[str]:
-        if not isinstance(node.op, ops.Range):
+        op, output = node.op, node.output.info
+        if isinstance(op, ops.Activation) and op.activation.bounds and not output.data_type.is_float:
+            extent = np.iinfo(output.dtype)
+            bounds = (int(min(max(bound, extent.min), extent.max)) for bound in op.activation.bounds)
+            return [self._number(output.data_type, bound) for bound in bounds]
+        if isinstance(op, ops.Range):
+            layout = Layout.dense(output.shape)
+        elif isinstance(op, ops.Trilu):
+            layout = Layout(0, [step * (estimate(size) > 1) for step, size in zip((-1, 1), output.shape[-2:])])
+        else:
             return []
-        return [f"whole({self._offset(self._frame.placed(Layout.dense(node.output.shape)))})"]
+        return [f"whole({self._offset(self._frame.placed(layout))})"]
 
     def _offset(self, layout: Layout) -> str:
         name = f"PLACE{len(self.offsets)}"

@@ -52,7 +52,7 @@ class _Search:
                     self._free.difference_update(fusion.nodes)
                     found.append(fusion)
         strided = {node for fusion in found for node in fusion.strided}
-        strided |= {node for node in self._free if isinstance(node.op, (*VIEWS, ops.Concat))}
+        strided |= {node for node in self._free if isinstance(node.op, (*VIEWS, ops.Concat, ops.GatherElements))}
         for node in reversed(self._program.nodes):
             may_stay = node in self._free and isinstance(node.op, VIEWS) and node.output not in self._outputs
             if may_stay and strided.issuperset(self._readers.get(node.output, ())):
@@ -115,7 +115,7 @@ class _Search:
             is_whole = surely_equal(value.info.size, run[-1].output.info.size)
             return is_whole and (_is_short_concatenation(node) or self._hides_work(node))
         # A compiler may fuse or regroup float arithmetic, and what is broadcast would be computed many times over.
-        is_arithmetic = value.data_type.is_float and isinstance(node.op, ops.Activation | ops.Binary)
+        is_arithmetic = value.data_type.is_float and isinstance(node.op, ops.Activation | ops.Binary | ops.Range)
         return not is_arithmetic or (value not in self._exact and self._is_computed_once(value, run[-1]))
 
     def _hides_work(self, node: Node) -> bool:

@@ -34,6 +34,19 @@ def look_up(recorder: Recorder, node: Node[ops.Gather | ops.GatherND]) -> None:
     recorder.add_flat("lookup", constants, {**sizes, **walk}, slots, node.output.info.size // width)
 
 
+def look_up_elements(recorder: Recorder, node: Node[ops.GatherElements]) -> None:
+    axis, (source, indices), output = node.op.axis, node.operands, node.output.info
+    start, strides = recorder.layout(source)
+    rows = Layout(start, [*strides[:axis], 0, *strides[axis + 1 :]])
+    offsets, numbers = offset_formulas("ITEM", output.shape, {"SRC": rows, "INDICES": recorder.layout(indices)})
+    formula, sizes = indexed("SIZES", [source.shape[axis]])
+    types = {"SRC_T": Element[f"S{8 * output.dtype.itemsize}"], "INDEX_T": Element.of(indices.info.dtype)}
+    slots = {"src": recorder.beneath(source), "indices": recorder.beneath(indices), "dst": recorder.slot(node.output)}
+    constants: Constants = {**offsets, **formula, **types, "COORDINATES": 1}
+    arguments = {**numbers, **sizes, "PACE": strides[axis]}
+    recorder.add_flat("lookup", constants, arguments, {**slots, "fault": recorder.faults.slot}, output.size)
+
+
 def concatenate(recorder: Recorder, node: Node[ops.Concat], twins: Sequence[Node[ops.Concat]] = ()) -> None:
     """One launch also does a twin, if both have two operands and neither is empty."""
     parts = []

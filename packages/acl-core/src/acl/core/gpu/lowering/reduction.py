@@ -47,6 +47,8 @@ def loop_iterations(node: Node, limits: Limits) -> int:
             return shape[op.axis] * (_SOFTMAX_LOOPS if node.output.data_type.is_quantized else 3) // lanes + 64
         case ops.Normalizing():
             return 3 * _around(shape, op.axes)[1] // lanes + 64
+        case ops.CumSum():
+            return 2 * shape[op.axis] // lanes + 2 * _STRETCH
         case ops.LocalResponseNorm():
             return smaller(shape[-1], op.before + op.after + 1) + 1
         case ops.ArgMax():
@@ -146,6 +148,11 @@ def reduce(recorder: Recorder, node: Node[ops.Reduce]) -> None:
             return
         source, slot, length, longest = partial, target, parts, ceil_div(longest, chunk)
         lanes = _lanes(recorder, outer, longest, inner)
+
+
+def running_sum(recorder: Recorder, node: Node[ops.CumSum]) -> None:
+    directions = {"REVERSE": node.op.reverse, "EXCLUSIVE": node.op.exclusive}
+    _add_row_kernel(recorder, "running_sum", node, [node.op.axis], directions, {}, channels=1)
 
 
 def softmax(recorder: Recorder, node: Node[ops.Softmax]) -> None:

@@ -11,6 +11,10 @@ from ..driver.device import Limits
 from . import attention, elementwise, reduction, runs
 
 _REALS = DataType.F32, DataType.F16, DataType.QASYMM8, DataType.QASYMM8_SIGNED
+_INTEGERS: dict[type, tuple[DataType, ...]] = {
+    ops.ArgMax: (DataType.BOOL, DataType.U8, DataType.S8, DataType.S32),
+    ops.CumSum: (DataType.S32, DataType.S64),
+}
 
 
 def refusal(node: Node[Any], limits: Limits) -> str | None:
@@ -21,13 +25,13 @@ def refusal(node: Node[Any], limits: Limits) -> str | None:
     values = *node.operands, node.output
     if node.may_run_on_host and any(value.info.nbytes > limits.buffer_bytes for value in values):
         return f"a tensor exceeds the largest buffer, {limits.buffer_bytes:,} bytes"
-    if isinstance(op, ops.Gather | ops.GatherND):
+    if isinstance(op, ops.Gather | ops.GatherND | ops.GatherElements):
         return None
     if isinstance(op, ops.Attention):
         return attention.refusal(node, limits)
     if isinstance(op, runs.OPERATORS):
         return _elementwise_refusal(node)
-    if source.data_type not in _REALS and not (isinstance(op, ops.ArgMax) and source.data_type is not DataType.S64):
+    if source.data_type not in (*_REALS, *_INTEGERS.get(type(op), ())):
         return f"no kernel computes {op.kind_name} on {source.data_type.name}"
     if isinstance(op, ops.MatMul) and source.size == 0:
         return "no kernel multiplies empty matrices"

@@ -11,7 +11,7 @@ from ...sizes import surely_equal
 from ...types import DataType
 from ..kernels.formulas import BINARIES
 
-OPERATORS = ops.Activation, ops.Binary, ops.Convert, ops.Compare, ops.Where, ops.Range
+OPERATORS = ops.Activation, ops.Binary, ops.Convert, ops.Compare, ops.Where, ops.Range, ops.Trilu
 MOST_OPERANDS = 6  # as the kernel has views
 
 _Kind = ops.BinaryKind
@@ -30,6 +30,7 @@ INTEGER_BINARIES = {
     _Kind.MAX: "is_less(a, b) ? b : a",
 }
 _INTEGER_FUNCTIONS = {ActivationFunction.ABS: "magnitude(a)", ActivationFunction.SQUARE: "times(a, a)"}
+_CLAMP = "is_less(a, b) ? b : is_less(c, a) ? c : a"
 # For floats, and for integers.
 _COMPARISONS = {
     ops.CompareKind.EQUAL: ("are_ordered(a, b) && a.x == b.x", "is_same(a, b)"),
@@ -40,7 +41,10 @@ _FROM_FLOATS = {DataType.BOOL: "truth(size_bits(a) != 0)", DataType.S32: "s32_of
 
 
 def formula_of(node: Node) -> str | None:
-    """Of the operands `a`, `b` and `c`, before any activation of floats. None where the kernel has none."""
+    """Of the operands `a`, `b` and `c`, before any activation of floats. None where the kernel has none.
+
+    An integer clamp's bounds count as operands, and so do a range's index and a triangle's diagonal of each element.
+    """
     op, source, result = node.op, node.operands[-1].data_type, node.output.data_type
     match op:
         case ops.Where():
@@ -55,14 +59,19 @@ def formula_of(node: Node) -> str | None:
             return (
                 "real_of(a)" if result.is_float else "truth(!is_same(a, whole(0)))" if result is DataType.BOOL else "a"
             )
+        case ops.Activation() if source.is_float:
+            return "a"
         case ops.Activation():
-            return "a" if source.is_float else _INTEGER_FUNCTIONS.get(op.activation.function)
+            return _CLAMP if op.activation.bounds else _INTEGER_FUNCTIONS.get(op.activation.function)
         case ops.Binary() if source.is_float:
             return BINARIES.get(op.kind)
         case ops.Binary() if op.activation.is_identity:
             return INTEGER_BINARIES.get(op.kind)
-        case ops.Range() if not source.is_float:
-            return "plus(a, times(b, c))"
+        case ops.Range():
+            return "a + b * real_of(c)" if source.is_float else "plus(a, times(b, c))"
+        case ops.Trilu():
+            is_cut = "is_less(c, b)" if op.upper else "is_less(b, c)"
+            return f"{is_cut} ? {'vec4(0.0f)' if result.is_float else 'whole(0)'} : a"
     return None
 
 

@@ -37,6 +37,7 @@ _PLAIN: Mapping[type[ops.Operator], Callable[[Recorder, Node[Any]], None]] = {
     PoolRegions: regions.pool_regions,
     ops.Resize: reduction.resize,
     ops.Reduce: reduction.reduce,
+    ops.CumSum: reduction.running_sum,
     ops.Softmax: reduction.softmax,
     ops.Normalize: reduction.normalize,
     ops.RmsNormalize: reduction.normalize,
@@ -52,6 +53,7 @@ _PLAIN: Mapping[type[ops.Operator], Callable[[Recorder, Node[Any]], None]] = {
     ops.Concat: indexing.concatenate,
     ops.Gather: indexing.look_up,
     ops.GatherND: indexing.look_up,
+    ops.GatherElements: indexing.look_up_elements,
 }
 LOWERINGS: Mapping[type[ops.Operator], Callable[..., None]] = {**_TILED, **_PLAIN}
 _FORMS: Rules = {
