@@ -1,6 +1,7 @@
 """Tiny cases under Oclgrind, which reports overruns, races and reads of undefined memory, but only in its log."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -43,17 +44,13 @@ program.overrun(queue, (1,), None, cl.Buffer(queue.context, cl.mem_flags.READ_WR
 def oclgrind(python, tmp_path):
     assert shutil.which("oclgrind"), "install oclgrind"
     log = tmp_path / "log"
-    # Optimizing and inlining give instructions that Oclgrind does not know.
-    launcher = (
-        "oclgrind",
-        "--data-races",
-        "--uninitialized",
-        "--build-options",
-        "-cl-opt-disable -DHELPER=static",
-        "--log",
-        log,
-    )
-    return lambda script: (python(script, launcher=launcher, timeout=1200, PYOPENCL_NO_CACHE="1"), log.read_text())
+
+    def run(script, checks=("--data-races", "--uninitialized")):
+        # Optimizing and inlining give instructions that Oclgrind does not know.
+        launcher = "oclgrind", *checks, "--build-options", "-cl-opt-disable -DHELPER=static", "--log", log
+        return python(script, launcher=launcher, timeout=1200, PYOPENCL_NO_CACHE="1"), log.read_text()
+
+    return run
 
 
 @pytest.mark.parametrize("is_gpu", [False, True])
@@ -61,6 +58,14 @@ def test_kernels_are_clean(oclgrind, is_gpu):
     kernels, log = oclgrind(SCRIPT.format(is_gpu=is_gpu))
     assert {"direct", "depthwise", "gather", "binary", "pool", "reduce"} <= set(kernels.split())
     assert ("separable" in kernels) == is_gpu
+    assert log[:3000] == ""
+
+
+def test_convoys_are_clean(oclgrind):
+    """Of overruns: Oclgrind takes each read of another group's results for a race."""
+    arguments = ["-q", "-p", "no:cacheprovider", "-m", "", str(Path(__file__).with_name("test_convoys.py"))]
+    report, log = oclgrind(f"import pytest; raise SystemExit(pytest.main({arguments}))", checks=())
+    assert "skipped" not in report
     assert log[:3000] == ""
 
 

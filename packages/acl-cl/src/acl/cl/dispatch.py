@@ -7,6 +7,7 @@ import functools
 import operator
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
 import pyopencl as cl
 
@@ -18,6 +19,7 @@ from .entry_points import entry_point
 from .source import argument_vectors
 
 _Sizes = ctypes.c_size_t * 3
+_Array: TypeAlias = "ctypes.Array[ctypes.c_size_t]"
 _CHANNEL_TYPES = {
     Element.F32: cl.channel_type.FLOAT,
     Element.F16: cl.channel_type.HALF_FLOAT,
@@ -66,12 +68,12 @@ class ClDispatch:
             self._kernel.set_arg(first + len(vectors), sizes)
             self._sizes = sizes
 
-    def enqueue_images(self, images: range, batch: int) -> None:
+    def enqueue_images(self, images: range, batch: int) -> int:
         (items, *others), size, abreast = self._total, self.group[0], self._launch.abreast
         assert abreast is not None
-        if groups := groups_of_images(items // size, abreast, images, batch):
-            total, offset = (len(groups) * size, *others), (groups.start * size, 0, 0)
-            cl.enqueue_nd_range_kernel(self._queue, self._kernel, total, self.group, offset)
+        groups = groups_of_images(items // size, abreast, images, batch)
+        total, offset = _Sizes(len(groups) * size, *others), _Sizes(groups.start * size, 0, 0)
+        return enqueuer(self._queue, self._kernel, total, self.group, offset)() if groups else 0
 
     def enqueue_with_events(self, queue: cl.CommandQueue) -> list[cl.Event]:
         """One event for each part of the grid."""
@@ -82,15 +84,26 @@ class ClDispatch:
             return [event]
         return _enqueue_parts(queue, self._kernel, self._total, self._launch)
 
-    def _cover(self, total: ctypes.Array[ctypes.c_size_t]) -> None:
+    def _cover(self, total: _Array) -> None:
         self._total = total
         if self._launch.is_cut:
             self.enqueue = functools.partial(_enqueue_cut, self._queue, self._kernel, total, self._launch)
-        elif function := entry_point("clEnqueueNDRangeKernel"):
-            queue = ctypes.c_void_p(self._queue.int_ptr)
-            self.enqueue = functools.partial(function, queue, *self.kernel_and_grid, 0, None, None)
         else:
-            self.enqueue = functools.partial(_enqueue_plainly, self._queue, self._kernel, total, self.group)
+            self.enqueue = enqueuer(self._queue, self._kernel, total, self.group)
+
+
+def enqueuer(
+    queue: cl.CommandQueue,
+    kernel: cl.Kernel,
+    total: _Array,
+    group: tuple[int, ...],
+    offset: _Array | None = None,
+) -> Callable[[], int]:
+    """Each call queues as many work-items as `total` then holds."""
+    if function := entry_point("clEnqueueNDRangeKernel"):
+        handles = ctypes.c_void_p(queue.int_ptr), ctypes.c_void_p(kernel.int_ptr)
+        return functools.partial(function, *handles, 3, offset, total, _Sizes(*group), 0, None, None)
+    return functools.partial(_enqueue_plainly, queue, kernel, total, group, offset)
 
 
 def enqueue_all(enqueues: Iterable[Callable[[], int]]) -> int:
@@ -99,15 +112,13 @@ def enqueue_all(enqueues: Iterable[Callable[[], int]]) -> int:
 
 
 def _enqueue_plainly(
-    queue: cl.CommandQueue, kernel: cl.Kernel, total: ctypes.Array[ctypes.c_size_t], group: tuple[int, ...]
+    queue: cl.CommandQueue, kernel: cl.Kernel, total: _Array, group: tuple[int, ...], offset: _Array | None
 ) -> int:
-    cl.enqueue_nd_range_kernel(queue, kernel, tuple(total), group)
+    cl.enqueue_nd_range_kernel(queue, kernel, tuple(total), group, tuple(offset) if offset else None)
     return 0
 
 
-def _enqueue_parts(
-    queue: cl.CommandQueue, kernel: cl.Kernel, total: ctypes.Array[ctypes.c_size_t], launch: Launch
-) -> list[cl.Event]:
+def _enqueue_parts(queue: cl.CommandQueue, kernel: cl.Kernel, total: _Array, launch: Launch) -> list[cl.Event]:
     size, events = launch.group_size, []
     groups = total[0] // size, total[1], total[2]
     for (x, *first), (count, *counts) in split_grid(groups, groups, launch.most_groups):
@@ -117,8 +128,6 @@ def _enqueue_parts(
     return events
 
 
-def _enqueue_cut(
-    queue: cl.CommandQueue, kernel: cl.Kernel, total: ctypes.Array[ctypes.c_size_t], launch: Launch
-) -> int:
+def _enqueue_cut(queue: cl.CommandQueue, kernel: cl.Kernel, total: _Array, launch: Launch) -> int:
     _enqueue_parts(queue, kernel, total, launch)
     return 0

@@ -16,6 +16,7 @@ from acl.core import DeviceError
 from acl.core.gpu import Launch, Limits
 from acl.core.gpu.driver import cache
 
+from . import convoy_source
 from .source import source_of
 
 _OPTIONS = "-cl-std=CL1.2 -w"
@@ -30,10 +31,10 @@ class Programs:
         self._preamble = "#define RECENT_NVIDIA\n" * limits.matrix_units
         self._built: OrderedDict[Hashable, Program] = OrderedDict()
 
-    def kernels(self, launches: Sequence[Launch]) -> list[Kernel]:
-        """A kernel object for each launch, since each keeps its own arguments."""
-        variants = [launch.variant for launch in launches]
-        missing = {variant: launch for variant, launch in zip(variants, launches) if variant not in self._built}
+    def kernels(self, runs: Sequence[Sequence[Launch]]) -> list[Kernel]:
+        """A kernel object for each single launch or convoy, since each keeps its own arguments."""
+        variants = [run[0].variant if len(run) == 1 else convoy_source.variant(run) for run in runs]
+        missing = {variant: run for variant, run in zip(variants, runs) if variant not in self._built}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", CompilerWarning)
             if self._workers > 1 and len(missing) > 1:
@@ -41,32 +42,36 @@ class Programs:
                     self._built.update(zip(missing, pool.map(self._program, missing.values())))
             else:
                 self._built.update(zip(missing, map(self._program, missing.values())))
-        kernels = [Kernel(self._built[variant], launch.kernel) for variant, launch in zip(variants, launches)]
+        kernels = [Kernel(self._built[variant], _name(run)) for variant, run in zip(variants, runs)]
         for variant in variants:
             self._built.move_to_end(variant)
         while len(self._built) > _KEPT_PROGRAMS:
             self._built.popitem(last=False)
         return kernels
 
-    def _program(self, launch: Launch) -> Program:
-        source = self._preamble + source_of(launch)
+    def _program(self, run: Sequence[Launch]) -> Program:
+        name, source = _name(run), self._preamble + (source_of(*run) if len(run) == 1 else convoy_source.source_of(run))
         path = cache.cache_path("opencl", f"{self._identity}\n{_OPTIONS!r}\n{source}")
         if binary := cache.load(path):
             with contextlib.suppress(Error):
-                return self._build(Program(self._context, [self._device], [binary]), launch)
+                return self._build(Program(self._context, [self._device], [binary]), name)
         program = Program(self._context, source)
         try:
-            self._build(program, launch)
+            self._build(program, name)
         except Error as error:
             raise DeviceError(
-                f"the OpenCL driver of {self._device.name.strip()} could not build the kernel '{launch.kernel}'; "
+                f"the OpenCL driver of {self._device.name.strip()} could not build the kernel '{name}'; "
                 f"update the driver, or choose another device with ACL_CL_DEVICE.\n{str(error)[:2500]}"
             ) from None
         with contextlib.suppress(Error, OSError):
             cache.store(path, bytes(max(program.binaries, key=len)))  # empty for the context's other devices
         return program
 
-    def _build(self, program: Program, launch: Launch) -> Program:
+    def _build(self, program: Program, name: str) -> Program:
         program.build(_OPTIONS, [self._device], _NO_SECOND_CACHE)
-        Kernel(program, launch.kernel)  # Mali completes a binary only now
+        Kernel(program, name)  # Mali completes a binary only now
         return program
+
+
+def _name(run: Sequence[Launch]) -> str:
+    return run[0].kernel if len(run) == 1 else convoy_source.KERNEL

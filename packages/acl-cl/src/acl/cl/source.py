@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import re
 import struct
+from collections.abc import Callable, Sequence
 from importlib import resources
 
 from acl.core.gpu import Element, Launch
 from acl.core.gpu.kernels.source import Sources, View
 
 _SOURCES = Sources(resources.files(__package__) / "kernels", ".cl")
-_SHARED = re.compile(r"^SHARED (\w+) (\w+)(\[.+\]);$", re.MULTILINE)
+_SHARED = re.compile(r"^SHARED (\w+) (\w+)(\[.+\](?: ALIGNED)?);$", re.MULTILINE)
 _INTEGERS = {Element.U8: "uchar", Element.S8: "char", Element.S16: "short", Element.S32: "int"}
 
 # By element and width: the type in memory, the four lanes that are loaded from `p`, and the store of the lanes `x`.
@@ -27,13 +28,35 @@ _ACCESSES = {
 }
 
 
+LocalArray = tuple[str, str, str]  # its element, name and size
+
+
 def source_of(launch: Launch) -> str:
-    """OpenCL C has no global variables: ARGS and PASS hand all that the kernel has to a helper."""
-    constants, text, views = _SOURCES.text(launch, _literal)
+    def head(parameters: Sequence[str], arrays: Sequence[LocalArray]) -> str:
+        signature = f"void {launch.kernel}({', '.join(parameters)})"
+        declarations = "".join(f" local {element} {name}{size};" for element, name, size in arrays)
+        return f"kernel __attribute__((reqd_work_group_size(WG, 1, 1))) {signature} {{{declarations}"
+
+    return spelled(launch, head)
+
+
+def text_of(name: str) -> str:
+    return _SOURCES.read(name)
+
+
+def spelled(
+    launch: Launch, head: Callable[[Sequence[str], Sequence[LocalArray]], str], last_parameters: Sequence[str] = ()
+) -> str:
+    """`head(parameters, arrays)` opens the kernel's body.
+
+    OpenCL C has no global variables: ARGS and PASS hand all that the kernel has to a helper.
+    """
+    constants, text, views = _SOURCES.text(launch, literal)
     parameters = [f"global {'const ' * (name in launch.reads)}uchar *restrict {name}_bytes" for name in launch.slots]
     parameters += [f"const int16 words{index}" for index in range(len(argument_vectors(launch)))]
     parameters += ["global const int *restrict sizes"] * bool(launch.free_arguments)
     parameters += ["read_only image1d_buffer_t texels"] * (launch.texel is not None)
+    parameters += last_parameters
     shared = _SHARED.findall(text)
     handed_on = parameters + [f"local {kind} *{name}" for kind, name, _ in shared]
     macros = [
@@ -45,15 +68,13 @@ def source_of(launch: Launch) -> str:
         f"PASS , {', '.join(each.split()[-1].lstrip('*') for each in handed_on)}",
     ]
     macros += ["HAS_OFFSET"] * launch.has_offset
-    head = f"kernel __attribute__((reqd_work_group_size(WG, 1, 1))) void {launch.kernel}({', '.join(parameters)}) {{"
-    head += "".join(f" local {kind} {name}{size};" for kind, name, size in shared)
     accessors = "".join(
         _sampler(view)
         if launch.texel is not None and view.name == "weights"
         else _accessor(view, view.buffer in launch.writes)
         for view in views
     )
-    text = _SHARED.sub("", text).replace("KERNEL {", head).replace("ACCESSORS\n", accessors)
+    text = _SHARED.sub("", text).replace("KERNEL {", head(parameters, shared)).replace("ACCESSORS\n", accessors)
     return "".join((constants, *(f"#define {macro}\n" for macro in macros), text))
 
 
@@ -88,7 +109,7 @@ def _sampler(view: View) -> str:
     return f"#define load_{view.name}(i) {read}(texels, over({view.start}, {view.element.size}) + over(i, 4))\n"
 
 
-def _literal(number: float) -> str:
+def literal(number: float) -> str:
     if isinstance(number, int):
         return str(number) if number >= 0 else f"({number + 1} - 1)"
     if math.isfinite(number):

@@ -39,8 +39,9 @@ HELPER void fetch_block(local uint4 *stage, int head, int first ARGS) {
     fetch(stage + BLOCK_KEYS * KEY_PITCH, VALUE_PITCH, address_in_value(VALUE_AT), VALUE_ROW, WIDTH, first PASS);
 }
 
+SHARED uint4 shared[2 * STAGE_UNITS] ALIGNED;
+
 KERNEL {
-    local uint4 shared[2 * STAGE_UNITS] ALIGNED;
     const int blocks = over(QUERIES + WG / 2 - 1, WG / 2), head = over(GROUP.x, blocks);
     const int top = (GROUP.x - head * blocks) * (WG / 2), end = KEYS_SEEN(top + WG / 2);
     const int own = top + over(ID, 32) * 16 + LANE / 4;

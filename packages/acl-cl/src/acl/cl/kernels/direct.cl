@@ -10,6 +10,8 @@ HELPER float4 in_half_products(float4 terms, float4 a, float4 b, float4 c, float
 }
 #endif
 
+SHARED sum4 shared[KS > 1 ? SLICE_QUADS : 1];
+
 KERNEL {
     const uint id = get_local_id(0);
     const int column = id % COLUMNS, row = id / COLUMNS % ROWS, slice = KS > 1 ? id / (COLUMNS * ROWS) : 0;
@@ -60,11 +62,10 @@ KERNEL {
     }
 
 #if KS > 1
-    local sum4 tiles[KS * BM * BN / 4];
     UNROLL for (int i = 0; i < TM; i++)
         UNROLL for (int j = 0; j < QUADS; j++)
-            tiles[(slice * BM + row * TM + i) * (BN / 4) + j * COLUMNS + column] = sums[i][j];
-    store_slices(tiles PASS);
+            shared[(slice * BM + row * TM + i) * (BN / 4) + j * COLUMNS + column] = sums[i][j];
+    store_slices(shared PASS);
 #else
     UNROLL for (int i = 0; i < TM; i++)
         UNROLL for (int j = 0; j < QUADS; j++)

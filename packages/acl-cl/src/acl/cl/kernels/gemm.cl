@@ -58,8 +58,9 @@ HELPER void stash(local sum4 *stage, const Fetched *a, const sum4 *b) {
         if (BK % B_DOWN == 0 || B_TERM(i) < BK) stage[A_QUADS + B_TERM(i) * (BN / 4) + B_QUAD] = b[i];
 }
 
+SHARED sum4 shared[STAGES * STAGE_QUADS > SLICE_QUADS ? STAGES * STAGE_QUADS : SLICE_QUADS];
+
 KERNEL {
-    local sum4 shared[STAGES * STAGE_QUADS > SLICE_QUADS ? STAGES * STAGE_QUADS : SLICE_QUADS];
     const int column = COLUMN, row = ROW, slice = SLICE;
     const int end = FIRST_TERM + min(K_CHUNK, K - FIRST_TERM);
 
@@ -75,7 +76,7 @@ KERNEL {
     int stage = 0;
     for (int k = FIRST_TERM; k < end; k += BK) {
         stash(shared + stage, next_a, next_b);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SYNCHRONISE();
         fetch(patches, k + BK, end, next_a, next_b PASS);
         local const sum4 *a = shared + stage + slice * (BK / KS) * (A_PITCH / 4) + row;
         local const sum4 *b = shared + stage + A_QUADS + slice * (BK / KS) * (BN / 4) + column;
@@ -95,12 +96,12 @@ KERNEL {
 #if STAGES == 2
         stage = STAGE_QUADS - stage;
 #else
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SYNCHRONISE();
 #endif
     }
 
 #if KS > 1 && STAGES == 2
-    barrier(CLK_LOCAL_MEM_FENCE);
+    SYNCHRONISE();
 #endif
     UNROLL for (int i = 0; i < TM; i++) {
         UNROLL for (int j = 0; j < QUADS; j++) {

@@ -109,8 +109,9 @@ HELPER void accumulate(int sums[][TN / 2][4], local const uint4 *a, int first, l
 #include "last_group"
 #endif
 
+SHARED uint4 shared[STAGES * STAGE_UNITS > OUT_UNITS ? STAGES * STAGE_UNITS : OUT_UNITS] ALIGNED;
+
 KERNEL {
-    local uint4 shared[STAGES * STAGE_UNITS > OUT_UNITS ? STAGES * STAGE_UNITS : OUT_UNITS] ALIGNED;
     const int warp = over(ID, 32), tile = modulo(warp, WARP_TILES), slice = KS > 1 ? over(warp, WARP_TILES) : 0;
     const int top = over(tile, BN / WARP_COLUMNS) * WARP_ROWS, left = modulo(tile, BN / WARP_COLUMNS) * WARP_COLUMNS;
     const int end = FIRST_TERM + min(K_CHUNK, K - FIRST_TERM);

@@ -35,8 +35,9 @@ HELPER void filter(int first, local sum4 *filtered ARGS) {
     }
 }
 
+SHARED sum4 shared[BM * PITCH > SLICE_QUADS ? BM * PITCH : SLICE_QUADS];
+
 KERNEL {
-    local sum4 shared[BM * PITCH > SLICE_QUADS ? BM * PITCH : SLICE_QUADS];
     const uint id = get_local_id(0);
     const int column = id % COLUMNS, row = id / COLUMNS % ROWS, slice = KS > 1 ? id / (COLUMNS * ROWS) : 0;
     const int m = FIRST_ROW + row, n = FIRST_COLUMN + column * 4;
@@ -47,7 +48,7 @@ KERNEL {
 
     for (int first = 0; first < C; first += BK) {
         filter(first, shared PASS);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SYNCHRONISE();
         _Pragma("unroll 4") for (int step = 0; step < (ACROSS + KS - 1) / KS; step++) {
             const int quad = step * KS + slice;
             const bool wanted = (ACROSS % KS == 0 || quad < ACROSS) && (C % BK == 0 || first + 4 * quad < C);
@@ -67,7 +68,7 @@ KERNEL {
                 }
             }
         }
-        barrier(CLK_LOCAL_MEM_FENCE);
+        SYNCHRONISE();
     }
 
     UNROLL for (int i = 0; i < TM; i++) {

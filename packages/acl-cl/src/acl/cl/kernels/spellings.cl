@@ -5,8 +5,10 @@
 #endif
 #define UNROLL _Pragma("unroll")
 #define ID ((int)get_local_id(0))
-#define ITEM ((int)get_global_id(0))
-#ifdef HAS_OFFSET  // a group's number leaves out the offset at which a part of the grid starts
+#define ITEM (GROUP.x * WG + ID)
+#ifdef IN_CONVOY
+#define GROUP own_group
+#elif defined(HAS_OFFSET)  // a group's number leaves out the offset at which a part of the grid starts
 #define GROUP ((int3)((int)(get_group_id(0) + get_global_offset(0) / WG), (int)get_global_id(1), (int)get_global_id(2)))
 #else
 #define GROUP ((int3)((int)get_group_id(0), (int)get_group_id(1), (int)get_group_id(2)))

@@ -13,6 +13,7 @@ from ..sizes import estimate
 from ..types import Array, Shape
 from .driver.device import Dispatch
 from .driver.launch import Slot
+from .lowering import convoys
 from .lowering.recorder import Recorder
 from .lowering.sharing import share_buffers
 from .sizing import Sizes, Sizing
@@ -53,6 +54,8 @@ class LoadedProgram:
         self._recordings: dict[int, list[Sequence[Dispatch]]] = {}  # by the first dispatch that they cover
         self._repeats = 0
         self._grow(planned.needs)
+        if recorder.fuses:
+            launches = convoys.formed(launches, self._owners, self._device.limits)
         self._dispatches = self._device.prepare(launches)
         for dispatch, slots in zip(self._dispatches, self._slots):
             dispatch.bind([self._bound[slot] for slot in slots])

@@ -6,7 +6,7 @@ import enum
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,13 @@ class Derived:
     sizes: tuple[int, ...]
 
 
+class Seat(NamedTuple):
+    """Neighbouring launches with one `convoy` number run as one."""
+
+    convoy: int
+    buffers: tuple[int, ...]  # each slot's, among the convoy's
+
+
 @dataclass(frozen=True, eq=False)
 class Launch:
     """`constants` are compiled into the kernel and `arguments` are passed to it; any argument may be made a constant.
@@ -80,6 +87,7 @@ class Launch:
     most_groups: int | None = None  # in one of the driver's dispatches, where a watchdog ends long ones
     # Where it may run on a part of the batch: the first axis passes the images in order, this many groups at a time.
     abreast: int | None = None
+    seat: Seat | None = None
 
     @property
     def is_free(self) -> bool:
