@@ -19,7 +19,7 @@ CARD = Limits(compute_units=10, convoy_groups=4)
 
 @pytest.fixture
 def backend(backend, limited, monkeypatch):
-    monkeypatch.setattr(convoys, "_LEAST_LAUNCHES", 0)
+    monkeypatch.setattr("acl.core.gpu.loaded._LEAST_NETWORK_LAUNCHES", 0)
     monkeypatch.setattr(convoys, "_LEAST_MEMBERS", 2)
     if not backend.device.limits.convoy_groups:
         if "Oclgrind" not in backend.device.name:
@@ -88,8 +88,8 @@ def test_a_demanding_launch_leaves_its_neighbours_their_room():
     assert numbers([launch(80)] * 14 + [demanding] + [launch(40)] * 3 + [launch(41)]) == [0] * 14 + [1] * 4 + [None]
 
 
-def test_short_programs_and_other_devices_have_no_convoys():
-    assert not any(each is not None for each in numbers([launch(1)] * 15) + numbers([launch(1)] * 20, Limits()))
+def test_short_runs_and_other_devices_have_no_convoys():
+    assert numbers([launch(1)] * 3) + numbers([launch(1)] * 20, Limits()) == [None] * 23
 
 
 def test_a_convoy_names_a_shared_buffer_once_and_its_arguments_fit():

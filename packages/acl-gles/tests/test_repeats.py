@@ -1,8 +1,10 @@
 """Runs at the same sizes are replayed, and large inputs go through pinned memory. No result may change by a bit."""
 
+import signal
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from acl.core import CompileOptions, DataType
 from acl.core.gpu.driver import staging
@@ -62,3 +64,41 @@ def test_a_card_bakes_a_networks_shaders(backend, monkeypatch):
     monkeypatch.setattr("acl.core.gpu.backend._LEAST_BAKED_NODES", 8)
     assert not any(dispatch.uniform for dispatch in backend.compile(block.build()[0], CompileOptions()).dispatches)
     assert check(backend, block)
+
+
+@pytest.fixture
+def in_turns(backend, monkeypatch):
+    """A device that runs dispatches one by one shows that the count is kept, and not that it is waited for."""
+    monkeypatch.setattr(backend.device, "limits", replace(backend.device.limits, overlaps_dispatches=True))
+    monkeypatch.setattr("acl.core.gpu.loaded._LEAST_NETWORK_LAUNCHES", 0)
+    monkeypatch.setattr("acl.core.gpu.loaded._RUNS_BEFORE_RECORDING", 0)
+    return backend
+
+
+def count_of(replay, device):
+    count = np.empty(1, np.int32)
+    with device.active():
+        device.read([replay._count], [count])
+    return int(count[0])
+
+
+def test_dispatches_that_take_turns(in_turns):
+    [block] = (case for case in GPU_CASES if case.name == "gpu-block-f32")
+    assert sum(each.takes_turns for each in in_turns.compile(block.build()[0], CompileOptions()).dispatches) >= 3
+    assert check(in_turns, block)
+
+
+def test_an_interrupted_replay_leaves_the_next_one_its_count(in_turns, monkeypatch):
+    replays, run = [], Replay.run
+    monkeypatch.setattr(Replay, "run", lambda replay: replays.append(replay) or run(replay))
+    program, inputs = Case("", frozenset(), DataType.F32, network).build()
+    executable = in_turns.compile(program, CompileOptions())
+    [expected], [replay] = executable.run(inputs), replays
+    assert count_of(replay, in_turns.device) == 0
+    replay._batches[1].insert(0, lambda: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        executable.run([-inputs[0]])
+    assert count_of(replay, in_turns.device) > 0
+    del replay._batches[1][0]
+    np.testing.assert_array_equal(executable.run(inputs)[0], expected)
+    assert count_of(replay, in_turns.device) == 0

@@ -1,10 +1,12 @@
 import itertools
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from acl.core.gpu.driver.grids import split_grid
+from acl.gles import schedule
 from acl.gles.schedule import Hazards
 
 
@@ -29,6 +31,24 @@ def test_a_barrier_comes_exactly_where_a_dispatch_conflicts_with_one_since_the_l
     for buffers, waited in zip(dispatches, waits(*dispatches)):
         assert waited == any(other[-1] in buffers or buffers[-1] in other for other in overlapping)
         overlapping = [buffers] if waited else [*overlapping, buffers]
+
+
+def test_a_barrier_or_a_count_parts_every_two_dispatches_that_conflict():
+    generator, dispatches = random.Random(0), []
+    for _ in range(300):
+        buffers, groups = generator.sample(range(14), 3), generator.randint(1, 5)
+        fields = {"used": set(buffers), "written": {buffers[-1]}, "parts": [(b"", (groups, 2, 1))]}
+        dispatches.append(SimpleNamespace(takes_turns=generator.random() < 0.8, groups=2 * groups, **fields))
+    running = []  # since the last barrier
+    for dispatch, wait in zip(dispatches, schedule.waits(dispatches), strict=True):
+        running = [] if wait.has_barrier else running
+        assert all(other.takes_turns == dispatch.takes_turns for other in running)
+        ends = list(itertools.accumulate(other.groups for other in running))
+        assert wait.groups_before in (0, *ends)
+        assert not dispatch.takes_turns or wait.groups_in_all >= sum(other.groups for other in [*running, dispatch])
+        for other, end in zip(running, ends):
+            assert end <= wait.groups_before or not (other.written & dispatch.used or other.used & dispatch.written)
+        running.append(dispatch)
 
 
 @pytest.mark.parametrize("most_in_all", [None, 1, 3, 10])

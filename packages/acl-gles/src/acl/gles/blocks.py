@@ -55,6 +55,7 @@ def declarations(launch: Launch, views: Sequence[View], packed: Sequence[str]) -
         unit = min((_words(view) for view in own), default=1) if block in bound else 1
         is_written = block in launch.writes
         access = "readonly" if not is_written else "writeonly" * all(_bytes(view) >= 4 for view in own)
+        access += " coherent" * (int(launch.constants.get("TAKES_TURNS", 0)) >> binding & 1)
         members = f"{{ {_WORDS[unit]} {block}_units[]; }}"
         lines.append(f"layout(std430, binding = {binding}) restrict {access} buffer {block}_block {members};")
         for view in own:

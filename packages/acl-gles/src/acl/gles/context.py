@@ -66,6 +66,7 @@ class Context:
             "compute_units": self._compute_units(),
             "is_discrete": is_card,
             "timed_shaders": is_card,
+            "overlaps_dispatches": is_card,
         }
         if guaranteed_only:
             return Limits(**traits), GUARANTEED_GROUPS

@@ -110,7 +110,7 @@ class GlesDevice(Device[Owned]):
         result: list[GlesDispatch | Replay] = []
         for is_plain, group in itertools.groupby(dispatches, lambda each: len(each.parts) == 1 and not each.refills):
             run = list(group)
-            result += map(Replay, within_watchdog(run)) if is_plain else run
+            result += [Replay(each, self) for each in within_watchdog(run)] if is_plain else run
         return result
 
     def submit(self, dispatches: Sequence[GlesDispatch | Replay]) -> None:
@@ -187,7 +187,9 @@ class GlesDevice(Device[Owned]):
         key = launch.variant, tuple(packed), is_split
         shader = self._shaders.get(key)
         if shader is None:
-            text = source.specialise(launch, packed, is_split=is_split, is_es=self.context.egl.is_es)
+            text = source.specialise(
+                launch, packed, is_split=is_split, is_es=self.context.egl.is_es, turn_binding=self.bindings - 1
+            )
             try:
                 shader = self._shaders[key] = Shader(self._garbage, self.context.gl.compute_shader(text))
             except moderngl.Error as error:

@@ -59,6 +59,7 @@ class GlesDispatch:
         self.kept_bytes = 0 if self.uniform is None else 16 * self.uniform.array_length
         self.parts = [(arguments[: self.kept_bytes], counts) for arguments, counts in parts]
         self.most_groups, self.watchdog_share = launch.most_groups, launch.watchdog_share
+        self.takes_turns = launch.takes_turns
         self._device, self._context, self._launch, self._packed = device, context, launch, packed
         self.texture: Owned | None = None
 

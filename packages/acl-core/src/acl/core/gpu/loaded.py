@@ -13,7 +13,7 @@ from ..sizes import estimate
 from ..types import Array, Shape
 from .driver.device import Dispatch
 from .driver.launch import Slot
-from .lowering import convoys
+from .lowering import convoys, turns
 from .lowering.recorder import Recorder
 from .lowering.sharing import share_buffers
 from .sizing import Sizes, Sizing
@@ -22,6 +22,7 @@ from .sizing import Sizes, Sizing
 # waits in between, which is when Ctrl-C takes effect.
 _WORK_BETWEEN_WAITS = {True: 4e9, False: 2e8}
 _LEAST_GROWTH_BYTES = 2**18
+_LEAST_NETWORK_LAUNCHES = 16  # single layers meet many shapes, and share their kernels
 _SPARE_OUTPUTS = 2
 _RUNS_BEFORE_RECORDING = 2  # at the same sizes; recording costs about as much as a run's launches
 
@@ -54,8 +55,9 @@ class LoadedProgram:
         self._recordings: dict[int, list[Sequence[Dispatch]]] = {}  # by the first dispatch that they cover
         self._repeats = 0
         self._grow(planned.needs)
-        if recorder.fuses:
+        if recorder.fuses and len(launches) >= _LEAST_NETWORK_LAUNCHES:
             launches = convoys.formed(launches, self._owners, self._device.limits)
+            launches = turns.marked(launches, planned.work, self._device.limits)
         self._dispatches = self._device.prepare(launches)
         for dispatch, slots in zip(self._dispatches, self._slots):
             dispatch.bind([self._bound[slot] for slot in slots])

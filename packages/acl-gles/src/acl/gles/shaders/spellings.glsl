@@ -5,7 +5,11 @@ layout(local_size_x = WG) in;
 #define HELPER
 #define ARGS
 #define PASS
+#ifdef TAKES_TURNS
+#define KERNEL void compute()
+#else
 #define KERNEL void main()
+#endif
 #define SHARED shared
 #define ID int(gl_LocalInvocationID.x)
 #define ITEM (GROUP.x * WG + ID)

@@ -47,6 +47,7 @@ class Limits:
     image_texels: int = 0  # the most of an image that is a view of a buffer
     timed_shaders: bool = False  # whether `tuning/shader_paces.py` holds for it
     overlaps_transfers: bool = False  # whether kernels run while the rest of their input arrives
+    overlaps_dispatches: bool = False  # whether a dispatch starts its groups, in order, before earlier ones have ended
     convoy_groups: int = 0  # how many groups of a convoy a unit has local memory for; 0 where there are no convoys
     family: Family | None = None
 

@@ -109,6 +109,10 @@ class Launch:
         return self.is_cut or self.abreast is not None
 
     @property
+    def takes_turns(self) -> bool:
+        return "TAKES_TURNS" in self.constants
+
+    @property
     def texel(self) -> Element | None:
         """Where the view `weights` reads the constant buffer `params` as an image: the type of a texel's four lanes."""
         return Element(int(self.constants["WEIGHT_T"])) if "SAMPLES_WEIGHTS" in self.constants else None

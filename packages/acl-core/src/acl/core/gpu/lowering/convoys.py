@@ -13,7 +13,6 @@ from dataclasses import replace
 from ..driver.device import Limits
 from ..driver.launch import Element, Launch, Seat, Slot
 
-_LEAST_LAUNCHES = 16  # of a program. Single layers meet many shapes, and share their kernels
 _LEAST_MEMBERS = 4  # a convoy compiles its kernels anew
 _MOST_MEMBERS = 16  # the device waits for the host while the first is queued, for longer with each buffer
 _MOST_SLOTS = 384  # a kernel's arguments may take 4 KiB
@@ -22,7 +21,7 @@ _UNIT_REGISTERS, _WARP = 2**16, 32
 
 def formed(launches: Sequence[Launch], owners: Mapping[Slot, int], limits: Limits) -> list[Launch]:
     """The launches with their seats. `owners` numbers the buffers that are not constants."""
-    if not limits.convoy_groups or len(launches) < _LEAST_LAUNCHES:
+    if not limits.convoy_groups:
         return list(launches)
     result: list[Launch] = []
     for number, run in enumerate(_runs(launches, limits)):
