@@ -13,6 +13,10 @@ HELPER void start_copy(local uint4 *target, global const void *source, bool want
     *target = wanted ? *(global const uint4 *)source : (uint4)(0);
 }
 
+HELPER void start_half_copy(local uint2 *target, global const void *source, bool wanted) {
+    *target = wanted ? *(global const uint2 *)source : (uint2)(0);
+}
+
 HELPER void load_matrices(uint *r, local const uint4 *at, bool transposed, local uint *words) {
     const int lane = ID % 32;
     vstore4(*at, lane, words);

@@ -33,12 +33,17 @@ def convolution(draft):
     return draft.conv(draft.tensor(1, 7, 6, 16), 40, 3, "gelu", residual=draft.tensor(1, 7, 6, 40))
 
 
+def halves_in_fours(draft):
+    return draft.conv(draft.tensor(1, 7, 6, 12), 35, 3, "relu")
+
+
 def infinities(draft):
     return draft.weighted(ops.Dense, draft.spoilt(20, 72, value=math.inf), (9, 72))
 
 
 PRODUCTS = [
     (Tiling("gemm_mma", 32, 32, 4, 8, 64, ks=4, splits=2), F16, convolution),
+    (Tiling("gemm_mma", 32, 32, 4, 8, 64, ks=4), F16, halves_in_fours),
     (Tiling("gemm_mma", 32, 32, 4, 8, 32, ks=2), F32, infinities),
     (Tiling("gemm_mma", 32, 32, 4, 8, 32, ks=2), S8, lambda draft: draft.conv(draft.tensor(1, 7, 6, 32), 38, 3)),
 ]

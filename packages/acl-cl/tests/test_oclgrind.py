@@ -28,7 +28,7 @@ if {is_gpu}:
     for case in [case for case in CASES if case.name.startswith("network-pair-strided")][::3]:
         check(backend, case)
     for case in GPU_CASES:
-        if case.name.split("-")[1] in ("decoder", "windows", "run", "mask", "casts", "lookups", "joins"):
+        if case.name.split("-")[1] in ("decoder", "windows", "run", "mask", "casts", "lookups", "turns", "joins"):
             check(backend, case)
 print(*kernels)
 """

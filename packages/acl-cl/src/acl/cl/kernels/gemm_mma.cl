@@ -5,6 +5,10 @@
 #include "fragments"
 
 #define UNIT (SRC_T == F16 ? 8 : 4)
+#ifndef A_PARTS  // 2 where an operand's halves come only in fours
+#define A_PARTS 1
+#define B_PARTS 1
+#endif
 #define WARP_ROWS (8 * TM)
 #define WARP_COLUMNS (4 * TN)
 #define WARP_TILES (WG / 32 / KS)
@@ -28,25 +32,35 @@
 #define SYNCHRONISE_TILE SYNCHRONISE_WARP
 #endif
 
+HELPER void copy_part(local uint4 *unit, int part, int parts, global const void *source, bool wanted) {
+    if (parts == 1) start_copy(unit, source, wanted);
+    else start_half_copy((local uint2 *)unit + part, source, wanted);
+}
+
 HELPER void fetch(local uint4 *stage, const ivec3 *patches, int k, int end ARGS) {
     const int a = modulo(ID, A_UNITS), b = modulo(ID, B_UNITS);
-    const ivec3 term = term_of(k + a * UNIT PASS);
-    UNROLL for (int i = 0; i < A_FETCHES; i++) {
-        const bool wanted = k + a * UNIT < end && INSIDE(patches[i] + term);
-        local uint4 *target = stage + swizzled(A_ROW(i), a, A_UNITS);
+    UNROLL for (int part = 0; part < A_PARTS; part++) {
+        const int first = k + a * UNIT + 4 * part;
+        const ivec3 term = term_of(first PASS);
+        UNROLL for (int i = 0; i < A_FETCHES; i++) {
+            const bool wanted = first < end && INSIDE(patches[i] + term);
+            local uint4 *target = stage + swizzled(A_ROW(i), a, A_UNITS);
 #if defined(BYTES_T) && !POINTWISE
-        if (!wanted) {
-            *target = (uint4)(PADDING);
-            continue;
-        }
+            if (!wanted) {
+                *target = (uint4)(PADDING);
+                continue;
+            }
 #endif
-        start_copy(target, address_in_src(wanted ? (patches[i] + term).z : 0), wanted);
+            copy_part(target, part, A_PARTS, address_in_src(wanted ? (patches[i] + term).z : 0), wanted);
+        }
     }
-    const int n = FIRST_COLUMN + b * UNIT;
-    UNROLL for (int i = 0; i < B_FETCHES; i++) {
-        const bool wanted = k + B_TERM(i) < end && n < NP;
-        const int at = wanted ? BATCH * WEIGHT_BATCH + (k + B_TERM(i)) * NP + n : 0;
-        start_copy(stage + BM * A_UNITS + B_PLACE(B_TERM(i), b), address_in_weights(at), wanted);
+    UNROLL for (int part = 0; part < B_PARTS; part++) {
+        const int n = FIRST_COLUMN + b * UNIT + 4 * part;
+        UNROLL for (int i = 0; i < B_FETCHES; i++) {
+            const bool wanted = k + B_TERM(i) < end && n < NP;
+            const int at = wanted ? BATCH * WEIGHT_BATCH + (k + B_TERM(i)) * NP + n : 0;
+            copy_part(stage + BM * A_UNITS + B_PLACE(B_TERM(i), b), part, B_PARTS, address_in_weights(at), wanted);
+        }
     }
 }
 

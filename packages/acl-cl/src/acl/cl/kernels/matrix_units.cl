@@ -8,6 +8,12 @@ HELPER void start_copy(local uint4 *target, global const void *source, bool want
                      :: "r"(SHARED_ADDRESS(target)), "l"((ulong)source), "r"(wanted ? 16 : 0) : "memory");
 }
 
+// The same for 8 bytes.
+HELPER void start_half_copy(local uint2 *target, global const void *source, bool wanted) {
+    __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;"
+                     :: "r"(SHARED_ADDRESS(target)), "l"((ulong)source), "r"(wanted ? 8 : 0) : "memory");
+}
+
 // Copies are waited for in batches, of which the latest `pending` may be left.
 #define END_BATCH() __asm__ volatile("cp.async.commit_group;" ::: "memory")
 #define AWAIT_BATCHES(pending) __asm__ volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory")

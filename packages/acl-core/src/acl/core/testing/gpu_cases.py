@@ -182,6 +182,13 @@ def _joins(d: Draft) -> Value:
     return d.add(ops.Concat(2), first, turned, backwards)
 
 
+def _turned(d: Draft) -> list[Value]:
+    """Matrices that end within a tile, and one that starts within its buffer."""
+    matrices = d.tensor(3, 4, 5, 36)
+    last = d.add(ops.Slice((range(2, 3), range(4), range(5), range(36))), matrices)
+    return [d.add(ops.Transpose((0, 3, 1, 2)), each) for each in (matrices, last)]
+
+
 def _cases() -> Iterator[tuple[Case, int]]:
     rows: list[tuple[str, tuple[DataType, ...], Recipe, int]] = [
         ("block", FLOATS, _block, 7),
@@ -205,6 +212,7 @@ def _cases() -> Iterator[tuple[Case, int]]:
         ("integers", (S64, S32), _integers, 14),
         ("casts", FLOATS, _casts, 5),
         ("lookups", (F32, U8), _lookups, 3),
+        ("turns", (F32, F16, U8), _turned, 2),
         ("joins", (F16, U8), _joins, 1),
     ]
     for name, types, recipe, launches in rows:

@@ -170,6 +170,7 @@ def _movement(draft: Draft, height: int, width: int) -> list[Value]:
         draft.add(ops.Concat(1), table, draft.tensor(height, 3, 4, like=table), table),
         draft.add(ops.Take(2, (3, 0, 0)), table),
         draft.add(ops.Take(1, (1, 0)), table),
+        draft.add(ops.Transpose((0, 2, 1)), draft.tensor(height, 4 * width, 20)),
     ]
 
 

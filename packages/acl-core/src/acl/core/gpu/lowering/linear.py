@@ -11,10 +11,10 @@ from ...activation import IDENTITY
 from ...geometry import ceil_div, round_up
 from ...ir.program import Node, Value
 from ...sizes import estimate, is_free, surely_equal
-from ...types import Array
+from ...types import Array, DataType
 from ..driver.launch import Constants, Element, Numbers, Slot
 from . import weights
-from .choices import guard
+from .choices import guard, sure_divisor
 from .movement import broadcast_to
 from .problem import Problem, has_fed_weights
 from .recorder import Recorder, Slots, activation_numbers, rounding_numbers, vector_width, zero_point
@@ -191,6 +191,8 @@ def _multiply(recorder: Recorder, problem: Problem, tiling: Tiling, operands: Op
     }
     if tiling.kernel == "direct":
         constants |= _family_constants(recorder, problem, operands, constants)
+    if tiling.kernel == "gemm_mma" and problem.data_type is DataType.F16:
+        constants |= {"A_PARTS": 8 // sure_divisor(8, c), "B_PARTS": 8 // max(4, sure_divisor(8, padded))}
     results = {"N": n, "NP": padded, "DST_SIZE": m * n * batches, "BIAS_BATCH": 0 if problem.separate else padded}
     arguments = {
         **_sizes(problem),

@@ -1,4 +1,4 @@
-"""Launches for operators that only move elements. One kernel, `gather`, serves them all."""
+"""Launches for operators that only move elements. `gather` serves them all, but turns matrices slowly."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ... import ops
+from ...geometry import ceil_div
 from ...ir.program import Node, Value
 from ...sizes import as_fixed, as_planned, estimate, is_free, larger, surely_equal
 from ...types import Array, Shape, TensorInfo
@@ -62,6 +63,11 @@ def move(
     if estimate(size) == 0:
         return
     inner, *outer = _merged(axes)
+    if itemsize <= 4 and _turns_matrices([inner, *outer], start):
+        rows, columns = inner.extent, outer[0].extent
+        tiles = math.prod(axis.extent for axis in outer[1:]) * ceil_div(rows, 16) * ceil_div(columns, 32)
+        element, sizes = Element[f"S{8 * itemsize}"], {"ROWS": rows, "COLUMNS": columns, "SRC_AT": start}
+        return recorder.add_flat("transpose", {"SRC_T": element}, sizes, {"src": source, "dst": target}, 32 * tiles)
     is_listed = not is_free([(axis.extent, axis.stride) for axis in axes]) and not any(axis.rule for axis in axes)
     width = 1  # elements that move as one unit
     if inner.is_linear and surely_equal(inner.stride, 1):
@@ -75,6 +81,15 @@ def move(
     constants = {"SRC_T": Element[f"S{8 * width * itemsize}"], **constants}
     slots = {"src": source, "axes": table, "dst": target}
     recorder.add_flat("gather", constants, {**arguments, **words}, slots, size // width)
+
+
+def _turns_matrices(axes: Sequence[Axis], start: int) -> bool:
+    """Whether the walk is down the columns of dense matrices, in whole quads and enough of them to fill the tiles."""
+    if not (2 <= len(axes) <= 3 and all(axis.is_linear for axis in axes)):
+        return False
+    rows, columns = axes[0].extent, axes[1].extent
+    is_turned = surely_equal(tuple(axis.stride for axis in axes), (columns, 1, rows * columns)[: len(axes)])
+    return is_turned and sure_divisor(4, rows, columns, start) == 4 and min(estimate(rows), estimate(columns)) >= 16
 
 
 def _in_a_table(recorder: Recorder, axes: Sequence[Axis], width: int) -> _Description:

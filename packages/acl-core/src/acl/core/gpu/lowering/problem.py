@@ -72,12 +72,10 @@ class Problem:
 
     @property
     def suits_matrix_units(self) -> bool:
-        """Whether both operands are floats or bytes in aligned runs of 16 bytes, in every run. No guard."""
+        """Whether a row's terms come in aligned runs of four floats or 16 bytes, in every run. No guard."""
         if self.byte_weights:
             return sure_divisor(16, self.c) == 16
-        if self.data_type is DataType.F16:
-            return sure_divisor(8, self.c, self.n) == 8
-        return self.data_type in (DataType.F32, DataType.S32) and sure_divisor(4, self.c) == 4
+        return self.data_type in (DataType.F32, DataType.F16, DataType.S32) and sure_divisor(4, self.c) == 4
 
     def in_words(self, limits: Limits) -> Problem | None:
         """An 8-bit problem with four channels to each term, if the device can multiply those."""

@@ -10,7 +10,7 @@ from ..driver.device import Limits
 from ..driver.launch import Launch
 
 # For each compute unit. Groups that start early are spread unevenly, which costs longer launches more than it saves.
-_MOST_MEAN_WORK, _MOST_GROUPS = 1e6, 6
+_MOST_MEAN_WORK, _MOST_GROUPS = 1e6, 12
 
 
 def marked(launches: Sequence[Launch], work: int, limits: Limits) -> list[Launch]:
