@@ -1,7 +1,7 @@
 """Runs at the same sizes are replayed, and large inputs go through pinned memory. No result may change by a bit."""
 
-import signal
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -95,7 +95,7 @@ def test_an_interrupted_replay_leaves_the_next_one_its_count(in_turns, monkeypat
     executable = in_turns.compile(program, CompileOptions())
     [expected], [replay] = executable.run(inputs), replays
     assert count_of(replay, in_turns.device) == 0
-    replay._batches[1].insert(0, lambda: signal.raise_signal(signal.SIGINT))
+    replay._batches[1].insert(0, Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         executable.run([-inputs[0]])
     assert count_of(replay, in_turns.device) > 0
