@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import array
 import ctypes
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import pyopencl as cl
 
 from acl.core.gpu import Launch
-from acl.core.types import Array
 
 from .convoy_source import buffer_count
 from .dispatch import enqueuer
@@ -22,8 +21,8 @@ class Convoy:
         self._kernel, self._group = kernel, (max(launch.group_size for launch in launches), 1, 1)
         self._sizes_argument = 1 + buffer_count(launches)
         self._bound: dict[int, cl.Buffer] = {}  # a kernel does not keep its arguments alive
-        self._groups = np.array([launch.groups for launch in launches])
-        self._grids = np.zeros((len(launches), 4), np.int32)
+        self._groups: list[Sequence[int]] = [launch.groups for launch in launches]
+        self._starts = [0] * len(launches)
         self._rows: dict[int, int] = {}  # by a free launch's position
         self._total = (ctypes.c_size_t * 3)(0, 1, 1)
         self.enqueue = enqueuer(queue, kernel, self._total, self._group)
@@ -31,7 +30,7 @@ class Convoy:
         self._lay_out()
 
     def enqueue_alone(self, position: int, queue: cl.CommandQueue) -> cl.Event:
-        first, end = (self._group[0] * each for each in [0, *self._grids[:, 0].tolist()][position : position + 2])
+        first, end = (self._group[0] * each for each in [0, *self._lay_out()[::4]][position : position + 2])
         return cl.enqueue_nd_range_kernel(queue, self._kernel, (end - first, 1, 1), self._group, (first, 0, 0))
 
     def set_argument(self, index: int, buffer: cl.Buffer) -> None:
@@ -42,17 +41,22 @@ class Convoy:
 
     def follow(self, position: int, sizes: cl.Buffer, start: int, row: int) -> None:
         """That launch takes its free arguments from word `start` of `sizes`, and its grid from `row` of `resize`'s."""
-        self._rows[position], self._grids[position, 3] = row, start
+        self._rows[position], self._starts[position] = row, start
         self.set_argument(self._sizes_argument, sizes)
 
-    def resize(self, groups: Array) -> None:
-        self._groups[list(self._rows)] = groups[list(self._rows.values())]
-        self._lay_out()
-        self._kernel.set_arg(self._sizes_argument + 1, self._grids.tobytes())
+    def resize(self, rows: Sequence[Sequence[int]]) -> None:
+        for position, row in self._rows.items():
+            self._groups[position] = rows[row]
+        self._kernel.set_arg(self._sizes_argument + 1, array.array("i", self._lay_out()).tobytes())
 
-    def _lay_out(self) -> None:
-        self._grids[:, 0], self._grids[:, 1:3] = self._groups.prod(axis=1).cumsum(), self._groups[:, :2]
-        self._total[0] = self._group[0] * int(self._grids[-1, 0])
+    def _lay_out(self) -> list[int]:
+        """Make the launch cover all groups, and give the words of the kernel's `grids`."""
+        end, words = 0, []
+        for (across, down, deep), start in zip(self._groups, self._starts):
+            end += across * down * deep
+            words += [end, across, down, start]
+        self._total[0] = self._group[0] * end
+        return words
 
 
 class Member:

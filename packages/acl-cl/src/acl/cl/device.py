@@ -100,8 +100,8 @@ class ClDevice(Device[cl.Buffer]):
         self, families: Sequence[Sequence[ClDispatch | Member]], words: Array, groups: Array
     ) -> Callable[[], None]:
         group_sizes = np.array([family[0].group for family in families], np.intp).reshape(-1, 3)
-        totals = (groups * group_sizes).astype(np.intp)
-        sizes = self.upload(words) if families else None
+        totals = np.empty_like(group_sizes)
+        sizes = self.allocate(words.nbytes) if families else None
         for row, (family, total) in enumerate(zip(families, totals)):
             for dispatch in family:
                 if isinstance(dispatch, Member):
@@ -109,16 +109,16 @@ class ClDevice(Device[cl.Buffer]):
                 else:
                     dispatch.follow(cast(Buffer, sizes), row * words.shape[1], total)
         convoys = {each.convoy for family in families for each in family if isinstance(each, Member)}
-        for convoy in convoys:
-            convoy.resize(groups)
 
         def update() -> None:
             np.multiply(groups, group_sizes, out=totals)
+            rows = groups.tolist()
             for convoy in convoys:
-                convoy.resize(groups)
+                convoy.resize(rows)
             if sizes is not None and words.size:
                 self.write(sizes, words)
 
+        update()
         return update
 
     def recorded(self, dispatches: Sequence[Any]) -> list[_Queued]:

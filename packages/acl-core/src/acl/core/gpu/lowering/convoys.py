@@ -51,14 +51,10 @@ def _fit(run: Sequence[Launch], limits: Limits) -> bool:
 
 
 def _rooms(run: Sequence[Launch], limits: Limits) -> list[int]:
-    """The most groups of each launch: twice as many as are on the device at once, unless a group takes long."""
+    """The most groups of each launch. Most may come in two waves, but one of `gemm_mma` takes too long for that."""
     registers = max(launch.group_size for launch in run) * max(map(_registers, run))
     at_once = limits.compute_units * min(limits.convoy_groups, _UNIT_REGISTERS // registers)
-    return [at_once if _splits_operands(launch) else 2 * at_once for launch in run]
-
-
-def _splits_operands(launch: Launch) -> bool:
-    return launch.kernel == "gemm_mma" and launch.constants["SRC_T"] == Element.F32
+    return [at_once if launch.kernel == "gemm_mma" else 2 * at_once for launch in run]
 
 
 def _registers(launch: Launch) -> int:
@@ -68,4 +64,5 @@ def _registers(launch: Launch) -> int:
         return 255 if constants["DST_T"] == Element.F32 and int(constants["DEPTH"]) > 32 else 168
     tile = ("TH", "TW", "V") if launch.kernel == "depthwise" else ("TM", "TN")
     sums = math.prod(int(constants.get(name, 1)) for name in tile)
-    return min(255, max(80, 5 * sums // 2 + 48 if _splits_operands(launch) else 2 * sums + 16))
+    splits_operands = launch.kernel == "gemm_mma" and constants["SRC_T"] == Element.F32
+    return min(255, max(80, 5 * sums // 2 + 48 if splits_operands else 2 * sums + 16))
