@@ -8,7 +8,7 @@ import pytest
 
 from acl.core import ActivationInfo, CompileOptions, DataType, ProgramBuilder, TensorInfo, UnsupportedError, ops
 from acl.core.gpu import Limits
-from acl.core.gpu.lowering.problem import problem_of
+from acl.core.gpu.lowering.problem import Problem, problem_of
 from acl.core.gpu.tuning import shader_paces, spaces
 from acl.core.testing import CASES, Case, check
 from acl.gles.backend import GlesBackend
@@ -147,3 +147,10 @@ def test_an_f16_layer_reads_and_writes_f32_in_one_step(backend, method):
     case = Case("mixed", frozenset(), F16, recipe)
     assert len(backend.compile(case.build()[0], CompileOptions()).steps) == 1
     assert check(backend, case)
+
+
+@pytest.mark.parametrize(("rows", "terms", "is_split"), [(1, 3072, False), (1, 65536, True), (49, 3072, True)])
+def test_a_card_splits_one_row_only_for_more_than_a_dispatch_costs_the_host(rows, terms, is_split):
+    card = replace(LARGE_GPU, local_bytes=49152, compute_units=132, timed_shaders=True)
+    problem = Problem(data_type=F32, images=rows, c=terms, n=768, separate=True)
+    assert (spaces.tilings(problem, card)[0].splits > 1) == is_split

@@ -56,6 +56,7 @@ PACES = {
 _WINDOW, _SCALAR = 0.09, 0.39  # what a term costs more where it has a place in a window, or is fetched alone
 _ELEMENT = 0.17  # of the operands and results, for each compute unit
 _SPLIT, _SPLIT_ELEMENT = 6700, 0.20
+_HOST, _FEW_ROWS = 5000, 4  # what a dispatch costs the host, which sets the pace among layers of so few rows
 _WINOGRAD, _WINOGRAD_ELEMENT = 12300, 0.28
 
 
@@ -71,7 +72,7 @@ def nanoseconds(problem: Problem, tiling: Tiling, limits: Limits) -> float:
     moved = results * splits + inputs + problem.k * problem.n * problem.batches / units
     total = math.hypot(busy, terms * pace.alone_per_term + pace.alone, _ELEMENT * moved)
     if splits > 1:
-        total += _SPLIT + _SPLIT_ELEMENT * results * splits
+        total += _SPLIT + _SPLIT_ELEMENT * results * splits + _HOST * (rows <= _FEW_ROWS)
     if tiling.winograd:
         total += _WINOGRAD + _WINOGRAD_ELEMENT * (results + inputs)
     return total
