@@ -11,22 +11,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from acl.core import CompileOptions, ConvolutionMethod, Node, Program, TensorInfo, Value, ops
-from acl.core.geometry import ceil_div
 from acl.core.numerics.quantized import centred, centred_range
 from acl.core.numerics.winograd import FILTER_TRANSFORMS
 from acl.core.rewrites.rewriter import Rewriter
 from acl.core.sizes import estimate
 
 from ..ukernels.table import Element, InstructionSet
+from .methods import winograd_cost
 
 FILTER_TRANSFORM = np.rint(FILTER_TRANSFORMS[4] * [[24], [24], [24], [24], [24], [6]])
 
 _LARGEST_WEIGHT = np.iinfo(np.int16).max // abs(FILTER_TRANSFORM).sum(axis=1).max() ** 2
 _LARGEST_SUM = 2**25 - 1
 _LEAST_CHANNELS = 32
-# As in `methods`, but in multiply-adds of int16.
-_TRANSFORM_COST = 14
-_WEIGHT_COST = 9
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,12 +58,9 @@ def takes_exact_winograd(node: Node, isa: InstructionSet, options: CompileOption
 
 
 def _pays(node: Node, isa: InstructionSet) -> bool:
-    batch, height, width, filters = map(estimate, node.output.shape)
-    channels, tiles = node.operand("weights").shape[3], batch * ceil_div(height, 4) * ceil_div(width, 4)
     cycles = {kernel.left: kernel.cycles for kernel in isa.gemm_kernels if kernel.source == Element.CENTRED}
-    plain = 9 * channels * filters * batch * height * width * min(cycles.values()) / cycles[Element.CENTRED]
-    products = channels * filters * max(tiles, _WEIGHT_COST)
-    return channels >= _LEAST_CHANNELS and 36 * (products + _TRANSFORM_COST * tiles * (channels + filters)) < plain
+    plain = estimate(node.multiply_adds) * min(cycles.values()) / cycles[Element.CENTRED]
+    return node.operand("weights").shape[3] >= _LEAST_CHANNELS and estimate(winograd_cost(node, 4, 1)) < plain
 
 
 def _stays_exact(node: Node) -> bool:

@@ -80,7 +80,7 @@ def convolution_method(node: Node[ops.Conv2D], options: CompileOptions) -> Convo
     if may_transform and op.suits_winograd(source, weights) and channels >= _LEAST_WINOGRAD_CHANNELS:
         pixels = node.output.info.size // filters
         plain = 9 * channels * filters * larger(pixels, _WEIGHT_COST) * _product_cost(rounds_operands(node, options))
-        if _winograd_cost(node, square_form(node, options)) < plain:
+        if _form_cost(node, square_form(node, options)) < plain:
             return ConvolutionMethod.WINOGRAD
     if may_transform and _suits_line_winograd(node):
         return ConvolutionMethod.WINOGRAD
@@ -121,23 +121,23 @@ def _suits_line_winograd(node: Node[ops.Conv2D]) -> bool:
 def square_form(node: Node[ops.Conv2D], options: CompileOptions) -> SquareForm:
     """Tiles of 4, or of 2 on maps so small that the larger weights would cost more than they save."""
     forms = SquareForm(2, rounds_operands(node, options)), SquareForm(4, False)
-    return min(forms, key=lambda form: _winograd_cost(node, form))
+    return min(forms, key=lambda form: _form_cost(node, form))
 
 
 def _product_cost(rounds: bool) -> int:
     return 1 if rounds else 2
 
 
-def _winograd_tiles(node: Node, size: int) -> int:
-    batch, height, width, _ = node.output.shape
-    return batch * ceil_div(height, size) * ceil_div(width, size)
+def _form_cost(node: Node, form: SquareForm) -> int:
+    return winograd_cost(node, form.size, _product_cost(form.rounds))
 
 
-def _winograd_cost(node: Node, form: SquareForm) -> int:
-    filters, _, _, channels = node.operand("weights").shape
-    tiles = _winograd_tiles(node, form.size)
-    products = channels * filters * larger(tiles, _WEIGHT_COST) * _product_cost(form.rounds)
-    return (form.size + 2) ** 2 * (products + _product_cost(False) * _TRANSFORM_COST * tiles * (channels + filters))
+def winograd_cost(node: Node, size: int, product_cost: int) -> int:
+    """Of F(size, 3), in multiply-adds of 16 bits."""
+    (batch, height, width, filters), channels = node.output.shape, node.operand("weights").shape[3]
+    tiles = batch * ceil_div(height, size) * ceil_div(width, size)
+    products = channels * filters * larger(tiles, _WEIGHT_COST) * product_cost
+    return (size + 2) ** 2 * (products + _product_cost(False) * _TRANSFORM_COST * tiles * (channels + filters))
 
 
 def is_pointwise(node: Node[ops.Conv2D]) -> bool:
