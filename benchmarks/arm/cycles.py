@@ -32,14 +32,13 @@ def estimated_cycles(counts: Counter[Block]) -> float:
             hot.append(block)
             covered += counts[block] * len(block)
     text = disassembled(sorted({word for block in hot for word in block}))
-    bodies = {block: [text[word] for word in block if not UNMODELLED.match(text[word])] for block in hot}
-    regions = {
-        block: "\n".join(["# LLVM-MCA-BEGIN", *body, "# LLVM-MCA-END"]) for block, body in bodies.items() if body
-    }
+    bodies = [[text[word] for word in block if not UNMODELLED.match(text[word])] for block in hot]
+    regions = ["\n".join([f"# LLVM-MCA-BEGIN {at}", *body, "# LLVM-MCA-END"]) for at, body in enumerate(bodies) if body]
     options = [f"-mcpu={MODEL}", "-mattr=+i8mm", "-skip-unsupported-instructions=any", f"-iterations={ITERATIONS}"]
-    summary = llvm("mca", ["-mtriple=aarch64", *options, "-all-views=0", "-summary-view"], "\n".join(regions.values()))
-    cycles = zip(regions, re.findall(r"Total Cycles:\s+(\d+)", summary), strict=True)
-    return sum(counts[block] * int(each) for block, each in cycles) / ITERATIONS * total / covered
+    summary = llvm("mca", ["-mtriple=aarch64", *options, "-all-views=0", "-summary-view"], "\n".join(regions))
+    # A region is left out where the model knows none of its instructions, such as a lone atomic addition.
+    cycles = re.findall(r"Code Region - (\d+).*?Total Cycles:\s+(\d+)", summary, re.DOTALL)
+    return sum(counts[hot[int(at)]] * int(each) for at, each in cycles) / ITERATIONS * total / covered
 
 
 def disassembled(words: list[str]) -> dict[str, str]:
