@@ -1,24 +1,29 @@
 """Launches that run as one. NVIDIA's cards alone do so by default, and only there may their groups differ in size."""
 
+import contextlib
+from dataclasses import replace
+
 import numpy as np
+import pyopencl
 import pytest
 
-from acl.cl import to_device
+from acl.cl import convoy_source, to_device
 from acl.cl.convoys import Member
-from acl.core import CompileOptions, DataType, ops
+from acl.core import AclError, CompileOptions, DataType, ops
 from acl.core.gpu.driver.device import Limits
-from acl.core.gpu.driver.launch import Element, Launch, Slot
+from acl.core.gpu.driver.launch import Element, Launch, Seat, Slot
 from acl.core.gpu.lowering import convoys
-from acl.core.testing import Case, check
+from acl.core.testing import CASES, Case, check
 from acl.core.testing.case import around
 from acl.core.testing.compare import assert_matches, tolerance
-from acl.core.testing.gpu_free_sizes import FreeCase
+from acl.core.testing.gpu_cases import GPU_CASES
+from acl.core.testing.gpu_free_sizes import FREE_CASES, FreeCase
 
 CARD = Limits(compute_units=10, convoy_groups=4)
 
 
 @pytest.fixture
-def backend(backend, limited, monkeypatch):
+def convoying(backend, limited, monkeypatch):
     monkeypatch.setattr("acl.core.gpu.loaded._LEAST_NETWORK_LAUNCHES", 0)
     monkeypatch.setattr(convoys, "_LEAST_MEMBERS", 2)
     if not backend.device.limits.convoy_groups:
@@ -41,11 +46,11 @@ def layers(draft, height=5, width=7):
 NETWORK = Case("", frozenset(), DataType.F32, layers)
 
 
-def test_each_run_gives_what_single_launches_give(backend, limited):
+def test_each_run_gives_what_single_launches_give(convoying, limited):
     program, inputs = NETWORK.build()
-    executable = backend.compile(program, CompileOptions())
+    executable = convoying.compile(program, CompileOptions())
     assert sum(isinstance(each, Member) and each.position > 0 for each in executable.dispatches) >= 4
-    assert check(backend, NETWORK)
+    assert check(convoying, NETWORK)
     single = limited(convoy_groups=0).compile(program, CompileOptions())
     assert not any(isinstance(each, Member) for each in single.dispatches)
     for run in range(4):
@@ -56,9 +61,9 @@ def test_each_run_gives_what_single_launches_give(backend, limited):
             assert_matches(results[0], expected, tolerance(program, DataType.F32), f"run {run}")
 
 
-def test_a_profile_times_each_launch_and_leaves_the_next_run_sound(backend):
+def test_a_profile_times_each_launch_and_leaves_the_next_run_sound(convoying):
     program, inputs = NETWORK.build()
-    executable = backend.compile(program, CompileOptions())
+    executable = convoying.compile(program, CompileOptions())
     expected = executable.run(inputs)
     seconds = executable.profile([-inputs[0]])
     assert len(seconds) == len(executable.steps)
@@ -66,8 +71,26 @@ def test_a_profile_times_each_launch_and_leaves_the_next_run_sound(backend):
     np.testing.assert_array_equal(executable.run(inputs)[0], expected[0])
 
 
-def test_one_convoy_serves_several_sizes(backend):
-    FreeCase(layers, DataType.F32, [(5, 7), (9, 11), (3, 4)]).check(backend)
+def test_one_convoy_serves_several_sizes(convoying):
+    FreeCase(layers, DataType.F32, [(5, 7), (9, 11), (3, 4)]).check(convoying)
+
+
+@pytest.mark.slow
+def test_every_kernel_compiles_in_a_convoy(limited, monkeypatch):
+    backend, by_kernel = limited(is_gpu=True, fast_local_memory=True), {}
+
+    def stop(launches):
+        for each in launches:
+            by_kernel.setdefault(each.kernel, replace(each, seat=Seat(0, tuple(range(len(each.slots))))))
+        raise InterruptedError
+
+    monkeypatch.setattr(backend.device, "prepare", stop)
+    for program in [case.build()[0] for case in (*CASES, *GPU_CASES)] + [case.plan()[0] for case in FREE_CASES]:
+        with contextlib.suppress(InterruptedError, AclError):
+            backend.compile(program, CompileOptions())
+    assert len(by_kernel) >= 30
+    program = pyopencl.Program(backend.device.queue.context, convoy_source.source_of(list(by_kernel.values())))
+    assert program.build("-cl-std=CL1.2 -w", cache_dir=False).kernel_names == "convoy"
 
 
 def launch(groups, kernel="unary", sources=1, **constants):

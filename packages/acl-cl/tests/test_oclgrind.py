@@ -63,7 +63,7 @@ def test_kernels_are_clean(oclgrind, is_gpu):
 
 def test_convoys_are_clean(oclgrind):
     """Of overruns: Oclgrind takes each read of another group's results for a race."""
-    arguments = ["-q", "-p", "no:cacheprovider", "-m", "", str(Path(__file__).with_name("test_convoys.py"))]
+    arguments = ["-q", "-p", "no:cacheprovider", "-m", "not slow", str(Path(__file__).with_name("test_convoys.py"))]
     report, log = oclgrind(f"import pytest; raise SystemExit(pytest.main({arguments}))", checks=())
     assert "skipped" not in report
     assert log[:3000] == ""
