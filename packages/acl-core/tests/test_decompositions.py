@@ -21,7 +21,6 @@ FORMS = [
     (ops.Pad, forms.pad_by_taking),
     (ops.Pool2D, forms.pool_as_reduction),
     (ops.Reduce, forms.reduce_adjacent_axes),
-    (ops.Binary, forms.compute_halves_in_f32),
 ]
 
 

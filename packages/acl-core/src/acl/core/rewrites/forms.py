@@ -8,7 +8,6 @@ from .. import ops
 from ..activation import IDENTITY
 from ..ir.program import Node, Value
 from ..sizes import index_range, is_free
-from ..types import DataType
 from .rewriter import Rewriter, Rule
 
 
@@ -17,16 +16,6 @@ def decompose_all_but(kinds: Collection[type[ops.Operator]]) -> Rule:
         return None if type(node.op) in kinds else node.op.decompose(rw, node.inputs)
 
     return decompose
-
-
-def compute_halves_in_f32(rw: Rewriter, node: Node) -> Value | None:
-    """For a back end that only stores, moves and converts F16."""
-    halves = [value for value in node.operands if value.data_type is DataType.F16]
-    if not halves or node.op.is_movement or isinstance(node.op, ops.Convert) or len(node.outputs) > 1:
-        return None
-    wide = {value: rw.add(ops.Convert(DataType.F32), value) for value in halves}
-    result = rw.add(node.op, *(value and wide.get(value, value) for value in node.inputs))
-    return result if result.info == node.output.info else rw.add(ops.Convert(node.output.data_type), result)
 
 
 def add_residual_apart(rw: Rewriter, node: Node[ops.Weighted]) -> Value | None:
